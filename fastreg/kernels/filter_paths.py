@@ -1,0 +1,259 @@
+"""Filters and their condition numbers at many steps, for a chunk of spectra.
+
+Steps go in blocks that fill the vector lanes. Where they are evenly spaced, each block follows
+from the last by the recursion, at one multiply-add an element; otherwise by the closed form.
+"""
+
+import numpy as np
+
+from ._jit import Array, helper, inline, kernel
+from .arrays import fill
+from .chunks import row
+from .filters import Rate, condition, filter_at, leap, rate_of, ridge_factor, spread, stability
+from .simd import (
+    LANES,
+    Vector,
+    load,
+    load_first,
+    maximum,
+    minimum,
+    splat,
+    store,
+    store_first,
+    zeros,
+)
+from .status import Status
+from .workspace import arena, padded, shaped, take
+
+# Blocks between fresh starts from the closed form, which stop rounding errors from adding up.
+_RESTART = 64
+_BLOCK = 64
+# Rows of the scratch table.
+_S, _STEP_SIZE, _L2, _Z0, _STEPS, _DECAY, _LOG, _LIMIT, _POWER, _GAIN, _Z, _ROWS = range(12)
+
+
+def filter_workspace(r: int) -> Array:
+    """Scratch for `filter_chunk` or `condition_chunk`."""
+    return np.empty((_ROWS + 4 * LANES) * (r + _BLOCK + 4 * LANES))
+
+
+@helper
+def _spacing(steps: Array) -> float:
+    """The common difference of rising, evenly spaced steps, or else 0."""
+    gap = steps[1] - steps[0] if len(steps) > 2 else 0.0
+    uneven = 0
+    for k in range(2, len(steps)):
+        uneven += steps[k] - steps[k - 1] != gap
+    return 0.0 if uneven else max(gap, 0.0)
+
+
+@helper
+def _tabulate_rates(table: Array, size: int, hop: float) -> None:
+    """Fill in the rates, and the recursion that advances by `hop` steps."""
+    zero = zeros(table)
+    for i in range(0, size, LANES):
+        step_size, l2 = load(zero, table, (_STEP_SIZE, i)), load(zero, table, (_L2, i))
+        rate = rate_of(load(zero, table, (_S, i)), step_size, l2)
+        store(rate.decay, table, (_DECAY, i))
+        store(rate.log, table, (_LOG, i))
+        store(rate.limit, table, (_LIMIT, i))
+        if hop:
+            power, gain = leap(rate, splat(zero, hop))
+            store(power, table, (_POWER, i))
+            store(gain, table, (_GAIN, i))
+
+
+@inline
+def _place(table: Array, at: int, s: Array, z0: Array, step_size: float, l2: float) -> None:
+    """Copy one instance into the table. It spills past its end, so place them in order."""
+    zero = zeros(table)
+    for i in range(0, len(s), LANES):
+        store(load_first(zero, s, i, len(s) - i), table, (_S, at + i))
+        store(load_first(zero, z0, i, len(z0) - i), table, (_Z0, at + i))
+        store(splat(zero, step_size), table, (_STEP_SIZE, at + i))
+        store(splat(zero, l2), table, (_L2, at + i))
+
+
+@kernel
+def check_spectra(
+    s: Array, step_size: Array, l2: Array, z0: Array, status: Array, stable_step: Array
+) -> None:
+    count = len(status)
+    for i in range(count):
+        status[i], stable_step[i] = stability(
+            s[row(s, i, count)],
+            z0[row(z0, i, count)],
+            step_size[row(step_size, i, count)],
+            l2[row(l2, i, count)],
+        )
+
+
+@kernel
+def filter_chunk(
+    s: Array,
+    steps: Array,
+    step_size: Array,
+    l2: Array,
+    z0: Array,
+    status: Array,
+    z: Array,
+    work: Array,
+) -> None:
+    """A block is a run of z's memory: several steps of one instance, or several instances."""
+    count, K, r = z.shape
+    depth = min(K, max(1, _BLOCK // r))
+    group = max(1, _BLOCK // (K * r))
+    table = take(arena(work), (_ROWS, padded(max(r, _BLOCK), work) + LANES))
+    zero, out, hop = zeros(table), shaped(z, (z.size,)), 0.0
+    for first in range(0, count, group):
+        members = range(first, min(first + group, count))
+        if depth < K and (first == 0 or len(steps) > 1):
+            hop = depth * _spacing(steps[row(steps, first, count)])
+        for i in members:
+            for d in range(depth):
+                a, penalty = step_size[row(step_size, i, count)], l2[row(l2, i, count)]
+                at = ((i - first) * depth + d) * r
+                _place(table, at, s[row(s, i, count)], z0[row(z0, i, count)], a, penalty)
+        _tabulate_rates(table, len(members) * depth * r, hop)
+        recurs = hop and status[first] == Status.CONVERGED
+        for block, k in enumerate(range(0, K, depth)):
+            rows = min(depth, K - k)
+            start, size = (first * K + k) * r, len(members) * rows * r
+            if recurs and block % _RESTART:
+                _recur(table, out[start : start + size])
+                continue
+            for i in members:
+                for d in range(rows):
+                    step = splat(zero, steps[row(steps, i, count), k + d])
+                    for j in range(0, r, LANES):
+                        store(step, table, (_STEPS, ((i - first) * depth + d) * r + j))
+            _evaluate(table, out[start : start + size])
+        for i in members:
+            if status[i] == Status.NOT_FINITE:
+                fill(out[i * K * r : (i + 1) * K * r], np.nan)
+
+
+@inline
+def _recur(table: Array, out: Array) -> None:
+    zero = zeros(table)
+    for i in range(0, len(out), LANES):
+        z = load(zero, table, (_POWER, i)) * load(zero, table, (_Z, i))
+        z += load(zero, table, (_GAIN, i))
+        store(z, table, (_Z, i))
+        store_first(z, out, i, len(out) - i)
+
+
+@helper
+def _evaluate(table: Array, out: Array) -> None:
+    zero = zeros(table)
+    for i in range(0, len(out), LANES):
+        decay, log = load(zero, table, (_DECAY, i)), load(zero, table, (_LOG, i))
+        rate = Rate(decay, log, load(zero, table, (_LIMIT, i)))
+        z = filter_at(rate, load(zero, table, (_Z0, i)), load(zero, table, (_STEPS, i)))
+        store(z, table, (_Z, i))
+        store_first(z, out, i, len(out) - i)
+
+
+@inline
+def _extremes(s: Array) -> tuple[int, int]:
+    weak = strong = 0
+    for i in range(len(s)):
+        weak = i if abs(s[i]) < abs(s[weak]) else weak
+        strong = i if abs(s[i]) > abs(s[strong]) else strong
+    return weak, strong
+
+
+@kernel
+def condition_chunk(
+    s: Array,
+    steps: Array,
+    step_size: Array,
+    l2: Array,
+    z0: Array,
+    weak_strong: bool,
+    status: Array,
+    out: Array,
+    work: Array,
+) -> None:
+    """Here the lanes hold steps, so that extremes over the spectrum need no shuffles."""
+    count, r = len(out), s.shape[1]
+    scratch, hop = arena(work), 0.0
+    table = take(scratch, (_ROWS, padded(r, work) + 2 * LANES))
+    state = take(scratch, (r + 1, 4 * LANES))
+    for i in range(count):
+        if i == 0 or len(steps) > 1:
+            hop = 4 * LANES * _spacing(steps[row(steps, i, count)])
+        if status[i] == Status.NOT_FINITE:
+            fill(out[i], np.nan)
+            continue
+        values, starts = s[row(s, i, count)], z0[row(z0, i, count)]
+        a, penalty = step_size[row(step_size, i, count)], l2[row(l2, i, count)]
+        if weak_strong:
+            for at, j in enumerate(_extremes(values)):
+                _place(table, at, values[j : j + 1], starts[j : j + 1], a, penalty)
+        else:
+            _place(table, 0, values, starts, a, penalty)
+        size = 2 if weak_strong else r
+        _tabulate_rates(table, size, hop)
+        recurs = hop > 0 and status[i] == Status.CONVERGED
+        _track(table, state[:size], steps[row(steps, i, count)], recurs, weak_strong, out[i])
+
+
+@helper
+def _track(
+    table: Array, state: Array, steps: Array, recurs: bool, weak_strong: bool, out: Array
+) -> None:
+    zero = zeros(table, 4)
+    for block, k in enumerate(range(0, len(out), 4 * LANES)):
+        high, low = zero, splat(zero, np.inf)
+        fresh = not (recurs and block % _RESTART)
+        if fresh:
+            _restart(table, state, steps[k:])
+        for j in range(len(state)):
+            z = load(zero, state, (j, 0))
+            if not fresh:
+                z = table[_POWER, j] * z + table[_GAIN, j]
+                store(z, state, (j, 0))
+            high, low = maximum(abs(z), high), minimum(abs(z), low)
+        if weak_strong:
+            ratio = load(zero, state, (0, 0)) / load(zero, state, (1, 0))
+        else:
+            ratio = spread(high, low)
+        store_first(ratio, out, k, len(out) - k)
+
+
+@inline
+def _restart(table: Array, state: Array, steps: Array) -> None:
+    zero = zeros(table)
+    for j in range(len(state)):
+        rate = Rate(_entry(table, _DECAY, j), _entry(table, _LOG, j), _entry(table, _LIMIT, j))
+        for k in range(0, min(len(steps), state.shape[1]), LANES):
+            at = load_first(zero, steps, k, len(steps) - k)
+            store(filter_at(rate, _entry(table, _Z0, j), at), state, (j, k))
+
+
+@inline
+def _entry(table: Array, name: int, j: int) -> Vector:
+    return splat(zeros(table), table[name, j])
+
+
+@kernel
+def stored_condition_chunk(s: Array, z: Array, weak_strong: bool, out: Array) -> None:
+    """Condition numbers from z itself, for when the steps are too few to fill the lanes."""
+    for i in range(len(out)):
+        weak, strong = _extremes(s[row(s, i, len(out))]) if weak_strong else (0, 0)
+        for k in range(out.shape[1]):
+            out[i, k] = z[i, k, weak] / z[i, k, strong] if weak_strong else condition(z[i, k])
+
+
+@kernel
+def ridge_chunk(s: Array, l2: Array, status: Array, z: Array) -> None:
+    count, r = z.shape
+    for i in range(count):
+        values, penalty, poison = s[row(s, i, count)], l2[row(l2, i, count)], 0
+        for j in range(r):
+            z[i, j] = ridge_factor(values[j], penalty)
+            poison += not abs(values[j]) < np.inf
+        status[i] = Status.NOT_FINITE if poison else Status.CONVERGED
+        if poison:
+            fill(z[i], np.nan)

@@ -1,0 +1,214 @@
+"""Matrix products: in registers for small sizes, through BLAS for large ones.
+
+Outputs have contiguous rows and overlap no input.
+"""
+
+from typing import Any
+
+from numba import uintp
+
+from ._jit import Array, helper, inline
+from .arrays import contiguous, copy_matrix
+from .lapack import routine
+from .simd import (
+    LANES,
+    Vector,
+    lanes,
+    load,
+    load_first,
+    store,
+    store_first,
+    total,
+    transpose_tile,
+    zeros,
+)
+from .workspace import operand, padded, shaped, stack, target
+
+#: Multiply-adds from which BLAS, with its cache blocking and its threads, is the faster.
+BLAS_WORK = 1 << 24
+# Four rows of this many registers, and one row of B, fit the register file.
+_TILE = 4 if LANES == 8 else 3
+# A panel of B this deep stays in the first-level cache.
+_DEPTH = 128
+_PANEL = _DEPTH * _TILE * 2 * LANES
+
+_gemm, _syrk = routine("gemm", "blas"), routine("syrk", "blas")
+
+
+@inline
+def matmul(A: Array, B: Array, out: Array) -> None:
+    """out = A @ B, for any layout of A and B and one dtype.
+
+    Fastest when B's rows are contiguous and hold whole registers.
+    """
+    _product(operand(A), operand(B), target(out), False)
+
+
+@inline
+def gram(A: Array, out: Array) -> None:
+    """out[:p] = AᵀA for p = len(out), at half the cost. A may have zero columns beyond p."""
+    _product(operand(A.T[: len(out)]), operand(A), target(out), True)
+
+
+@helper
+def _product(A: Array, B: Array, out: Array, symmetric: bool) -> None:
+    m, depth, n = len(A), len(B), B.shape[1]
+    if m * depth * n >= BLAS_WORK and m >= 16 and _blas_stride(A) and _blas_stride(B):
+        _blas_product(A, B, out, symmetric)
+    else:
+        spare = stack(_PANEL, out)
+        in_place = contiguous(B) and n == padded(n, out)
+        for k in range(0, max(depth, 1), _DEPTH):
+            j = 0
+            while j < n:
+                left = padded(n - j, out) // lanes(out)
+                # A last tile of one register would wait on its own sums.
+                width = lanes(out) * (_TILE - 1 if left == _TILE + 1 else min(left, _TILE))
+                panel = operand(B[k : k + _DEPTH, j : j + width])
+                if not in_place:
+                    packed = shaped(spare, (len(panel), width))
+                    copy_matrix(panel, packed)
+                    panel = operand(packed)
+                _panel_product(A[:, k:], panel, out[:, :n], j, k > 0, symmetric)
+                j += width
+    if symmetric:
+        like = zeros(out)
+        for i in range(0, m, lanes(out)):
+            for j in range(0, i + 1, lanes(out)):
+                if j < i or m * depth * n >= BLAS_WORK:
+                    _mirror(like, out, i, j)
+
+
+@inline
+def _mirror(like: Vector, out: Array, i: int, j: int) -> None:
+    if j < i:
+        transpose_tile(like, out[:, : len(out)], out, i, j)
+    else:
+        for a in range(i, min(i + lanes(out), len(out))):
+            for b in range(i, a):
+                out[b, a] = out[a, b]
+
+
+@inline
+def _panel_product(A: Array, B: Array, out: Array, j: int, add: bool, lower: bool) -> None:
+    for i in range(j if lower else 0, len(A), 4):
+        width = min(B.shape[1], i + 4 - j) if lower else B.shape[1]
+        if width > 3 * lanes(out):
+            _tile(zeros(out, 4), A, B, out, i, j, add)
+        elif width > 2 * lanes(out):
+            _tile(zeros(out, 3), A, B, out, i, j, add)
+        elif width > lanes(out):
+            _tile(zeros(out, 2), A, B, out, i, j, add)
+        else:
+            _tile(zeros(out, 1), A, B, out, i, j, add)
+
+
+@inline
+def _four_rows(i: int, rows: int) -> tuple[int, int, int, int]:
+    """Rows from i, the last repeated as needed; unsigned, so that indexing skips wrap-around."""
+    last = rows - 1
+    return uintp(i), uintp(min(i + 1, last)), uintp(min(i + 2, last)), uintp(min(i + 3, last))
+
+
+@inline
+def _tile(zero: Vector, A: Array, B: Array, out: Array, i: int, j: int, add: bool) -> None:
+    i0, i1, i2, i3 = _four_rows(i, len(A))
+    count = out.shape[1] - j
+    s0 = s1 = s2 = s3 = zero
+    if add:
+        s0, s1 = load_first(zero, out, (i0, j), count), load_first(zero, out, (i1, j), count)
+        s2, s3 = load_first(zero, out, (i2, j), count), load_first(zero, out, (i3, j), count)
+    for k in range(len(B)):
+        b = load(zero, B, (k, 0))
+        s0 += A[i0, k] * b
+        s1 += A[i1, k] * b
+        s2 += A[i2, k] * b
+        s3 += A[i3, k] * b
+    store_first(s0, out, (i0, j), count)
+    store_first(s1, out, (i1, j), count)
+    store_first(s2, out, (i2, j), count)
+    store_first(s3, out, (i3, j), count)
+
+
+@inline
+def _blas_stride(A: Array) -> int:
+    """The leading dimension, or 0 if BLAS cannot read A."""
+    axis = 0 if A.strides[1] == A.itemsize else 1
+    stride = A.strides[axis] // A.itemsize
+    return stride if A.strides[1 - axis] == A.itemsize and stride >= A.shape[1 - axis] else 0
+
+
+@inline
+def _blas_product(A: Array, B: Array, out: Array, lower: bool) -> None:
+    # Fortran sees every row-major array transposed, so it is asked for outᵀ = BᵀAᵀ.
+    a = ord("N") if A.strides[1] == A.itemsize else ord("T")
+    b = ord("N") if B.strides[1] == B.itemsize else ord("T")
+    m, depth, n = len(A), len(B), B.shape[1]
+    stride = out.strides[0] // out.itemsize
+    if lower:
+        _syrk((ord("U"), b, m, depth, 1.0, B, _blas_stride(B), 0.0, out, stride))
+        for i in range(m):
+            for j in range(m, n):
+                out[i, j] = 0
+    else:
+        _gemm((b, a, n, m, depth, 1.0, B, _blas_stride(B), A, _blas_stride(A), 0.0, out, stride))
+
+
+@inline
+def combine(M: Array, x: Array, rows: Any, out: Array) -> None:
+    """out = Σ x[i]·M[i] over i in `rows`, an index array. Rows and out hold whole registers."""
+    j, width = 0, lanes(out)
+    while j < len(out):
+        left = len(out) - j
+        if left >= 8 * width:
+            j += _strip(zeros(out, 8), M, x, rows, out, j)
+        elif left == 5 * width:
+            j += _strip(zeros(out, 5), M, x, rows, out, j)
+        elif left >= 4 * width:
+            j += _strip(zeros(out, 4), M, x, rows, out, j)
+        elif left == 3 * width:
+            j += _strip(zeros(out, 3), M, x, rows, out, j)
+        elif left == 2 * width:
+            j += _strip(zeros(out, 2), M, x, rows, out, j)
+        else:
+            j += _strip(zeros(out, 1), M, x, rows, out, j)
+
+
+@inline
+def _strip(sums: Vector, M: Array, x: Array, rows: Any, out: Array, j: int) -> int:
+    for k in range(len(rows)):
+        sums += x[rows[k]] * load(sums, M, (rows[k], j))
+    store(sums, out, j)
+    return lanes(sums)
+
+
+@inline
+def matvec(A: Array, x: Array, out: Array) -> None:
+    """out[:len(A)] = A @ x in out's precision. x, and A's rows or columns, are contiguous."""
+    _matvec(operand(A), operand(x), target(out))
+
+
+@helper
+def _matvec(A: Array, x: Array, out: Array) -> None:
+    m, n = A.shape
+    if contiguous(A):
+        zero = zeros(out)
+        for i in range(0, m, 4):
+            i0, i1, i2, i3 = _four_rows(i, m)
+            s0 = s1 = s2 = s3 = zero
+            for j in range(0, n, lanes(zero)):
+                v = load_first(zero, x, j, n - j)
+                s0 += v * load_first(zero, A, (i0, j), n - j)
+                s1 += v * load_first(zero, A, (i1, j), n - j)
+                s2 += v * load_first(zero, A, (i2, j), n - j)
+                s3 += v * load_first(zero, A, (i3, j), n - j)
+            out[i0], out[i1], out[i2], out[i3] = total(s0), total(s1), total(s2), total(s3)
+        return
+    # Long columns go eight at a time, which the hardware prefetcher can follow.
+    wide, block = zeros(out, 4), 8 if m > 512 else max(n, 1)
+    for first in range(0, max(n, 1), block):
+        for i in range(0, m, lanes(wide)):
+            sums = load_first(wide, out, i, m - i if first else 0)
+            for j in range(first, min(first + block, n)):
+                sums += x[j] * load_first(wide, A.T, (j, i), m - i)
+            store_first(sums, out, i, m - i)
