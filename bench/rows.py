@@ -1,0 +1,47 @@
+"""A benchmark row: one problem, fastreg and its peers, and a check on every answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+OURS = "fastreg"
+
+
+@dataclass(frozen=True)
+class Row:
+    """`contenders` maps a name to `prepare(data)`, which returns the call to time.
+
+    The entry named OURS is measured against the fastest other. `prepare` imports its library, so
+    an absent peer is skipped; it does no work that a user would have to pay for.
+    """
+
+    section: str
+    name: str
+    make: Callable[[], Any]
+    contenders: dict[str, Callable[[Any], Callable[[], Any]]]
+    #: check(data, answer, contender) asserts that the answer is right.
+    check: Callable[[Any, Any, str], None]
+    #: The least ratio of the fastest peer's time to ours.
+    target: float = 1.0
+    #: Instances in one call.
+    count: int = 1
+    #: Slow peers that solve only this many instances; times are compared per instance.
+    fewer: dict[str, int] | None = None
+
+
+def regression(count, n, p, *, shared=False, k=5, rho=0.5, dtype=np.float64, seed=0):
+    """X with AR(1) columns, scaled by 1/√n, and y from k Gaussian coefficients plus noise."""
+    rng = np.random.default_rng(seed)
+    k = min(k, p)
+    X = rng.standard_normal((n, p) if shared else (count, n, p))
+    for j in range(1, p if rho else 0):
+        X[..., j] = rho * X[..., j - 1] + np.sqrt(1 - rho**2) * X[..., j]
+    X /= np.sqrt(n)
+    w = np.zeros((count, p))
+    w[:, :k] = rng.standard_normal((count, k))
+    w = rng.permuted(w, axis=1)
+    signal = w @ X.T if shared else (X @ w[..., None])[..., 0]
+    y = signal + 0.1 * np.sqrt(k / n) * rng.standard_normal((count, n))
+    return X.astype(dtype, copy=False), y.astype(dtype, copy=False)

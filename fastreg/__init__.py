@@ -1,0 +1,17 @@
+"""Solve very many regularised least-squares problems at once."""
+
+from . import kernels
+from ._results import Fit, Result, SolverWarning
+from ._spectral import gd_condition, gd_filter, ridge_filter
+from .kernels.status import Status
+
+__all__ = [
+    "Fit",
+    "Result",
+    "SolverWarning",
+    "Status",
+    "gd_condition",
+    "gd_filter",
+    "kernels",
+    "ridge_filter",
+]

@@ -1,0 +1,6 @@
+"""The one driver behind every batched function: declare a `Job`, then `run` it."""
+
+from .driver import run
+from .job import Chunk, Job, Spec
+
+__all__ = ["Chunk", "Job", "Spec", "run"]

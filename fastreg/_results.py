@@ -1,0 +1,115 @@
+"""What batched functions return, and the one warning that a call may give."""
+
+import sys
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._checks import Array, is_lazy, mask_as_nan, real_array
+from .kernels.status import Status
+
+
+class SolverWarning(UserWarning):
+    """Some instances of a call did not converge."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Every field starts with the batch axes. `status` holds `Status` values."""
+
+    status: Array
+    converged: Array
+
+    #: What to try for each status. Braces name fields, read at the first such instance.
+    advice: ClassVar[Mapping[Status, str]] = {
+        Status.MAX_ITER: "raise max_iter or loosen tol",
+        Status.PRECISION_LIMIT: "rounding prevents a proof at this tol; loosen it or use float64",
+        Status.NOT_FINITE: "the input holds NaN or infinity",
+    }
+
+    def compute(self, **options: Any) -> Self:
+        """Solve a result made from Dask arrays, once for all fields; options go to Dask."""
+        if not is_lazy(self.status):
+            return self
+        import dask
+
+        (values,) = dask.compute({f.name: getattr(self, f.name) for f in fields(self)}, **options)
+        result = replace(self, **values)
+        warn_of_failures(result)
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Result):
+    """Linear models: `coef` is (..., p) and `intercept` is (...)."""
+
+    coef: Array
+    intercept: Array
+
+    advice = {
+        **Result.advice,
+        Status.NOT_FINITE: "X or y holds NaN or infinity, or no weight is positive; "
+        "to leave out missing rows, pass weights=np.isfinite(y)",
+    }
+    #: Axes between the batch axes and p: 1 for a path.
+    _path_axes: ClassVar[int] = 0
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Predictions (..., m), or (..., A, m) for a path, for X of shape (..., m, p)."""
+        X = real_array("X", mask_as_nan(X))
+        if X.ndim < 2 or X.shape[-1] != self.coef.shape[-1]:
+            p = self.coef.shape[-1]
+            raise ValueError(f"X must have shape (..., m, {p}), but has shape {X.shape}")
+        if self._path_axes or X.ndim == 2:
+            linear = self.coef @ X.swapaxes(-1, -2)
+        else:
+            linear = (X @ self.coef[..., None])[..., 0]
+        return linear + self.intercept[..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Result):
+    """The result of a function that returns a bare array."""
+
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Iterates(Values):
+    """Values that depend on a step size."""
+
+    stable_step: Array
+
+    advice = {
+        **Result.advice,
+        Status.DIVERGED: "the values grow without bound; "
+        "the largest stable step_size is {stable_step:.6g}",
+    }
+
+
+def warn_of_failures(result: Result) -> None:
+    status = np.asarray(result.status)
+    failures = np.count_nonzero(status)
+    if not failures:
+        return
+    parts = []
+    for kind in Status:
+        if kind and (matches := status == kind).any():
+            first = tuple(map(int, np.unravel_index(matches.argmax(), status.shape)))
+            values = {f.name: getattr(result, f.name)[first] for f in fields(result)}
+            place = f" ({matches.sum()}, first at index {first})" if first else ""
+            parts.append(f"{kind.name}{place}: {result.advice[kind].format(**values)}.")
+    message = f"{failures} of {status.size} instances did not converge. {' '.join(parts)}"
+    warnings.warn(message, SolverWarning, stacklevel=_depth_of_caller())
+
+
+def _depth_of_caller() -> int:
+    package, frame, depth = Path(__file__).parent, sys._getframe(1), 1
+    while frame.f_back and Path(frame.f_code.co_filename).is_relative_to(package):
+        frame, depth = frame.f_back, depth + 1
+    return depth
