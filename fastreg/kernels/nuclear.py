@@ -134,7 +134,7 @@ def rescale(x: Array, factor: float) -> None:
         x[i] *= factor
 
 
-@inline
+@kernel
 def power_of_two(peak: float) -> float:
     """A unit near `peak` by which division is exact, and whose reciprocal is finite."""
     return math.ldexp(1.0, min(max(math.frexp(peak)[1], -1000), 1000))

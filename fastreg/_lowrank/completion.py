@@ -1,0 +1,189 @@
+"""Matrix completion."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._batch import Chunk, Job, Spec, run
+from .._checks import NON_NEGATIVE, Array, choice, flag, mask_as_nan, real_array, whole_number
+from .._results import Result
+from ..kernels.decompose import blank_empty_lines
+from ..kernels.status import Status
+from .instances import REPORT, instances, share_of, stopping
+from .robust import MAX_ITER, RobustPCA
+from .routes import svt_cost
+from .solvers import Tick, completion_solver, unit_of
+
+# A fold holds out a tenth of the cells. Folds are added until this many cells are scored.
+_FOLDS, _SCORED_CELLS = 10, 1000
+# The penalties tried, as shares of the least that gives rank 0.
+_GRID = 0.5 ** np.arange(18)
+
+
+@dataclass(frozen=True, eq=False)
+class Completion(Result):
+    """`matrix` is (..., m, n); `penalty`, `rank`, `gap` and `n_iter` are (...)."""
+
+    matrix: Array
+    penalty: Array
+    rank: Array
+    gap: Array
+    n_iter: Array
+
+    advice = RobustPCA.advice
+
+
+def _remove_effects(M: Array) -> tuple[Array, Array]:
+    """Fit an effect to each row and column by least squares, and subtract them in place."""
+    seen = ~np.isnan(M)
+    sums = [np.sum(M, axis, float, where=seen) for axis in (1, 0)]
+    counts = [np.maximum(seen.sum(axis), 1) for axis in (1, 0)]
+    mean = sums[0].sum() / max(np.count_nonzero(seen), 1)
+    sums = [total - mean * seen.sum(axis) for total, axis in zip(sums, (1, 0), strict=True)]
+    links, rows = seen.astype(M.dtype), np.zeros(len(M))
+    for _ in range(50):
+        columns = (sums[1] - rows.astype(M.dtype) @ links) / counts[1]
+        rows, before = (sums[0] - links @ columns.astype(M.dtype)) / counts[0], rows
+        if np.abs(rows - before).max() <= 1e-6 * np.abs(rows).max():
+            break
+    columns += mean
+    M -= columns
+    M -= rows[:, None]
+    return rows, columns
+
+
+class _Model:
+    """Fits of one table, at any penalty. It takes M over."""
+
+    def __init__(self, M: Array, center: bool, tol: float, c: Chunk) -> None:
+        m, n = M.shape
+        self._effects: tuple[Array, Array] = (
+            _remove_effects(M) if center else (np.zeros(m), np.zeros(n))
+        )
+        self.centred, self._solver = M, completion_solver(M, c.control)
+        self.state = self._solver.new_state(tol, c.max_iter)
+        self.state.bound = math.inf
+
+    def fit(self, penalty: float, tick: Tick) -> None:
+        self.state.penalty = penalty
+        self._solver.solve(self.state, tick)
+
+    def at(self, rows: Array, columns: Array) -> Array:
+        return self._solver.at(rows, columns) + self._effects[0][rows] + self._effects[1][columns]
+
+    def write(self, out: Array) -> None:
+        self._solver.write(out)
+        out += self._effects[0][:, None]
+        out += self._effects[1]
+
+
+def _largest_singular_value(M: Array, rng: np.random.Generator) -> float:
+    """Roughly, with 0 for each missing cell."""
+    A, v = np.nan_to_num(M), np.array(rng.standard_normal(M.shape[1]), M.dtype)
+    for _ in range(12):
+        u = A @ v
+        v = (u / (np.linalg.norm(u) or 1)) @ A
+    return float(np.linalg.norm(v))
+
+
+def _choose_penalty(
+    M: Array, unit: float, center: bool, rng: np.random.Generator, c: Chunk, tick: Tick
+) -> float:
+    """Descend the grid with warm starts until the error on held-out cells stops falling."""
+    cells = rng.permutation(np.flatnonzero(~np.isnan(M)))
+    size = max(len(cells) // _FOLDS, 1)
+    share = max(1 - size / max(len(cells), 1), 0.5)
+    folds = []
+    for first in range(0, max(min(_FOLDS * size, _SCORED_CELLS, len(cells)), 1), size):
+        held, training = np.divmod(cells[first : first + size], M.shape[1]), M / unit
+        training[held] = math.nan
+        folds.append((_Model(training, center, 1e-3, c), held))
+    top = (_largest_singular_value(folds[0][0].centred, rng) or 1.0) / share
+
+    scores: list[float] = []
+    for k, ratio in enumerate(_GRID):
+        score = 0.0
+        for model, held in folds:
+            model.state.tol = min(max(0.1 * ratio, 1e-5), 1e-3)
+            model.fit(share * ratio * top, share_of(tick, k / len(_GRID), 0))
+            score += np.sum((model.at(*held) - M[held] / unit) ** 2)
+        scores.append(score)
+        if k >= 3 and (score > 1.005 * min(scores) or score > 0.995 * scores[-3]):
+            break
+    return top * _GRID[np.argmin(scores)]
+
+
+def _solve(c: Chunk) -> None:
+    tol = c.tol or (1e-6 if c.dtype == np.float64 else 1e-4)
+    for i, tick, (M, penalty, index) in instances(c, c.M, c.given_penalty, c.index):
+        unit, out = unit_of(M), c.matrix[i]
+        if unit == math.inf:
+            c.matrix[i] = c.gap[i] = c.penalty[i] = math.nan
+            c.rank[i], c.n_iter[i], c.status[i] = 0, 0, Status.NOT_FINITE
+            continue
+        center = penalty != 0 if c.center is None else c.center
+        if c.cv:
+            rng = np.random.default_rng([c.seed, index])
+            penalty = unit * _choose_penalty(M, unit, center, rng, c, share_of(tick, 0, 0.7))
+            tick = share_of(tick, 0.7, 0.3)
+        model = _Model(M / unit, center, tol, c)
+        model.fit(min(penalty / unit, 1e9 * M.size), tick)
+        model.write(out)
+        out *= unit
+        if penalty == 0:
+            np.copyto(out, M, where=~np.isnan(M))
+        state = model.state
+        c.penalty[i], c.rank[i] = penalty, state.rank
+        c.gap[i], c.n_iter[i] = state.gap, state.n_iter
+        c.status[i] = Status.NOT_FINITE if blank_empty_lines(M, out) else state.status
+
+
+_COMPLETE = Job(
+    inputs={
+        "M": Spec("m n"),
+        "given_penalty": Spec("", float, optional=True),
+        "index": Spec("", int),
+    },
+    outputs={"matrix": Spec("m n"), "penalty": Spec("", float), **REPORT},
+    result=Completion,
+    solve=_solve,
+    cost=lambda c: 2e5 + (1000 if c.cv else 100) * svt_cost(c.m, c.n),
+)
+
+
+def complete(
+    M: ArrayLike,
+    penalty: ArrayLike | Literal["cv"] = "cv",
+    *,
+    center: bool | None = None,
+    seed: int = 0,
+    tol: float | None = None,
+    max_iter: int = MAX_ITER,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Completion:
+    """Fill in a matrix by minimising ½‖P(M − Z)‖² + penalty·‖Z‖_*, P keeping the observed cells.
+
+    M is (..., m, n), with NaN or a mask for missing cells, and `penalty` is (...). At 0 it means
+    the least ‖Z‖_* that matches the observed cells (Candès and Recht 2009). "cv" picks the penalty
+    that best predicts held-out cells (Mazumder, Hastie, Tibshirani 2010), drawn from `seed`.
+
+    With `center`, an effect for each row and column is fitted first and added back; `rank` and
+    `gap` then describe the rest. By default only a penalty of 0 goes uncentred. The solver stops
+    when the relative duality gap is at most `tol`: by default 1e-6, or 1e-4 in float32.
+    """
+    seed, given = whole_number("seed", seed, 0), None
+    if isinstance(penalty, str):
+        choice("penalty", penalty, ("cv",))
+    elif seed:
+        raise ValueError(f"seed is {seed}, but only penalty='cv' draws at random")
+    else:
+        given = real_array("penalty", penalty)
+        NON_NEGATIVE.check("penalty", np.asarray(given))
+    center = None if center is None else flag("center", center)
+    arguments = {"M": mask_as_nan(M), "given_penalty": given}
+    options = {"cv": given is None, "center": center, "seed": seed, **stopping(tol, max_iter)}
+    return run(_COMPLETE, arguments, threads, progress, **options)
