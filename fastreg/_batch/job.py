@@ -46,6 +46,8 @@ class Chunk:
     """
 
     count: int
+    #: Instances in the whole batch.
+    total: int
     dtype: np.dtype[Any]
     #: How many instances of the batch share each design; they may span several chunks.
     per_design: int
@@ -93,6 +95,8 @@ class Job(Generic[R]):
     grain: int = 1
     #: Core axes that may have length 0.
     may_be_empty: tuple[str, ...] = ()
+    #: Further attributes for every chunk, from the whole batch's inputs.
+    summary: Callable[[Mapping[str, Array]], Mapping[str, Any]] | None = None
 
     @cached_property
     def fields(self) -> dict[str, Spec]:

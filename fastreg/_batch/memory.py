@@ -32,7 +32,9 @@ def solve_in_memory(
     """The job's fields. `arrays` have batch axes at full rank; `settings` go on every chunk."""
     dtype, count = settings["dtype"], math.prod(shapes.batch)
     template = Chunk()
-    vars(template).update(shapes.sizes, **settings, count=count, per_design=1)
+    vars(template).update(shapes.sizes, **settings, count=count, total=count, per_design=1)
+    if job.summary:
+        vars(template).update(job.summary(arrays))
     for name, spec in job.inputs.items():
         if name not in arrays:
             setattr(template, name, _absent(len(spec.core), spec.dtype or dtype))

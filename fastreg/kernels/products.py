@@ -3,8 +3,6 @@
 Outputs have contiguous rows and overlap no input.
 """
 
-from typing import Any
-
 from numba import uintp
 
 from ._jit import Array, helper, inline
@@ -115,15 +113,17 @@ def _tile(zero: Vector, A: Array, B: Array, out: Array, i: int, j: int, add: boo
     i0, i1, i2, i3 = _four_rows(i, len(A))
     count = out.shape[1] - j
     s0 = s1 = s2 = s3 = zero
-    if add:
-        s0, s1 = load_first(zero, out, (i0, j), count), load_first(zero, out, (i1, j), count)
-        s2, s3 = load_first(zero, out, (i2, j), count), load_first(zero, out, (i3, j), count)
     for k in range(len(B)):
         b = load(zero, B, (k, 0))
         s0 += A[i0, k] * b
         s1 += A[i1, k] * b
         s2 += A[i2, k] * b
         s3 += A[i3, k] * b
+    if add:  # last, so that rounding grows with the number of panels rather than of terms
+        s0 += load_first(zero, out, (i0, j), count)
+        s1 += load_first(zero, out, (i1, j), count)
+        s2 += load_first(zero, out, (i2, j), count)
+        s3 += load_first(zero, out, (i3, j), count)
     store_first(s0, out, (i0, j), count)
     store_first(s1, out, (i1, j), count)
     store_first(s2, out, (i2, j), count)
@@ -155,8 +155,11 @@ def _blas_product(A: Array, B: Array, out: Array, lower: bool) -> None:
 
 
 @inline
-def combine(M: Array, x: Array, rows: Any, out: Array) -> None:
-    """out = Σ x[i]·M[i] over i in `rows`, an index array. Rows and out hold whole registers."""
+def combine(M: Array, x: Array, rows: Array, out: Array) -> None:
+    """out = Σ x[i]·M[i] over i in `rows`, an index array. M's rows and out hold whole registers.
+
+    If x has two axes, x[i] is one register: a weight for each lane.
+    """
     j, width = 0, lanes(out)
     while j < len(out):
         left = len(out) - j
@@ -175,9 +178,10 @@ def combine(M: Array, x: Array, rows: Any, out: Array) -> None:
 
 
 @inline
-def _strip(sums: Vector, M: Array, x: Array, rows: Any, out: Array, j: int) -> int:
+def _strip(sums: Vector, M: Array, x: Array, rows: Array, out: Array, j: int) -> int:
     for k in range(len(rows)):
-        sums += x[rows[k]] * load(sums, M, (rows[k], j))
+        weight = x[rows[k]] if x.ndim == 1 else load(zeros(x), x, (rows[k], 0))
+        sums += weight * load(sums, M, (rows[k], j))
     store(sums, out, j)
     return lanes(sums)
 

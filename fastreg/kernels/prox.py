@@ -2,8 +2,9 @@
 
 import math
 
-from ._jit import inline, kernel
-from .simd import Vector, maximum, minimum
+from ._jit import Array, inline, kernel
+from .simd import Vector, lanes, load_first, maximum, minimum, splat, store_first, zeros
+from .status import Status
 
 
 @inline
@@ -23,3 +24,20 @@ def momentum(t: float) -> tuple[float, float]:
     """FISTA's next t (from t = 1), and the share of the last move to repeat."""
     following = (1 + math.sqrt(1 + 4 * t * t)) / 2
     return following, (t - 1) / following
+
+
+@kernel
+def soft_threshold_chunk(x: Array, threshold: Array, status: Array, out: Array) -> None:
+    """Each of x and threshold has one element, or as many as `out`."""
+    zero = zeros(out)
+    for i in range(0, len(out), lanes(out)):
+        left = len(out) - i
+        value = load_first(zero, x, i, left) if len(x) > 1 else splat(zero, x[0])
+        t = (
+            load_first(zero, threshold, i, left)
+            if len(threshold) > 1
+            else splat(zero, threshold[0])
+        )
+        store_first(shrink(value, -t, t), out, i, left)
+    for i in range(len(out)):
+        status[i] = Status.NOT_FINITE.value * (out[i] != out[i])

@@ -1,0 +1,125 @@
+"""Soft thresholding and proximal gradient descent."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._batch import Chunk, Job, Spec, run
+from ._checks import NON_NEGATIVE, POSITIVE, Array, Range, flag
+from ._regression import REGRESSION_INPUTS
+from ._results import Iterates, Values
+from .kernels.lipschitz import lipschitz_chunk, lipschitz_words
+from .kernels.pgd_blocks import Inputs, load_shared, pgd_chunk, pgd_words, plan
+from .kernels.prox import soft_threshold_chunk
+
+
+def _threshold(c: Chunk) -> None:
+    x, threshold = (
+        a if len(a) in (1, c.count) else a.repeat(c.count // len(a)) for a in (c.x, c.threshold)
+    )
+    soft_threshold_chunk(x, threshold, c.status, c.values)
+
+
+def _bound(c: Chunk) -> None:
+    lipschitz_chunk(c.X, c.l2, c.status, c.values, np.empty(lipschitz_words(c.n, c.p, c.values)))
+
+
+def _iterate(c: Chunk) -> None:
+    layout = plan(c.n, c.p, c.total, c.per_design, c.longest, c.accelerate)
+    for_x, for_rest = pgd_words(layout, c.values)
+    work = np.empty(for_rest)
+
+    def load() -> Array:
+        curvature = np.empty(for_x)
+        if c.shares_design:
+            load_shared(c.X[0], layout, c.values, curvature, work)
+        return curvature
+
+    curvature = c.shared(load) if c.shares_design else load()
+    inputs = Inputs(c.y, c.l1, c.l2, c.step_size, c.w0, c.steps, c.steps.argsort())
+    outputs = c.status, c.stable_step, c.values
+    pgd_chunk(c.X, inputs, layout, *outputs, curvature, c.shares_design, work, c.control)
+
+
+def _setup_cost(c: Chunk) -> float:
+    side = min(c.n, c.p)
+    return (200 + c.n * c.p + 0.02 * side * side * (max(c.n, c.p) + 4 * side)) / c.per_design
+
+
+_SOFT_THRESHOLD = Job(
+    inputs={"x": Spec(), "threshold": Spec("", float, Range("at least 0", high=np.inf))},
+    outputs={"values": Spec()},
+    result=Values,
+    solve=_threshold,
+    cost=lambda c: 2,
+)
+_LIPSCHITZ = Job(
+    inputs={"X": REGRESSION_INPUTS["X"], "l2": Spec("", float, NON_NEGATIVE)},
+    outputs={"values": Spec()},
+    result=Values,
+    solve=_bound,
+    cost=lambda c: 2 + _setup_cost(c),
+    design=("X",),
+)
+_PGD = Job(
+    inputs={
+        "X": REGRESSION_INPUTS["X"],
+        "y": REGRESSION_INPUTS["y"],
+        "l1": Spec("", float, NON_NEGATIVE),
+        "steps": Spec("K?", float, Range("whole and from 0 to 1e18", high=1e18, whole=True)),
+        "l2": Spec("", float, NON_NEGATIVE),
+        "step_size": Spec("", float, POSITIVE, optional=True),
+        "w0": Spec("p", float, optional=True),
+    },
+    outputs={"values": Spec("K p"), "stable_step": Spec("", float)},
+    result=Iterates,
+    solve=_iterate,
+    cost=lambda c: _setup_cost(c) + c.p * (c.K + 0.02 * (c.n + c.longest * (8 + min(c.p, c.n)))),
+    design=("X",),
+    grain=64,
+    summary=lambda arrays: {"longest": float(arrays["steps"].max(initial=0))},
+)
+
+
+def soft_threshold(
+    x: ArrayLike, threshold: ArrayLike, *, threads: int | None = None, progress: bool | None = None
+) -> Array:
+    """sign(x)·max(|x| − threshold, 0), element by element: the proximal step of the L1 norm."""
+    return run(_SOFT_THRESHOLD, {"x": x, "threshold": threshold}, threads, progress).values
+
+
+def lipschitz(
+    X: ArrayLike, l2: ArrayLike = 0, *, threads: int | None = None, progress: bool | None = None
+) -> Array:
+    """A value from 1 to 1.1 times ‖X‖₂² + l2, for X of shape (..., n, p). 1 / L is a safe step."""
+    return run(_LIPSCHITZ, {"X": X, "l2": l2}, threads, progress).values
+
+
+def pgd(
+    X: ArrayLike,
+    y: ArrayLike,
+    l1: ArrayLike,
+    steps: ArrayLike,
+    *,
+    l2: ArrayLike = 0,
+    step_size: ArrayLike | None = None,
+    accelerate: bool = False,
+    w0: ArrayLike | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """Iterates of proximal gradient descent on ½‖y − Xw‖² + l1·‖w‖₁ + ½·l2·‖w‖². No intercept.
+
+    X is (..., n, p), y is (..., n), the start `w0` (default 0) is (..., p), and `steps` is (..., K)
+    or a scalar. Returns (..., K, p): the exact iterates of ISTA or, with `accelerate`, of FISTA
+    without restart (Beck and Teboulle, 2009). The default step is 1 / `lipschitz(X, l2)`.
+    """
+    arguments = {
+        "X": X,
+        "y": y,
+        "l1": l1,
+        "steps": steps,
+        "l2": l2,
+        "step_size": step_size,
+        "w0": w0,
+    }
+    return run(_PGD, arguments, threads, progress, accelerate=flag("accelerate", accelerate)).values
