@@ -45,3 +45,23 @@ def regression(count, n, p, *, shared=False, k=5, rho=0.5, dtype=np.float64, see
     signal = w @ X.T if shared else (X @ w[..., None])[..., 0]
     y = signal + 0.1 * np.sqrt(k / n) * rng.standard_normal((count, n))
     return X.astype(dtype, copy=False), y.astype(dtype, copy=False)
+
+
+def sample(count, most=12):
+    """Instances spread over the batch, for checks too slow to run on all."""
+    return np.unique(np.linspace(0, count - 1, most).astype(int))
+
+
+#: The named problems; l1 is `fraction` of the smallest penalty that gives all zeros.
+SHAPES = {
+    name: dict(zip(("count", "n", "p", "shared", "k", "rho", "fraction"), values, strict=True))
+    for name, values in {
+        "tiny": (100_000, 32, 8, False, 3, 0.5, 0.05),
+        "small": (10_000, 100, 30, False, 6, 0.5, 0.05),
+        "wide": (2000, 64, 256, False, 10, 0, 0.05),
+        "correlated": (4000, 200, 50, False, 10, 0.95, 0.01),
+        "coding": (20_000, 64, 256, True, 8, 0.3, 0.1),
+        "voxel": (100_000, 300, 40, True, 6, 0.5, 0.05),
+        "large": (1, 1000, 5000, True, 100, 0.5, 0.02),
+    }.items()
+}

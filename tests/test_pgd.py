@@ -130,7 +130,8 @@ def test_the_kernel_serves_any_smaller_problem(rng):
     assert not many_sizes(X, y, coef).any()
     for n in range(1, 41):
         assert_allclose(coef[n - 1], fr.pgd(X[:n], y[:n], 0.3, 40, accelerate=True), atol=1e-12)
-    assert many_sizes(X, y, ones := np.ones((1, 20))) == fr.Status.BAD_SHAPE
+    ones = np.ones((1, 20))
+    assert many_sizes(X, y, ones) == fr.Status.BAD_SHAPE
     assert_array_equal(ones, 1)
 
 

@@ -7,12 +7,14 @@ return views only inside a tuple, and only to its own kind.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from numba import njit
+from numba import njit, types
 from numpy.typing import NDArray
 
 from ._cache import KernelCache
+from ._deferred import LinkOnlyCompiler
 
 Array = NDArray[Any]
 Compiled = Callable[..., Any]
@@ -21,9 +23,16 @@ Compiled = Callable[..., Any]
 _FLAGS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _compiler(*, cached: bool = True, **flags: bool) -> Callable[[Compiled], Compiled]:
+def _without_literals(resolve: Compiled, args: Any, keywords: dict[str, Any]) -> Any:
+    """Numba would compile a callee anew for each constant, such as 0 or True, passed to it."""
+    plain = {name: types.unliteral(kind) for name, kind in keywords.items()}
+    return resolve([types.unliteral(kind) for kind in args], plain)
+
+
+def _compiler(*, cached: bool = True, **flags: Any) -> Callable[[Compiled], Compiled]:
     def decorate(function: Compiled) -> Compiled:
         dispatcher = njit(**_FLAGS, **flags)(function)
+        dispatcher.get_call_template = partial(_without_literals, dispatcher.get_call_template)
         if cached:
             dispatcher._cache = KernelCache(function)
         return dispatcher
@@ -37,7 +46,8 @@ kernel = _compiler(_nrt=False)
 allocating = _compiler(_nrt=True)
 #: As `allocating`, for a kernel that takes a user's function, whose edits no cache could see.
 higher_order = _compiler(cached=False, _nrt=True)
+_LINK_ONLY = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
 #: Callable from compiled code alone (from Python it crashes), which makes it quicker to compile.
-helper = _compiler(_nrt=False, no_cpython_wrapper=True)
+helper = _compiler(cached=False, **_LINK_ONLY)
 #: As `helper`, and always inlined.
-inline = _compiler(_nrt=False, no_cpython_wrapper=True, forceinline=True)
+inline = _compiler(cached=False, forceinline=True, **_LINK_ONLY)

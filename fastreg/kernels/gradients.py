@@ -65,7 +65,7 @@ def correlate(X: Array, Y: Array, out: Array) -> None:
 class Supports(NamedTuple):
     """Where each iterate of a block is not zero, and room to gather those that are dense."""
 
-    index: Array
+    places: Array
     size: Array
     dense: Array
     points: Array
@@ -95,7 +95,7 @@ def find_support(w: Array, out: Array) -> int:
             out[size] = j + lowest_bit(found)
             size += np.uintp(1)
             found &= found - 1
-    return np.intp(size)
+    return int(np.intp(size))
 
 
 @inline
@@ -113,7 +113,7 @@ def dense_products(
     """The products of the first `count` rows listed in `supports.dense`."""
     n, p = len(curvature.X), max(len(curvature.gram), len(curvature.XT))
     if len(points) == 1:
-        combine(curvature.XT, points[0], supports.index[0, : supports.size[0]], supports.fits[0])
+        combine(curvature.XT, points[0], supports.places[0, : supports.size[0]], supports.fits[0])
         matvec(curvature.X.T, supports.fits[0], out[0])
         return
     gathered, products = points, out

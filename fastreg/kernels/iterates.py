@@ -88,7 +88,7 @@ def steps_in_rows(
     t: float,
 ) -> float:
     """As `steps_in_lanes`. Supports up to `sparse_limit` are multiplied one by one."""
-    repeat, index, size = 0.0, supports.index, supports.size
+    repeat, index, size = 0.0, supports.places, supports.size
     for i in range(np.uintp(rows)):
         size[i] = find_support(block.point[i], index[i])
     for _ in range(steps):

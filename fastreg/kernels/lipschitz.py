@@ -9,16 +9,16 @@ from .chunks import row
 from .products import gram
 from .simd import lanes, load, store, total, zeros
 from .status import Status
-from .workspace import Arena, arena, measuring_arena, operand, padded, take, words_needed
+from .workspace import arena, measuring_arena, operand, padded, take, words_needed
 
 #: How far above the truth the bound may be, by default and on request.
 LOOSE, TIGHT = 1.09, 1.00001
 
 
 @inline
-def take_squares(scratch: Arena, n: int, p: int, like: Array) -> Array:
-    side = min(n, p)
-    return take(scratch, (2, side, padded(side, like)), like)
+def squares_shape(n: int, p: int, like: Array) -> tuple[int, int, int]:
+    """The shape of the scratch array `squares`."""
+    return 2, min(n, p), padded(min(n, p), like)
 
 
 @inline
@@ -61,13 +61,13 @@ def eigenvalue_bound(G: Array, squares: Array, slack: float) -> float:
 @kernel
 def lipschitz_words(n: int, p: int, like: Array) -> int:
     scratch = measuring_arena()
-    take_squares(scratch, n, p, like)
+    take(scratch, squares_shape(n, p, like), like)
     return words_needed(scratch)
 
 
 @kernel
 def lipschitz_chunk(X: Array, l2: Array, status: Array, out: Array, work: Array) -> None:
-    squares, count = take_squares(arena(work), X.shape[1], X.shape[2], out), len(out)
+    squares, count = take(arena(work), squares_shape(X.shape[1], X.shape[2], out), out), len(out)
     for d in range(len(X)):
         bound = squared_norm_bound(X[d], squares, LOOSE)
         for i in range(d * count // len(X), (d + 1) * count // len(X)):

@@ -18,7 +18,7 @@ from .gradients import (
     take_supports,
 )
 from .iterates import KEEP, STEP, THRESHOLD, Block, steps_in_lanes, steps_in_rows, take_block
-from .lipschitz import LOOSE, TIGHT, squared_norm_bound, take_squares
+from .lipschitz import LOOSE, TIGHT, squared_norm_bound, squares_shape
 from .simd import lanes
 from .status import Status
 from .workspace import (
@@ -76,7 +76,7 @@ def _take_scratch(memory: Arena, plan: Plan, like: Array) -> Scratch:
         take_block(memory, rows, width, plan.accelerate, like),
         take_supports(memory, rows, n, p, like),
         take(memory, (rows * plan.in_lanes, p, width), like),
-        take_squares(memory, n, p, like),
+        take(memory, squares_shape(n, p, like), like),
         take(memory, (size, n), like),
         take(memory, (size, padded(p, like)), like),
         take(memory, size, np.intp),
@@ -95,7 +95,7 @@ def pgd_words(plan: Plan, like: Array) -> tuple[int, int]:
 @kernel
 def load_shared(X: Array, plan: Plan, like: Array, for_x: Array, work: Array) -> None:
     curvature = take_curvature(arena(for_x), plan.n, plan.p, plan.products, like)
-    load_curvature(operand(X), curvature, take_squares(arena(work), plan.n, plan.p, like))
+    load_curvature(operand(X), curvature, _take_scratch(arena(work), plan, like).squares)
 
 
 class Inputs(NamedTuple):
@@ -142,7 +142,7 @@ def pgd_chunk(
             for k in range(i, i + members):
                 l2 = inputs.l2[row(inputs.l2, k, count)]
                 if len(inputs.step_size):
-                    step = inputs.step_size[row(inputs.step_size, k, count)]
+                    step = float(inputs.step_size[row(inputs.step_size, k, count)])
                 else:
                     step = 1 / (bound + l2) if bound + l2 != 0 else 1.0
                 if step * (bound + l2) > limit and slack != TIGHT:
@@ -219,7 +219,7 @@ def _run(
     """Iterate a block of `size` instances, stopping wherever one of them wants its iterate."""
     block, count, K = scratch.block, len(out), out.shape[1]
     rows = _place(plan, size - 1, out)[0] + 1
-    every = scratch.supports.index[0, : plan.p]
+    every = scratch.supports.places[0, : plan.p]
     for j in range(plan.p):
         every[j] = j
     limit = sparse_limit(curvature, plan.n, plan.p, rows)
@@ -266,7 +266,7 @@ def pgd_workspace(n: int, p: int, dtype: Any = np.float64) -> Array:
     factors = pgd_words(_single_plan(min(n, p - 1), p, 0, True), like)[0]
     side = min(p, max(n, WIDEST_GRAM))
     gram = pgd_words(_single_plan(side, side, 0, True), like)[0]
-    return np.empty(largest + factors + gram + p)
+    return np.empty(largest + factors + gram + p + 8)
 
 
 @kernel
@@ -285,7 +285,7 @@ def pgd(
     n, p = X.shape
     plan = _single_plan(n, p, steps, accelerate)
     for_x, for_rest = pgd_words(plan, X)
-    if len(y) != n or len(coef) != p or n * p == 0 or for_x + for_rest + p > len(work):
+    if len(y) != n or len(coef) != p or n * p == 0 or for_x + for_rest + p + 8 > len(work):
         return Status.BAD_SHAPE.value
     if not (l1 >= 0 and l2 >= 0 and step_size >= 0 and 0 <= steps < 2**62):
         fill(coef, np.nan)
@@ -302,7 +302,7 @@ def pgd(
         shaped(numbers[3:], (1, 1)),
         shaped(integers, (1, 1)),
     )
-    out, rest = take(arena(work[for_x + for_rest - 8 :]), (1, 1, p), X), work[for_x:]
+    out, rest = take(arena(work[for_x + for_rest :]), (1, 1, p), X), work[for_x:]
     pgd_chunk(X[None], inputs, plan, integers[1:], numbers[4:], out, work, False, rest, numbers[:0])
     copy(out[0, 0], coef)
     return integers[1]

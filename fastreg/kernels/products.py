@@ -31,6 +31,7 @@ _DEPTH = 128
 _PANEL = _DEPTH * _TILE * 2 * LANES
 
 _gemm, _syrk = routine("gemm", "blas"), routine("syrk", "blas")
+_PLAIN, _TRANSPOSED, _UPPER = b"NTU"
 
 
 @inline
@@ -44,7 +45,7 @@ def matmul(A: Array, B: Array, out: Array) -> None:
 
 @inline
 def gram(A: Array, out: Array) -> None:
-    """out[:p] = AᵀA for p = len(out), at half the cost. A may have zero columns beyond p."""
+    """out = AᵀA at half the cost, padded with zero columns. A may be padded so too."""
     _product(operand(A.T[: len(out)]), operand(A), target(out), True)
 
 
@@ -71,6 +72,9 @@ def _product(A: Array, B: Array, out: Array, symmetric: bool) -> None:
                 j += width
     if symmetric:
         like = zeros(out)
+        for i in range(m if m < out.shape[1] else 0):
+            for j in range(m, out.shape[1], lanes(out)):
+                store_first(like, out, (i, j), out.shape[1] - j)
         for i in range(0, m, lanes(out)):
             for j in range(0, i + 1, lanes(out)):
                 if j < i or m * depth * n >= BLAS_WORK:
@@ -141,15 +145,12 @@ def _blas_stride(A: Array) -> int:
 @inline
 def _blas_product(A: Array, B: Array, out: Array, lower: bool) -> None:
     # Fortran sees every row-major array transposed, so it is asked for outᵀ = BᵀAᵀ.
-    a = ord("N") if A.strides[1] == A.itemsize else ord("T")
-    b = ord("N") if B.strides[1] == B.itemsize else ord("T")
+    a = _PLAIN if A.strides[1] == A.itemsize else _TRANSPOSED
+    b = _PLAIN if B.strides[1] == B.itemsize else _TRANSPOSED
     m, depth, n = len(A), len(B), B.shape[1]
     stride = out.strides[0] // out.itemsize
     if lower:
-        _syrk((ord("U"), b, m, depth, 1.0, B, _blas_stride(B), 0.0, out, stride))
-        for i in range(m):
-            for j in range(m, n):
-                out[i, j] = 0
+        _syrk((_UPPER, b, m, depth, 1.0, B, _blas_stride(B), 0.0, out, stride))
     else:
         _gemm((b, a, n, m, depth, 1.0, B, _blas_stride(B), A, _blas_stride(A), 0.0, out, stride))
 
