@@ -2,6 +2,7 @@
 
 from .custom_loss import prox_gradient
 from .filters import condition, gd_leap, gd_step
+from .nuclear import svt, svt_workspace
 from .pgd_blocks import pgd, pgd_workspace
 from .prox import soft_threshold
 from .status import Status
@@ -15,4 +16,6 @@ __all__ = [
     "pgd_workspace",
     "prox_gradient",
     "soft_threshold",
+    "svt",
+    "svt_workspace",
 ]
