@@ -84,7 +84,11 @@ def _pyramid(image: Array, centre: Array, shape: tuple[int, int]) -> list[Level]
         if coarser.contrast() < LEAST_CONTRAST * contrast:
             break
         levels.insert(0, coarser)
-    # A texture too fine to shrink repeats so often that the middle of the window will do.
+    return with_middles(levels)
+
+
+def with_middles(levels: list[Level]) -> list[Level]:
+    """A texture too fine to shrink repeats so often that the window's middle will do at first."""
     while (longest := levels[0].shape[0]) > 2 * COARSEST_SIDE:
         side = max(longest // 2, 4 * COARSEST_SIDE // 3)
         levels.insert(0, levels[0]._replace(shape=(side, min(side, levels[0].shape[1]))))
@@ -122,8 +126,8 @@ def _find_warp(levels: list[Level], c: Chunk, tick: Tick) -> tuple[Array, bool]:
     candidates = SEARCH_GRID.reshape(-1, 4)[local_minima(found)]
     for warp in candidates:
         refine(levels[0], warp, 2)
-    # Aliasing can flatter a wrong candidate on the coarsest level, so the next one decides.
-    warp = candidates[np.argmin(scores(levels[:2][-1], candidates))]
+    # Aliasing can flatter a wrong candidate on the coarsest level, so a finer one decides.
+    warp = candidates[np.argmin(scores(levels[:3][-1], candidates))]
     return warp, [refine(level, warp, c.parameters) for level in levels][-1]
 
 

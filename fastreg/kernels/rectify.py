@@ -19,6 +19,8 @@ SETTLED_PIXELS = 0.02
 INNER = 3
 #: μ for a patch of unit norm starts low, which allows long steps, and then grows.
 FIRST_MU, MU_GROWTH = 4.0, 1.12
+#: In the search, singular values under this share of the norm count as noise, by their squares.
+NOISE = 0.12
 MOST_SKEW, MOST_PERSPECTIVE = math.radians(60), 0.6
 
 
@@ -58,7 +60,7 @@ def _fade(i: int, size: int) -> float:
 def nuclear_norms(
     image: Array, centre: Array, shape: tuple[int, int], warps: Array, out: Array, work: Array
 ) -> None:
-    """‖P‖_* / ‖P‖_F for the centred patch P under each warp; inf where it is flat.
+    """A smoothed ‖P‖_* / ‖P‖_F for the centred patch P under each warp; inf where it is flat.
 
     P fades towards its edges, by a factor of rank one, so that what a warp moves in or out of the
     corners counts for little.
@@ -76,10 +78,10 @@ def nuclear_norms(
                     faded = patch[i, j] * _fade(i, shape[0]) * _fade(j, shape[1])
                     patch[i, j] = 0.0 if math.isnan(faded) else faded
             unit = reduce_gram(patch, spectrum) / dot(cells.target, cells.target)
-            bisect(spectrum, 0.0, shape[1], 1e-6)
+            bisect(spectrum, 0.0, shape[1], 1e-5)
             out[k] = 0.0
             for value in spectrum.values[: shape[1]]:
-                out[k] += math.sqrt(unit * value)
+                out[k] += math.sqrt(unit * value + NOISE**2) - NOISE
 
 
 @inline
