@@ -68,7 +68,9 @@ def _scores(level, warps):
     P *= np.outer(*((np.arange(n) + 0.5) * (n - np.arange(n) - 0.5) for n in level.shape))
     squares = np.linalg.eigvalsh(P.mT @ P)
     shares = squares / squares.sum(axis=1, keepdims=True)
-    return (np.sqrt(shares + rectify.NOISE**2) - rectify.NOISE).sum(axis=1) * texture.mildness(warps)
+    return (np.sqrt(shares + rectify.NOISE**2) - rectify.NOISE).sum(axis=1) * texture.mildness(
+        warps
+    )
 
 
 def _refine(level, gradients, warp, q):
@@ -105,12 +107,11 @@ def _refine(level, gradients, warp, q):
 
 def _pyramid(image, centre, shape):
     levels = [texture.Level(ndimage.gaussian_filter(image, 0.7, radius=1), centre, shape)]
-    contrast = levels[0].contrast()
     while min(levels[0].shape) >= 2 * texture.COARSEST_SIDE:
         image, centre, (height, width) = levels[0]
         halved = ndimage.gaussian_filter(image, 1, radius=2)[::2, ::2].copy()
         coarser = texture.Level(halved, centre / 2, (height // 2, width // 2))
-        if coarser.contrast() < texture.LEAST_CONTRAST * contrast:
+        if coarser.contrast() < texture.LEAST_CONTRAST * levels[0].contrast():
             break
         levels.insert(0, coarser)
     return texture.with_middles(levels)

@@ -36,7 +36,7 @@ class RobustPCA(Result):
 
 
 def decompose_chunk(
-    c: Chunk, M: Array, weight: Array | None, low_rank: Array, sparse: Array
+    c: Chunk, M: Array, weight: Array | None, low_rank: Array, sparse: Array, settled: float = 0
 ) -> None:
     """Robust PCA of each matrix. The chunk gives the options, and takes the report."""
     m, n = M.shape[1:]
@@ -45,6 +45,7 @@ def decompose_chunk(
         weight.setflags(write=False)
     if is_small(m, n):
         state = splitting.new_state((m, n), c.tol, c.max_iter, np.finfo(float).eps)
+        state.settled = settled or state.settled
         report, work = (c.rank, c.gap, c.n_iter, c.status), decompose.decomposition_workspace(m, n)
         decompose.robust_pca_chunk(state, M, weight, (low_rank, sparse), report, work, c.control)
         return
@@ -56,7 +57,7 @@ def decompose_chunk(
             continue
         solver = Dense(np.divide(matrix, unit, order="C" if m >= n else "F"))
         state = solver.new_state(c.tol, c.max_iter)
-        state.bound = bound
+        state.bound, state.settled = bound, settled or state.settled
         solver.solve(state, tick)
         solver.write(low_rank[i])
         solver.write_sparse(state, sparse[i])

@@ -71,9 +71,6 @@ class Thresholder:
         #: The leading right singular vectors as last seen, and some to spare.
         self.basis = np.empty((n, 0))
 
-    def __call__(self, A: Array, threshold: float, allowed: float) -> Factors:
-        return self.partial(A, threshold) or self.full(A, threshold, allowed)
-
     def partial_pays(self, width: int) -> bool:
         m, n = self._m, self._n
         return 8 * m * n * width + 60 * (m + n) * width**2 < m * n * n + 9 * n**3
@@ -103,8 +100,11 @@ class Thresholder:
         Q = np.linalg.qr(A @ basis.astype(A.dtype, copy=False)).Q
         return Q, *np.linalg.svd(A.T @ Q, full_matrices=False)
 
-    def full(self, A: Array, threshold: float, allowed: float) -> Factors:
-        """From the eigenvectors of AᵀA if that errs by less than `allowed`, else from an SVD."""
+    def full(self, A: Array, threshold: float, allowed: float) -> tuple[Array, Array, Array]:
+        """(weights, right, values), for `Factors` with left = A @ weights.
+
+        They come from the eigenvectors of AᵀA if that errs by less than `allowed`, else an SVD.
+        """
         squares, V = np.linalg.eigh(gram64(A))
         values, V = np.sqrt(np.maximum(squares[::-1], 0)), V[:, ::-1]
         if max(threshold, values[-1]) < gram_floor(squares[-1], allowed):
@@ -112,7 +112,7 @@ class Thresholder:
             values, V = values.astype(float), Vt.T
         kept = values[values > threshold]
         right = self._follow(V, len(kept)).astype(A.dtype, copy=False)
-        return Factors(A @ (right * (1 - threshold / kept).astype(A.dtype)), right, kept)
+        return right * (1 - threshold / kept).astype(A.dtype), right, kept
 
     def _width_for(self, rank: int) -> int:
         return min((rank + rank // 8 + 13) // 8 * 8, self._n)

@@ -20,7 +20,7 @@ from .routes import Factors, Thresholder, gram64, is_small
 #: Reports the share of one solve that is done, and raises on Ctrl-C.
 Tick = Callable[[float], None]
 
-_BLOCK_CELLS = 1 << 15
+_BLOCK_CELLS = 10_000
 
 
 def unit_of(M: Array) -> float:
@@ -119,19 +119,30 @@ class Dense(_Large):
         self.data = self._matrix.reshape(-1)
         self.dual, self.target = np.empty_like(self.data), np.empty_like(self.data)
 
-    def _blocks_of_low_rank(self) -> Iterator[tuple[slice, Array]]:
-        """L a few rows at a time, so that it never leaves the cache."""
-        (m, n), (left, right) = self._matrix.shape, self._factors[:2]
-        block, right = np.empty((max(_BLOCK_CELLS // n, 128), n), self._dtype), right.T.copy()
-        for first in range(0, m, len(block)):
-            low = np.matmul(left[first : first + len(block)], right, out=block[: m - first])
-            yield slice(first * n, first * n + low.size), low.reshape(-1)
+    def _blocks_of_low_rank(self, weights: Array | None = None) -> Iterator[tuple[slice, Array]]:
+        """L a few rows at a time, so that it never leaves the cache.
+
+        Given `weights`, the left factor is formed on the way, while the target's rows are there.
+        """
+        (m, n), left, right = self._matrix.shape, self._factors.left, self._factors.right.T.copy()
+        height, target = max(_BLOCK_CELLS // n, n // 4), self.target.reshape(m, n)
+        block = np.empty((height, n), self._dtype)
+        for first in range(0, m, height):
+            rows = slice(first, first + height)
+            if weights is not None:
+                np.matmul(target[rows], weights, out=left[rows])
+            low = np.matmul(left[rows], right, out=block[: m - first]).reshape(-1)
+            yield slice(first * n, first * n + low.size), low
 
     def _iterate(self, state: State) -> None:
-        target = self.target.reshape(self._matrix.shape)
-        self._factors = self._thresholder(target, 1 / float(state.mu), state.allowed)
+        target, threshold = self.target.reshape(self._matrix.shape), 1 / float(state.mu)
+        factors, weights = self._thresholder.partial(target, threshold), None
+        if factors is None:
+            weights, right, values = self._thresholder.full(target, threshold, state.allowed)
+            factors = Factors(np.empty((len(target), len(values)), self._dtype), right, values)
+        self._factors = factors
         splitting.note_spectrum(state, self._factors.values)
-        for run, low in self._blocks_of_low_rank():
+        for run, low in self._blocks_of_low_rank(weights):
             splitting.update_cells(state, self.data[run], low, self.dual[run], self.target[run])
 
     def _dual_norm(self, slack: float) -> float:

@@ -21,8 +21,8 @@ from .routes import svt_cost
 from .solvers import Tick, unit_of
 
 SMALLEST_WINDOW = 8
-#: The pyramid ends before a side falls under this, or the texture's contrast under this share.
-COARSEST_SIDE, LEAST_CONTRAST = 24, 0.6
+#: The pyramid ends before a side falls under this, or a halving keeps less contrast than this.
+COARSEST_SIDE, LEAST_CONTRAST = 24, 0.7
 #: How many of the search's local minima are refined.
 CANDIDATES = 4
 _ROTATION, _SKEW = np.radians(np.mgrid[-45:45:3.75, -30:31:5])
@@ -76,12 +76,12 @@ def _smooth(image: Array, weights: Array, stride: int) -> Array:
 def _pyramid(image: Array, centre: Array, shape: tuple[int, int]) -> list[Level]:
     """Coarse to fine; empty for a flat window. `image` is at most 1 in size."""
     levels = [Level(_smooth(image, LIGHT_BLUR, 1), centre, shape)]
-    if (contrast := levels[0].contrast()) < 1e-13:
+    if levels[0].contrast() < 1e-13:
         return []
     while levels[0].shape[1] >= 2 * COARSEST_SIDE:
         image, centre, (height, width) = levels[0]
         coarser = Level(_smooth(image, HALVING_BLUR, 2), centre / 2, (height // 2, width // 2))
-        if coarser.contrast() < LEAST_CONTRAST * contrast:
+        if coarser.contrast() < LEAST_CONTRAST * levels[0].contrast():
             break
         levels.insert(0, coarser)
     return with_middles(levels)
@@ -119,7 +119,7 @@ def _find_warp(levels: list[Level], c: Chunk, tick: Tick) -> tuple[Array, bool]:
         return norms * mildness(warps)
 
     def refine(level: Level, warp: Array, parameters: int) -> bool:
-        slopes = np.zeros((parameters, level.shape[0], -(-level.shape[1] // LANES) * LANES))
+        slopes = np.empty((parameters, level.shape[0], -(-level.shape[1] // LANES) * LANES))
         return rectify.refine(state, *level, warp, slopes, work, c.control)
 
     found = scores(levels[0], SEARCH_GRID.reshape(-1, 4)).reshape(SEARCH_GRID.shape[:2])
@@ -187,7 +187,8 @@ def _solve(c: Chunk) -> None:
         field.reshape(c.count, c.h, -1) for field in (c.rectified, c.low_rank, c.sparse)
     )
     patches.setflags(write=False)
-    decompose_chunk(c, patches, None, low_rank, sparse)
+    # Interpolation blurs the patch, so its split deserves no more care than a large matrix's.
+    decompose_chunk(c, patches, None, low_rank, sparse, splitting.ROUGHLY_SETTLED)
     np.maximum(c.status, status, out=c.status)
 
 

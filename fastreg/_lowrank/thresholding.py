@@ -40,7 +40,10 @@ def _threshold_large(A: Array, threshold: float, out: Array) -> Status:
     factors = None
     if len(A) < 4 * A.shape[1]:  # for a taller matrix the proof costs as much as the Gram route
         factors = _proved_partial(A, threshold, 10 * allowed, thresholder)
-    expand(factors or thresholder.full(A, threshold, allowed), out)
+    if factors is None:
+        weights, right, values = thresholder.full(A, threshold, allowed)
+        factors = Factors(A @ weights, right, values)
+    expand(factors, out)
     out *= unit
     return Status.CONVERGED
 

@@ -7,6 +7,8 @@ and those below a threshold cost nothing. Eigenvalues are in units of what `redu
 import math
 from typing import NamedTuple
 
+from numba import uintp
+
 from ._jit import Array, helper, inline
 from .arrays import fill
 from .products import gram
@@ -17,13 +19,13 @@ from .simd import (
     iota,
     largest,
     load,
-    maximum,
     sqrt,
     store,
+    total,
     where,
     zeros,
 )
-from .tridiagonal import overlaps, reflect_back, subtract_multiples, tridiagonalise
+from .tridiagonal import reflect_back, tridiagonalise
 from .workspace import Arena, take
 
 EPS = 2.0**-52
@@ -125,11 +127,11 @@ def find_vectors(s: Spectrum, count: int, width: float) -> bool:
         for j in range(0, count, STRIP):
             for _ in range(1 if attempt else 2):
                 _solve_shifted(s, load(like, s.values, j), j)
-        independent = _orthogonalise(like, Z, count, s.scratch)
-        if _normalise(like, s, count) <= 8 * width + 32 * EPS and independent:
+        independent = _orthogonalise(like, s, count, width)
+        if _normalise(like, s, count) <= 4 * width + 16 * EPS and independent:
             for j in range(0, count, STRIP):
                 store(load(like, s.scratch, (0, j)), s.values, j)
-            reflect_back(like, s.gram, Z, count)
+            reflect_back(s.gram, Z, count)
             return True
     return False
 
@@ -178,27 +180,53 @@ def _squared_lengths(like: Vector, Z: Array, j: int) -> Vector:
 
 
 @inline
-def _orthogonalise(like: Vector, Z: Array, count: int, scratch: Array) -> bool:
-    """Modified Gram–Schmidt; returns whether no column was mostly cancelled."""
+def _overlaps(like: Vector, u: Array, Z: Array, j: int) -> Vector:
+    """uᵀZ for the strip of columns from j."""
+    even = odd = like
+    for pair in range(len(u) // 2):
+        even += u[uintp(2 * pair)] * load(like, Z, (2 * pair, j))
+        odd += u[uintp(2 * pair + 1)] * load(like, Z, (2 * pair + 1, j))
+    if len(u) % 2:
+        even += u[len(u) - 1] * load(like, Z, (len(u) - 1, j))
+    return even + odd
+
+
+@inline
+def _orthogonalise(like: Vector, s: Spectrum, count: int, width: float) -> bool:
+    """Modified Gram–Schmidt among close eigenvalues; False if a column was mostly cancelled.
+
+    Vectors overlap by about (width/gap)² from the shifts and EPS/gap from rounding.
+    """
+    Z, before, after = s.vectors, s.scratch[0], s.scratch[1]
     for j in range(0, count, STRIP):
-        store(_squared_lengths(like, Z, j), scratch, (0, j))
-    independent = True
+        store(_squared_lengths(like, Z, j), before, j)
     for column in range(count):
-        u = Z[:, column]
+        u, value = Z[:, column], s.values[column]
+        # An overlap matters in proportion to the singular value, √value.
+        harmless = width / math.sqrt(s.values[count - 1] * value)
+        reach = max(3 * width / math.sqrt(harmless), EPS / harmless, 100 * width)
         for j in range(column & -STRIP, count, STRIP):
-            products = overlaps(like, u, Z, j)
-            store(products, scratch, (1, j))
-            later = where(iota(like) > column - j, products, like)
-            subtract_multiples(later * (1 / scratch[1, column]), u, Z, j)
-        independent &= scratch[1, column] > 1e-4 * scratch[0, column]
-    return independent
+            nearest = max(j, column + 1)
+            if nearest < count and value - s.values[nearest] > reach:
+                break
+            products = _overlaps(like, u, Z, j)
+            if j <= column:
+                store(products, after, j)
+            multiples = where(iota(like) > column - j, products, like) * (1 / after[column])
+            for i in range(len(Z)):
+                store(load(like, Z, (i, j)) - u[i] * multiples, Z, (i, j))
+    lost = like
+    for j in range(0, count, STRIP):
+        cancelled = _squared_lengths(like, Z, j) < 1e-4 * load(like, before, j)
+        lost += where(iota(like) < count - j, where(cancelled, 1.0, like), like)
+    return largest(lost) == 0
 
 
 @inline
 def _normalise(like: Vector, s: Spectrum, count: int) -> float:
-    """Unit columns, with their Rayleigh quotients in scratch[0]; returns the worst residual."""
+    """Unit columns, with their Rayleigh quotients in scratch[0]; returns the RMS residual."""
     d, e, Z = s.diagonal, s.coupling, s.vectors
-    worst = like
+    errors = like
     for j in range(0, count, STRIP):
         scale, value = 1 / sqrt(_squared_lengths(like, Z, j)), load(like, s.values, j)
         above, z = like, scale * load(like, Z, (0, j))
@@ -211,8 +239,8 @@ def _normalise(like: Vector, s: Spectrum, count: int) -> float:
             store(z, Z, (i, j))
             above, z = z, below
         store(value + correction, s.scratch, (0, j))
-        worst = maximum(worst, where(iota(like) < count - j, squares, like))
-    return math.sqrt(largest(worst))
+        errors += where(iota(like) < count - j, squares, like)
+    return math.sqrt(total(errors) / max(count, 1))
 
 
 @inline

@@ -9,6 +9,7 @@ from .arrays import dot, fill
 from .chunks import interrupted
 from .decompose import iterate, take_decomposition
 from .eigenpairs import bisect, reduce_gram
+from .simd import LANES, Vector, iota, load, store, total, where, zeros
 from .splitting import State, add_multiple
 from .warp import sample
 from .workspace import arena, shaped, stack
@@ -25,34 +26,33 @@ MOST_SKEW, MOST_PERSPECTIVE = math.radians(60), 0.6
 
 
 @inline
-def _standardise(patch: Array, slopes: Array, width: int) -> bool:
+def _standardise(patch: Array, slopes: Array) -> bool:
     """Give the known pixels mean 0 and norm 1, with slopes to match; False for a flat patch."""
-    total = squares = 0.0
-    count = 0
+    counts = sums = squares = zero = zeros(patch)
+    for i in range(0, len(patch), LANES):
+        p = load(zero, patch, i)
+        counts, p = counts + where(p == p, 1.0, zero), where(p == p, p, zero)
+        sums, squares = sums + p, squares + p * p
+    mean = total(sums) / total(counts)
+    variation = total(squares) - mean * total(sums)
+    scale = 1 / math.sqrt(variation)
     for i in range(len(patch)):
-        for j in range(width):
-            if not math.isnan(patch[i, j]):
-                total, squares, count = total + patch[i, j], squares + patch[i, j] ** 2, count + 1
-    mean = total / count
-    scale = 1 / math.sqrt(squares - mean * total)
-    for i in range(len(patch)):
-        for j in range(width):
-            patch[i, j] = scale * (patch[i, j] - mean)
-    for slope in slopes:
-        offset = along = 0.0
-        for i in range(len(patch)):
-            for j in range(width):
-                if not math.isnan(patch[i, j]):
-                    offset, along = offset + slope[i, j], along + slope[i, j] * patch[i, j]
-        for i in range(len(patch)):
-            for j in range(width):
-                value = scale * (slope[i, j] - offset / count - along * patch[i, j])
-                slope[i, j] = 0.0 if math.isnan(value) else value
-    return squares - mean * total > 1e-10 * squares
+        patch[i] = scale * (patch[i] - mean)
+    for k in range(len(slopes)):
+        sums = overlaps = zero
+        for i in range(0, len(patch), LANES):
+            p, slope = load(zero, patch, i), load(zero, slopes, (k, i))
+            sums += where(p == p, slope, zero)
+            overlaps += where(p == p, slope * p, zero)
+        offset, along = total(sums) / total(counts), total(overlaps)
+        for i in range(0, len(patch), LANES):
+            p, slope = load(zero, patch, i), load(zero, slopes, (k, i))
+            store(where(p == p, scale * (slope - offset - along * p), zero), slopes, (k, i))
+    return variation > 1e-10 * total(squares)
 
 
 @inline
-def _fade(i: int, size: int) -> float:
+def _fade(i: Vector, size: int) -> Vector:
     return (i + 0.5) * (size - i - 0.5)
 
 
@@ -67,18 +67,18 @@ def nuclear_norms(
     """
     cells = take_decomposition(arena(work), shape[0], shape[1])
     patch, spectrum = cells.thresholding.matrix, cells.thresholding.spectrum
-    no_slopes = shaped(cells.dual, (0, 0, 0))
-    fill(cells.target, 0.0)
+    zero = zeros(patch)
     for k in range(len(warps)):
-        sample(image, centre, warps[k], patch[:, : shape[1]], no_slopes)
+        sample(image, centre, warps[k], shape[1], patch, shaped(cells.dual, (0, 0, 0)))
         out[k] = math.inf
-        if _standardise(patch, no_slopes, shape[1]):
+        if _standardise(cells.target, shaped(cells.dual, (0, 0))):
             for i in range(shape[0]):
-                for j in range(shape[1]):
-                    faded = patch[i, j] * _fade(i, shape[0]) * _fade(j, shape[1])
-                    patch[i, j] = 0.0 if math.isnan(faded) else faded
+                for j in range(0, shape[1], LANES):
+                    fade = _fade(i, shape[0]) * _fade(iota(zero) + j, shape[1])
+                    p = load(zero, patch, (i, j))
+                    store(where(p == p, fade * p, zero), patch, (i, j))
             unit = reduce_gram(patch, spectrum) / dot(cells.target, cells.target)
-            bisect(spectrum, 0.0, shape[1], 1e-5)
+            bisect(spectrum, 0.0, shape[1], 1e-4)
             out[k] = 0.0
             for value in spectrum.values[: shape[1]]:
                 out[k] += math.sqrt(unit * value + NOISE**2) - NOISE
@@ -127,7 +127,7 @@ def refine(
     """Improve the first len(slopes) parameters of `warp`; returns whether they settled.
 
     Each round linearises the patch in the warp, and makes the warp's step a third block of the
-    splitting method. `slopes` is zeroed scratch with rows padded to whole registers.
+    splitting method. `slopes` is scratch with rows padded to whole registers.
     """
     (height, width), q = shape, len(slopes)
     cells = take_decomposition(arena(work), height, width)
@@ -138,8 +138,8 @@ def refine(
         fill(array, 0.0)
     state.bound, state.mu, state.relaxation = 1 / math.sqrt(height), FIRST_MU, 1.0
     for _ in range(state.max_iter):
-        sample(image, centre, warp, patch[:, :width], slopes)
-        if not _standardise(patch, slopes, width) or interrupted(control):
+        sample(image, centre, warp, width, patch, slopes)
+        if not _standardise(cells.low, J) or interrupted(control):
             return True
         for i in range(len(cells.data)):
             change = cells.low[i] - cells.data[i]

@@ -37,7 +37,7 @@ STATE = np.dtype(
 #: Without a `tol`, μ adapts until the dual residual is down to `settled`. Growing μ any earlier, as
 #: the inexact augmented Lagrangian does, freezes L short of the optimum. Then μ rises quickly until
 #: ‖X − L‖ is down to FEASIBLE·‖L‖.
-FEASIBLE = 1e-6
+WELL_SETTLED, ROUGHLY_SETTLED, FEASIBLE = 1e-3, 7e-3, 1e-6
 
 
 def new_state(shape: tuple[int, ...], tol: float, max_iter: int, eps: Any) -> State:
@@ -49,7 +49,7 @@ def new_state(shape: tuple[int, ...], tol: float, max_iter: int, eps: Any) -> St
     state.side, state.cells = min(shape), math.prod(shape)
     state.tol, state.max_iter, state.eps, state.most_relaxation = tol, max_iter, eps, 1.5
     # In a small matrix a few undecided cells can move L far, so it must settle further.
-    state.settled = min(max(1.5e-4 * math.prod(shape) ** 0.25, 1e-3), 7e-3)
+    state.settled = min(max(1.5e-4 * math.prod(shape) ** 0.25, WELL_SETTLED), ROUGHLY_SETTLED)
     return state
 
 
@@ -219,7 +219,7 @@ def _growth(state: State) -> float:
     """The factor for μ, chosen to keep the two residuals in balance."""
     if state.finishing:
         state.finishing += 1
-        return min(0.7 + 0.4 * state.finishing, 4.0)
+        return min(0.6 + 0.5 * state.finishing + 100 * state.settled, 5.0)
     # The primal residual counts relative to a typical singular value of L, not to the largest.
     weight = 6.0 if state.bound < math.inf else 3.0
     primal, dual = weight * state.primal / state.spread, state.dual

@@ -79,27 +79,25 @@ def _update_strip(
 
 
 @inline
-def overlaps(like: Vector, u: Array, Z: Array, j: int) -> Vector:
-    """uᵀZ for the strip of columns from j."""
-    even = odd = like
-    for pair in range(len(u) // 2):
-        even += u[2 * pair] * load(like, Z, (2 * pair, j))
-        odd += u[2 * pair + 1] * load(like, Z, (2 * pair + 1, j))
-    if len(u) % 2:
-        even += u[len(u) - 1] * load(like, Z, (len(u) - 1, j))
-    return even + odd
+def reflect_back(G: Array, Z: Array, count: int) -> None:
+    """Z = Q·Z in the first `count` columns. Z's rows hold whole pairs of registers."""
+    j = 0
+    while j < count:
+        if count - j > 2 * LANES:
+            j += _reflect_strip(zeros(Z, 4), G, Z, j)
+        else:
+            j += _reflect_strip(zeros(Z, 2), G, Z, j)
 
 
 @inline
-def subtract_multiples(multiples: Vector, u: Array, Z: Array, j: int) -> None:
-    """Z −= u·multiplesᵀ in the strip of columns from j."""
-    for i in range(len(u)):
-        store(load(multiples, Z, (i, j)) - u[i] * multiples, Z, (i, j))
-
-
-@inline
-def reflect_back(like: Vector, G: Array, Z: Array, count: int) -> None:
-    """Z = Q·Z in the strips that hold the first `count` columns."""
-    for k in range(1, len(G)):
-        for j in range(0, count, lanes(like)):
-            subtract_multiples(overlaps(like, G[k, :k], Z, j), G[k, :k], Z, j)
+def _reflect_strip(zero: Vector, G: Array, Z: Array, j: int) -> int:
+    """Each pass applies one reflection and forms uᵀZ for the next."""
+    multiples = zero
+    for k in range(len(G)):
+        u, following, sums = G[k], G[min(k + 1, len(G) - 1)], zero
+        for i in range(k):
+            z = load(zero, Z, (i, j)) - u[i] * multiples
+            store(z, Z, (i, j))
+            sums += following[i] * z
+        multiples = sums + following[k] * load(zero, Z, (k, j))
+    return lanes(zero)

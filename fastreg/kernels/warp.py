@@ -7,7 +7,15 @@ span unit area: no warp can lower the rank by shrinking, squashing or drifting.
 
 import math
 
+import numpy as np
+from numba import uintp
+
 from ._jit import Array, inline, kernel
+from .simd import LANES, Vector, iota, load, maximum, minimum, store, where, zeros
+from .workspace import shaped, stack
+
+# Adding and subtracting this rounds scalars and vectors alike to the nearest integer.
+_ROUNDER = 1.5 * 2.0**52
 
 
 @kernel
@@ -35,39 +43,72 @@ def linear_part(warp: Array) -> tuple[float, float, float, float]:
 
 
 @inline
-def _interpolate(image: Array, x: float, y: float) -> tuple[float, float, float]:
-    """The bilinear value and its slopes along x and y; beyond the border, the nearest edge's."""
-    x, y = min(max(x, 0.0), image.shape[1] - 1.0), min(max(y, 0.0), len(image) - 1.0)
-    i, j = max(min(int(y), len(image) - 2), 0), max(min(int(x), image.shape[1] - 2), 0)
-    u, v = x - j, y - i
-    top_slope, bottom_slope = image[i, j + 1] - image[i, j], image[i + 1, j + 1] - image[i + 1, j]
-    top, bottom = image[i, j] + u * top_slope, image[i + 1, j] + u * bottom_slope
-    return top + v * (bottom - top), top_slope + v * (bottom_slope - top_slope), bottom - top
+def _cell(x: Vector, size: int) -> tuple[Vector, Vector]:
+    """The first of the two pixels around x, and x's distance from it; the border extends."""
+    x = minimum(maximum(x, 0.0), size - 1.0)
+    first = minimum((x - 0.5 + _ROUNDER) - _ROUNDER, size - 2.0)
+    return first, x - first
 
 
 @inline
-def sample(image: Array, centre: Array, warp: Array, patch: Array, slopes: Array) -> None:
-    """The warped patch, NaN beyond the image, and its derivatives by the first parameters."""
-    (height, width), (a, b, c, d) = patch.shape, linear_part(warp)
+def _gather(pixels: Array, places: Vector) -> Vector:
+    values = stack(LANES, np.float64)
+    store(places, values, 0)
+    for k in range(LANES):
+        values[k] = pixels[uintp(int(values[k]))]
+    return load(places, values, 0)
+
+
+@inline
+def _blend(
+    top_left: Vector, top_right: Vector, low_left: Vector, low_right: Vector, u: Vector, v: Vector
+) -> tuple[Vector, Vector, Vector]:
+    """The bilinear value, and its slopes along x and y."""
+    top_slope, low_slope = top_right - top_left, low_right - low_left
+    top, low = top_left + u * top_slope, low_left + u * low_slope
+    return top + v * (low - top), top_slope + v * (low_slope - top_slope), low - top
+
+
+@inline
+def sample(
+    image: Array, centre: Array, warp: Array, width: int, patch: Array, slopes: Array
+) -> None:
+    """The warped patch and its derivatives by the first len(slopes) parameters, in padded rows.
+
+    The patch is NaN beyond `width` and beyond the image.
+    """
+    height, (a, b, c, d), zero = len(patch), linear_part(warp), zeros(patch)
     per_radius, stretch = 2 / max(height, width), 0.5 * math.tan(warp[0] - warp[1])
-    g, h, centre_x, centre_y = warp[2] * per_radius, warp[3] * per_radius, centre[0], centre[1]
+    g, h, (rows, columns) = warp[2] * per_radius, warp[3] * per_radius, image.shape
+    pixels = shaped(image, (image.size,))
     for i in range(height):
-        for j in range(width):
-            x, y = j - 0.5 * (width - 1), i - 0.5 * (height - 1)
+        for j in range(0, width, LANES):
+            x, y = iota(zero) + (j - 0.5 * (width - 1)), i - 0.5 * (height - 1)
             near = 1 / (1 + g * x + h * y)
-            x, y = x * near, y * near
-            dx, dy = a * x + b * y, c * x + d * y
-            column, line = centre_x + dx, centre_y + dy
-            value, along_x, along_y = _interpolate(image, column, line)
-            inside = -1 < column < image.shape[1] and -1 < line < len(image)
-            patch[i, j] = value if inside else math.nan
+            px, py = x * near, y * near
+            dx, dy = a * px + b * py, c * px + d * py
+            column, line = dx + centre[0], dy + centre[1]
+            (left, u), (top, v) = _cell(column, columns), _cell(line, rows)
+            place = top * columns + left
+            value, along_x, along_y = _blend(
+                _gather(pixels, place),
+                _gather(pixels[1:], place),
+                _gather(pixels[columns:], place),
+                _gather(pixels[columns + 1 :], place),
+                u,
+                v,
+            )
+            beyond = maximum(
+                abs(2 * column + 1 - columns) - columns, abs(2 * line + 1 - rows) - rows
+            )
+            store(where(maximum(beyond, 2 * x + 2 - width) <= 1, value, math.nan), patch, (i, j))
+            outward = along_x * dx + along_y * dy
             if len(slopes):
-                outward = along_x * dx + along_y * dy
-                slopes[0, i, j] = x * (a * along_y - c * along_x) + stretch * outward
-                slopes[1, i, j] = y * (b * along_y - d * along_x) - stretch * outward
-                if len(slopes) > 2:
-                    slopes[2, i, j] = -outward * x * per_radius
-                    slopes[3, i, j] = -outward * y * per_radius
+                store(px * (a * along_y - c * along_x) + stretch * outward, slopes, (0, i, j))
+                store(py * (b * along_y - d * along_x) - stretch * outward, slopes, (1, i, j))
+            if len(slopes) > 2:
+                store(-per_radius * outward * px, slopes, (2, i, j))
+                store(-per_radius * outward * py, slopes, (3, i, j))
 
 
 @kernel
@@ -79,5 +120,13 @@ def resample(image: Array, transform: Array, out: Array) -> None:
             near = 1 / (T[2, 0] * x + T[2, 1] * y + T[2, 2])
             column = near * (T[0, 0] * x + T[0, 1] * y + T[0, 2])
             line = near * (T[1, 0] * x + T[1, 1] * y + T[1, 2])
-            for channel in range(out.shape[2]):
-                out[y, x, channel] = _interpolate(image[:, :, channel], column, line)[0]
+            (left, u), (top, v) = _cell(column, image.shape[1]), _cell(line, len(image))
+            i, j = int(top), int(left)
+            for k in range(out.shape[2]):
+                corners = (
+                    image[i, j, k],
+                    image[i, j + 1, k],
+                    image[i + 1, j, k],
+                    image[i + 1, j + 1, k],
+                )
+                out[y, x, k] = _blend(*corners, u, v)[0]

@@ -1,0 +1,184 @@
+"""The nuclear norm: thresholding, robust PCA, background modelling, completion and TILT."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import fastreg._lowrank as fr
+
+from . import lowrank_numpy
+from .lowrank_problems import axis_error, checkerboard, corrupted, pursuit_objective, sampled
+from .rows import OURS, Row
+
+SECTION = "Nuclear norm"
+# The objective at which pyrpca 1.0.1 stops on the escalator clip.
+PYRPCA_ON_ESCALATOR = 488_920
+
+
+def _label(count, m, n, dtype):
+    return f"{count:,} × " * (count > 1) + f"{m}×{n}" + ", float32" * (dtype == np.float32)
+
+
+def _error(found, truth):
+    return np.linalg.norm(found - truth) / np.linalg.norm(truth)
+
+
+def _in_chunks(solve, batch, *args):
+    size = max(2**15 // batch[0].size, 1)
+    return np.concatenate([solve(batch[i : i + size], *args) for i in range(0, len(batch), size)])
+
+
+def _pyrpca(M):
+    from pyrpca import rpca_pcp_ialm
+
+    return lambda: rpca_pcp_ialm(M, max(M.shape) ** -0.5, verbose=False)[0]
+
+
+def svt_row(count, m, n, dtype=np.float64, target=3.0):
+    """Gaussian matrices, with the threshold near the median singular value."""
+    threshold = 0.8 * max(m, n) ** 0.5 + 0.2 * abs(m**0.5 - n**0.5)
+
+    def check(A, answer, _):
+        expected = lowrank_numpy.svt_by_svd(A[:50].astype(float), threshold)
+        assert np.abs(answer[:50] - expected).max() < 1e4 * np.finfo(dtype).eps
+
+    def numpy_route(route):
+        return lambda A: partial(_in_chunks, route, A, threshold)
+
+    return Row(
+        SECTION,
+        f"svt, {_label(count, m, n, dtype)}",
+        lambda: np.random.default_rng(0).standard_normal((count, m, n)).astype(dtype),
+        {
+            OURS: lambda A: partial(fr.svt, A, threshold, threads=1),
+            "NumPy, SVD": numpy_route(lowrank_numpy.svt_by_svd),
+            "NumPy, Gram": numpy_route(lowrank_numpy.svt_by_gram),
+        },
+        check,
+        target,
+        count,
+    )
+
+
+def robust_pca_batch_row(count, m, n, dtype=np.float64, target=3.0):
+    def check(M, low_rank, contender):
+        best = fr.robust_pca(M[:50].astype(float), tol=1e-7).low_rank
+        excess = pursuit_objective(M[:50], low_rank[:50]) / pursuit_objective(M[:50], best) - 1
+        assert excess.max() < (2e-4 if contender == OURS else 5e-2)
+
+    def numpy_route(svt):
+        return lambda M: partial(_in_chunks, lowrank_numpy.robust_pca, M, svt)
+
+    # A float32 Gram matrix is too coarse for the last thresholds.
+    gram = {"NumPy, Gram": numpy_route(lowrank_numpy.svt_by_gram)} if dtype == np.float64 else {}
+    return Row(
+        SECTION,
+        f"robust PCA, {_label(count, m, n, dtype)}",
+        lambda: corrupted((count, m, n), max(min(m, n) // 16, 1), 0.05)[0].astype(dtype),
+        {
+            OURS: lambda M: lambda: fr.robust_pca(M, threads=1).low_rank,
+            "NumPy, SVD": numpy_route(lowrank_numpy.svt_by_svd),
+            **gram,
+        },
+        check,
+        target,
+        count,
+    )
+
+
+def robust_pca_row(m, n, rank, share=0.1, target=8.0):
+    def check(data, low_rank, contender):
+        assert _error(low_rank, data[1]) <= (2.4e-6 if contender == OURS else 1e-4)
+
+    return Row(
+        SECTION,
+        f"robust PCA, {m}×{n}, rank {rank}",
+        lambda: corrupted((m, n), rank, share),
+        {
+            OURS: lambda data: lambda: fr.robust_pca(data[0], threads=1).low_rank,
+            "pyrpca": lambda data: _pyrpca(data[0]),
+        },
+        check,
+        target,
+    )
+
+
+def escalator_row():
+    def as_matrix(frames):
+        return np.ascontiguousarray(frames.reshape(len(frames), -1).T, float)
+
+    def check(frames, background, contender):
+        low_rank = as_matrix(background) if contender == OURS else background
+        assert pursuit_objective(as_matrix(frames), low_rank) <= PYRPCA_ON_ESCALATOR * (1 + 1e-4)
+
+    return Row(
+        SECTION,
+        "background, escalator clip",
+        lambda: np.load(Path(os.environ["FASTREG_DATA"], "video", "escalator.npz"))["frames"],
+        {
+            OURS: lambda frames: lambda: fr.separate_background(frames, threads=1).background,
+            "pyrpca": lambda frames: _pyrpca(as_matrix(frames)),
+        },
+        check,
+        target=5.0,
+    )
+
+
+def completion_row(m, n, rank, oversampling=6):
+    """Against a yardstick that solves nothing: five SVDs of the whole matrix."""
+    cells = oversampling * rank * (m + n - rank)
+
+    def check(data, answer, contender):
+        U, s, Vt = (None, None, None) if contender == OURS else answer[-1]
+        assert _error(answer if contender == OURS else (U * s) @ Vt, data[1]) <= 1e-4
+
+    return Row(
+        SECTION,
+        f"exact completion, {m}×{n}, rank {rank}, {cells:,} cells",
+        lambda: sampled((m, n), rank, cells),
+        {
+            OURS: lambda data: lambda: fr.complete(data[0], 0, threads=1).matrix,
+            "five full SVDs": lambda data: (
+                lambda: [np.linalg.svd(data[1], full_matrices=False) for _ in range(5)]
+            ),
+        },
+        check,
+    )
+
+
+def tilt_row(side, model="affine", target=5.0):
+    window = (side // 2, side // 2, side, side)
+
+    def check(data, transform, _):
+        assert axis_error(transform, window, data[1]) < 0.5
+
+    parameters = 2 if model == "affine" else 4
+    return Row(
+        SECTION,
+        f"TILT, {side}×{side} window, {model}",
+        lambda: checkerboard(2 * side, side / 8, rotation=20, skew=0.25),
+        {
+            OURS: lambda data: lambda: fr.tilt(data[0], window, model=model, threads=1).transform,
+            "NumPy and SciPy": lambda data: (
+                lambda: lowrank_numpy.tilt(data[0], window, parameters)[0]
+            ),
+        },
+        check,
+        target,
+    )
+
+
+ROWS = [
+    robust_pca_row(1000, 1000, 50),
+    *([escalator_row()] if "FASTREG_DATA" in os.environ else []),
+    completion_row(1000, 1000, 10),
+    svt_row(10_000, 16, 16),
+    svt_row(4000, 32, 32),
+    svt_row(4000, 21, 27, np.float32),
+    robust_pca_batch_row(2000, 16, 16),
+    robust_pca_batch_row(1000, 32, 32),
+    tilt_row(100),
+    tilt_row(100, "projective"),
+]

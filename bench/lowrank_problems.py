@@ -1,0 +1,52 @@
+"""Low-rank problems with known answers, for the benchmarks and the tests."""
+
+import numpy as np
+
+
+def low_rank(shape, rank, rng):
+    """ABᵀ with N(0, 1/n) entries."""
+    *batch, m, n = shape
+    return rng.standard_normal((*batch, m, rank)) @ rng.standard_normal((*batch, rank, n)) / n
+
+
+def corrupted(shape, rank, share, seed=0):
+    """(M, L), where M is L with a share of its cells off by ±1."""
+    rng = np.random.default_rng(seed)
+    L = low_rank(shape, rank, rng)
+    return L + (rng.random(shape) < share) * rng.choice([-1.0, 1.0], shape), L
+
+
+def sampled(shape, rank, cells, seed=0):
+    """(M, L), where M is NaN but for so many cells of L."""
+    rng = np.random.default_rng(seed)
+    L = low_rank(shape, rank, rng) * shape[-1]
+    return np.where(rng.permutation(L.size).reshape(shape) < cells, L, np.nan), L
+
+
+def nuclear_norm(A):
+    return np.linalg.svd(np.asarray(A, float), compute_uv=False).sum(axis=-1)
+
+
+def pursuit_objective(M, L, weight=None):
+    """The objective of robust PCA at (L, M − L)."""
+    weight = weight or max(M.shape[-2:]) ** -0.5
+    return nuclear_norm(L) + weight * np.nansum(np.abs(M - np.asarray(L, float)), axis=(-2, -1))
+
+
+def checkerboard(size, square, rotation, skew, perspective=(0, 0), corruption=0.1, seed=0):
+    """(image, axes): the columns of `axes` are the board's directions at the image's centre."""
+    rng, angle = np.random.default_rng(seed), np.radians(rotation)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    axes = turn @ [[1, skew], [0, 1]]
+    place = np.tensordot(np.linalg.inv(axes), np.indices((size, size))[::-1] - (size - 1) / 2, 1)
+    place /= 1 - np.tensordot(perspective, place, 1)
+    board = np.floor(place / square + rng.random((2, 1, 1))).sum(axis=0) % 2
+    return np.where(rng.random(board.shape) < corruption, rng.random(board.shape), board), axes
+
+
+def axis_error(transform, window, axes):
+    """Degrees between the transform's axes at the window's centre and `axes`, in either order."""
+    centre = transform @ [(window[3] - 1) / 2, (window[2] - 1) / 2, 1]
+    local = transform[:2, :2] - np.outer(centre[:2] / centre[2], transform[2, :2])
+    found, true = (np.degrees(np.arctan2(A[1], A[0])) for A in (local, axes))
+    return min(np.abs((order - true + 90) % 180 - 90).max() for order in (found, found[::-1]))
