@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-import fastreg._lowrank as fr
+import fastreg as fr
 
 from . import lowrank_numpy
 from .lowrank_problems import axis_error, checkerboard, corrupted, pursuit_objective, sampled

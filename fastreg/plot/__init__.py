@@ -1,5 +1,6 @@
 """Figures, drawn with matplotlib. Each function returns its `Figure`."""
 
 from ._four_cases import four_cases
+from ._lowrank import decomposition, rectification
 
-__all__ = ["four_cases"]
+__all__ = ["decomposition", "four_cases", "rectification"]
