@@ -42,7 +42,8 @@ class Chunk:
 
     Outputs are (count, *core) and uninitialised; `status` is always among them. Inputs are
     read-only, C-ordered and (m, *core), where m divides `count` and each row serves count / m
-    consecutive instances: see `kernels.chunks.row`.
+    consecutive instances: see `kernels.chunks.row`. An input that has an output's name is
+    `given_<name>`.
     """
 
     count: int
@@ -93,10 +94,16 @@ class Job(Generic[R]):
     status_axes: str = ""
     #: Chunks hold a multiple of this many instances where that is affordable.
     grain: int = 1
+    #: The fewest instances worth a chunk, however long they take.
+    least_chunk: Callable[[Chunk], int] = lambda chunk: 1
     #: Core axes that may have length 0.
     may_be_empty: tuple[str, ...] = ()
     #: Further attributes for every chunk, from the whole batch's inputs.
     summary: Callable[[Mapping[str, Array]], Mapping[str, Any]] | None = None
+
+    def attribute(self, name: str) -> str:
+        """What an input is called on a chunk."""
+        return f"given_{name}" if name in self.outputs else name
 
     @cached_property
     def fields(self) -> dict[str, Spec]:

@@ -37,7 +37,7 @@ def solve_in_memory(
         vars(template).update(job.summary(arrays))
     for name, spec in job.inputs.items():
         if name not in arrays:
-            setattr(template, name, _absent(len(spec.core), spec.dtype or dtype))
+            setattr(template, job.attribute(name), _absent(len(spec.core), spec.dtype or dtype))
     if count == 1 and job.cost(template) < _QUICK_NS and not progress:
         return _solve_one(job, shapes, arrays, template)
 
@@ -68,7 +68,7 @@ def _solve_one(
     attributes, dtype = vars(chunk), chunk.dtype
     for name, array in arrays.items():
         block = array.reshape((1, *shapes.inputs[name][1]))
-        attributes[name] = normalised(block, job.inputs[name], dtype)
+        attributes[job.attribute(name)] = normalised(block, job.inputs[name], dtype)
     fields = {}
     for name, (core, public) in shapes.outputs.items():
         attributes[name] = block = np.empty((1, *core), job.fields[name].dtype or dtype)
@@ -131,7 +131,7 @@ class _Batch:
         self.varying, rank = {}, len(batch)
         for name, array in inputs.items():
             if math.prod(array.shape[:rank]) == 1:
-                setattr(template, name, self._block(name, array, batch))
+                setattr(template, job.attribute(name), self._block(name, array, batch))
             else:
                 self.varying[name] = array
         self.largest_core = max(math.prod(array.shape[rank:]) for array in inputs.values())
@@ -141,7 +141,7 @@ class _Batch:
 
     def solve(self, threads: int | None, progress: bool | None) -> None:
         count, cost = self.template.count, max(self.job.cost(self.template), 1.0)
-        size = chunk_size(cost, self.job.grain)
+        size = max(chunk_size(cost, self.job.grain), self.job.least_chunk(self.template))
         tasks = self._tasks(size)
         if count <= size and count * cost < _QUICK_NS and not progress:
             for _, task in tasks:
@@ -167,7 +167,8 @@ class _Batch:
         attributes = vars(chunk)
         attributes.update(vars(self.template), count=count, control=control, _once=once)
         for name, array in self.varying.items():
-            attributes[name] = self._block(name, array[within(array, box)], shape)
+            block = self._block(name, array[within(array, box)], shape)
+            attributes[self.job.attribute(name)] = block
         for name, array in self.outputs.items():
             attributes[name] = array[box].reshape((count, *array.shape[len(shape) :]))
         self.job.solve(chunk)

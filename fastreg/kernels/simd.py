@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 from ._vector_memory import element_pointer, read, write
 from ._vector_type import (
     REGISTER_BYTES,
+    MaskType,
     VectorType,
     call_llvm,
     lane_by_lane,
@@ -103,7 +104,8 @@ def iota(typing: Any, like: Any) -> Any:
 
 def _for_scalars_too(emit: Callable[..., Any], *operands: Any, mask: Any = None) -> Any:
     masks = [] if mask is None else [mask]
-    if vector := widest(*operands):
+    masked = VectorType(mask.dtype, mask.registers) if isinstance(mask, MaskType) else None
+    if vector := widest(*operands, masked):
         return vector(*masks, *operands), lane_by_lane(emit)
     floats = [types.unliteral(kind) for kind in operands if isinstance(kind, types.Float)]
     scalar = max(floats, default=types.float64)
