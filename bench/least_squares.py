@@ -1,0 +1,291 @@
+"""Least squares, conditioning and early stopping against NumPy, SciPy and EarlyStoppingPy."""
+
+from functools import partial
+
+import numpy as np
+from numpy.testing import assert_allclose
+from scipy import linalg
+
+import fastreg as fr
+
+from .rows import OURS, Row, regression
+
+SECTION = "Least squares and early stopping"
+L2, STEPS, L2S = 0.1, np.array([1, 10, 100, 1000]), np.geomspace(1e-4, 1e2, 20)
+# Elements of X in a chunk that stays in the second-level cache.
+_CACHED = 2**16
+
+
+def in_chunks(solve, X, y):
+    """`solve(X, y)` over a batch, in pieces that stay in cache."""
+    size = max(1, _CACHED // X[0].size)
+    return np.concatenate([solve(X[i : i + size], y[i : i + size]) for i in range(0, len(y), size)])
+
+
+def _row(name, shape, target, ours, peers, check, *, shared=False, dtype=np.float64, fewer=None):
+    """Contenders are functions of (X, y). For a shared X, y is (count, n)."""
+    count, n, p = shape
+    kind = ", shared X" * shared + ", float32" * (dtype == np.float32)
+
+    def timed(solve):
+        return lambda data: partial(solve, *data)
+
+    def checked(data, answer, contender):
+        (X, y), size = data, min(len(answer), 20)
+        X = np.broadcast_to(X, (count, n, p))[:size].astype(float)
+        check(X, y[:size].astype(float), answer[:size], np.sqrt(np.finfo(dtype).eps))
+
+    return Row(
+        SECTION,
+        f"{name}, {count:,} × ({n}×{p}){kind}",
+        partial(regression, count, n, p, shared=shared, dtype=dtype),
+        {key: timed(solve) for key, solve in {OURS: ours, **peers}.items()},
+        checked,
+        target,
+        count,
+        fewer,
+    )
+
+
+def _agrees(answer, expected, tolerance):
+    assert_allclose(answer, expected, rtol=0, atol=10 * tolerance * abs(expected).max())
+
+
+def _vectors(matrices, rows):
+    """Each row times its own matrix, or all times one."""
+    return rows @ matrices if matrices.ndim == 2 else (rows[:, None] @ matrices)[:, 0]
+
+
+def _system(X, l2):
+    G = X.mT @ X if X.shape[-2] >= X.shape[-1] else X @ X.mT
+    np.einsum("...ii->...i", G)[...] += l2
+    return G
+
+
+def _normal_equations(X, y, solve):
+    if X.shape[-2] >= X.shape[-1]:
+        return solve(_system(X, L2), _vectors(X, y))
+    return _vectors(X, solve(_system(X, L2), y))
+
+
+def _batched_solve(X, y):
+    return _normal_equations(X, y, lambda G, b: np.linalg.solve(G, b[..., None])[..., 0])
+
+
+def _cholesky(G, rows):
+    factor = linalg.cho_factor(G.T, overwrite_a=True, check_finite=False)
+    return linalg.cho_solve(factor, rows.T, check_finite=False).T
+
+
+def _ridge_operator(X, y):
+    G = _system(X, L2)
+    return y @ (_cholesky(G, X) if len(X) >= X.shape[1] else _cholesky(G, X.T).T)
+
+
+def _ridge_by_svd(X, y, l2):
+    u, s, v = np.linalg.svd(X, full_matrices=False)
+    return _vectors(v, _vectors(u, y) * (s / (s * s + l2)))
+
+
+def _each(solve, X, y):
+    return np.array([solve(A, b) for A, b in zip(X, y, strict=False)])
+
+
+def _batched(solve, shared):
+    return solve if shared else partial(in_chunks, solve)
+
+
+def ridge_row(count, n, p, target=4.0, *, shared=False, **options):
+    scipy = partial(_normal_equations, solve=_cholesky)
+    if shared:
+        peers = {"SciPy, Cholesky": scipy, "SciPy, one operator": _ridge_operator}
+    else:
+        peers = {"NumPy, batched solve": partial(in_chunks, _batched_solve)}
+        peers |= {"SciPy, Cholesky": partial(_each, scipy)} if count <= 200 else {}
+    return _row(
+        "ridge",
+        (count, n, p),
+        target,
+        lambda X, y: fr.ridge(X, y, L2, threads=1).coef,
+        peers,
+        lambda X, y, coef, tolerance: _agrees(coef, _ridge_by_svd(X, y, L2), tolerance),
+        shared=shared,
+        **options,
+    )
+
+
+def ols_row(count, n, p, target=10.0, *, shared=False, **options):
+    some = min(count, 2000)
+    if shared:
+        peers = {
+            "NumPy, pinv": lambda X, y: y @ np.linalg.pinv(X).T,
+            "NumPy, lstsq": lambda X, y: np.linalg.lstsq(X, y.T)[0].T,
+        }
+    else:
+        peers = {"NumPy, lstsq loop": lambda X, y: _each(_lstsq, X, y[:some])}
+    return _row(
+        "ols",
+        (count, n, p),
+        target,
+        lambda X, y: fr.ols(X, y, threads=1).coef,
+        peers,
+        lambda X, y, coef, tolerance: _agrees(coef, _each(_lstsq, X, y), tolerance),
+        shared=shared,
+        fewer=None if shared else {"NumPy, lstsq loop": some},
+        **options,
+    )
+
+
+def _lstsq(X, y):
+    return np.linalg.lstsq(X, y)[0]
+
+
+def cond_row(count, n, p, target=3.0, **options):
+    return _row(
+        "cond",
+        (count, n, p),
+        target,
+        lambda X, y: fr.cond(X, threads=1),
+        {"NumPy, batched cond": lambda X, y: np.linalg.cond(X)},
+        lambda X, y, answer, tolerance: _agrees(answer, np.linalg.cond(X), tolerance),
+        **options,
+    )
+
+
+def _descent_by_svd(X, y):
+    u, s, v = np.linalg.svd(X, full_matrices=False)
+    s = s[..., None, :]
+    with np.errstate(divide="ignore"):
+        z = -np.expm1(STEPS[:, None].astype(s.dtype) * np.log1p(-((s / s[..., :1]) ** 2))) / s
+    filtered = z * _vectors(u, y)[:, None]
+    if v.ndim == 2:
+        return (filtered.reshape(-1, len(v)) @ v).reshape(len(y), len(STEPS), -1)
+    return filtered @ v
+
+
+def descent_row(count, n, p, target=3.0, *, shared=False, **options):
+    return _row(
+        "gradient_descent",
+        (count, n, p),
+        target,
+        lambda X, y: fr.gradient_descent(X, y, STEPS, threads=1),
+        {"NumPy, SVD": _batched(_descent_by_svd, shared)},
+        lambda X, y, path, tolerance: _agrees(path, _descent_by_svd(X, y), tolerance),
+        shared=shared,
+        **options,
+    )
+
+
+def _leave_one_out(X, y):
+    """The coefficients at the best penalty."""
+    u, s, v = np.linalg.svd(X, full_matrices=False)
+    l2s, squares, c = L2S.astype(s.dtype), s[..., None, :] ** 2, _vectors(u, y)
+    kept = squares / (squares + l2s[:, None])
+    inflation = 1 / (1 - kept @ (u * u).mT)
+    best = np.empty(len(y), int)
+    size = max(1, _CACHED // inflation.size) if X.ndim == 2 else len(y)
+    for i in range(0, len(y), size):
+        fitted = kept * c[i : i + size, None]
+        errors = (fitted.reshape(-1, len(s)) if X.ndim == 2 else fitted) @ u.mT
+        errors = errors.reshape(-1, len(l2s), y.shape[1])
+        errors -= y[i : i + size, None]
+        errors *= inflation
+        best[i : i + size] = np.vecdot(errors, errors).argmin(axis=1)
+    return _vectors(v, c * s / (s * s + l2s[best, None]))
+
+
+def _check_cv(X, y, coef, tolerance):
+    """Rounding may break a near tie the other way, so compare the instances one by one."""
+    expected = _leave_one_out(X, y)
+    assert np.mean(abs(coef - expected).max(axis=1) <= 10 * tolerance * abs(expected).max()) > 0.7
+
+
+def ridge_cv_row(count, n, p, target=3.0, *, shared=False, **options):
+    return _row(
+        "ridge_cv",
+        (count, n, p),
+        target,
+        lambda X, y: fr.ridge_cv(X, y, L2S, threads=1).coef,
+        {"NumPy, SVD": _batched(_leave_one_out, shared)},
+        _check_cv,
+        shared=shared,
+        **options,
+    )
+
+
+def _noise(X):
+    """Half as much again as the data has, so that every instance meets the rule."""
+    n, p = X.shape[-2:]
+    return 0.15 * np.sqrt(min(5, p) / n)
+
+
+def _landweber(X, y):
+    from EarlyStopping import Landweber
+
+    solver = Landweber(X, y, learning_rate=1 / np.linalg.norm(X, 2) ** 2)
+    stop = solver.get_discrepancy_stop(len(y) * _noise(X) ** 2, 100_000)
+    return solver.get_estimate(stop)
+
+
+def _discrepancy_by_svd(X, y):
+    """Doubling and then bisection on the step, for the whole batch at once."""
+    u, s, v = np.linalg.svd(X, full_matrices=False)
+    c, log_t = _vectors(u, y), np.log(np.maximum(1 - (s / s[..., :1]) ** 2, 1e-30))
+    squares = c * c
+    room = y.shape[1] * _noise(X) ** 2 - np.vecdot(y, y) + squares.sum(axis=1)
+
+    def met(k):
+        return np.vecdot(squares, np.exp(2 * k[:, None] * log_t)) <= room
+
+    low, high = np.full(len(y), -1, s.dtype), np.ones(len(y), s.dtype)
+    while not (done := met(high) | (high > 1e6)).all():
+        low, high = np.where(done, low, high), np.where(done, high, 2 * high)
+    while (high - low > 1).any():
+        done = met(middle := np.ceil((low + high) / 2))
+        low, high = np.where(done, low, middle), np.where(done, middle, high)
+    return _vectors(v, -np.expm1(high[:, None] * log_t) / s * c)
+
+
+def early_stop_row(count, n, p, target=20.0, *, peer="EarlyStoppingPy", shared=False, **options):
+    some = min(count, 100)
+    peers = {
+        "EarlyStoppingPy": lambda X, y: _each(_landweber, X, y[:some]),
+        "NumPy, SVD": _batched(_discrepancy_by_svd, shared),
+    }
+    return _row(
+        "early_stop",
+        (count, n, p),
+        target,
+        lambda X, y: fr.early_stop(X, y, rule="discrepancy", noise=_noise(X), threads=1).coef,
+        {peer: peers[peer]},
+        lambda X, y, coef, tolerance: _agrees(coef, _discrepancy_by_svd(X, y), tolerance),
+        shared=shared,
+        fewer={peer: some} if peer == "EarlyStoppingPy" else None,
+        **options,
+    )
+
+
+_TINY, _SMALL, _LARGE, _SHARED = (32, 8), (100, 30), (1, 4000, 500), (50_000, 300, 40)
+_early_stop_by_svd = partial(early_stop_row, peer="NumPy, SVD")
+
+ROWS = [
+    *(
+        row
+        for make in (ridge_row, ols_row)
+        for row in (make(100_000, *_TINY), make(10_000, *_SMALL))
+    ),
+    *(
+        row
+        for make in (cond_row, descent_row, ridge_cv_row)
+        for row in (make(20_000, *_TINY), make(2000, *_SMALL))
+    ),
+    early_stop_row(2000, *_SMALL),
+    *(
+        make(*_LARGE, 0.9)
+        for make in (ridge_row, ols_row, cond_row, descent_row, ridge_cv_row, _early_stop_by_svd)
+    ),
+    *(
+        make(*_SHARED, 0.9, shared=True)
+        for make in (ridge_row, ols_row, descent_row, ridge_cv_row, _early_stop_by_svd)
+    ),
+]

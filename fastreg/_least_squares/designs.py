@@ -1,0 +1,82 @@
+"""A chunk's designs and targets, as plain float64 regressions."""
+
+import numpy as np
+
+from .._batch import Chunk
+from .._checks import Array
+from ..kernels import orthogonal, staging
+from ..kernels.simd import LANES
+
+
+def frozen(array: Array) -> Array:
+    """A read-only, C-ordered view like the driver's inputs, so that kernels compile once."""
+    array = np.ascontiguousarray(array).view()
+    array.setflags(write=False)
+    return array
+
+
+def c_ordered(matrices: Array) -> tuple[Array, bool]:
+    """The stack or, if that saves a copy, the stack of its transposes; and which it is."""
+    transposed = not matrices.flags.c_contiguous and matrices.mT.flags.c_contiguous
+    return frozen(matrices.mT if transposed else matrices), transposed
+
+
+def repeated(block: Array, rows: int) -> Array:
+    """An input block with at least so many rows."""
+    return block if len(block) >= rows else frozen(np.repeat(block, rows // len(block), axis=0))
+
+
+def times(rows: Array, matrices: Array, out: Array | None = None) -> Array:
+    """Each row times its matrix, where equal runs of rows share one."""
+    shape = len(matrices), len(rows) // len(matrices), -1
+    out = None if out is None else out.reshape(shape)
+    return np.matmul(rows.reshape(shape), matrices, out=out).reshape(len(rows), -1)
+
+
+def orthogonal_factors(X: Array, l2: float, blur: Array) -> tuple[Array, Array, Array, int]:
+    """(Qᵀ, T, back, rank) for one float64 X = Q·T; ridge's solution is (Qᵀy) @ back.
+
+    The factors have one row at least, which is NaN if X is not finite.
+    """
+    (n, p), order = X.shape, min(X.shape)
+    basis, (T, back) = np.zeros((order, n)), np.zeros((2, order, p))
+    work = np.empty(orthogonal.orthogonal_words(n, p, order))
+    rank = orthogonal.orthogonal_factors(*c_ordered(X[None]), l2, blur, basis, T, back, work)
+    kept = max(rank, 1)
+    return basis[:kept], T[:kept], back[:kept] + (np.nan if rank < 0 else 0), rank
+
+
+class Designs:
+    """X weighted, centred and scaled as the chunk asks, or with other `weights`."""
+
+    def __init__(self, c: Chunk, weights: Array | None = None) -> None:
+        weights = c.weights if weights is None else frozen(weights)
+        count, n, p = max(len(c.X), len(weights)), c.n, c.p
+        self.store = np.empty((count, staging.store_words(n, p)))
+        #: The relative error of each column, and of each design's worst.
+        self.blur, self.worst = np.empty((count, p)), np.empty(count)
+        flat = np.empty(n * (count * p + LANES))
+        options = c.centre, c.standardize
+        staging.stage_designs(
+            *c_ordered(c.X), weights, *options, self.store, flat, self.blur, self.worst
+        )
+        self.matrices = flat[: count * n * p].reshape(count, n, p)
+
+    def targets(self, c: Chunk, dtype: type = np.float64) -> tuple[Array, Array]:
+        """y treated alike, once for each pairing of a design with a target; and its means."""
+        count = max(len(c.y), len(self.store))
+        y, means = np.empty((count, c.n), dtype), np.empty(count)
+        staging.stage_targets(c.y, self.store, c.p, y, means, np.empty(c.n + LANES))
+        return frozen(y), means
+
+    def columns(self) -> tuple[Array, Array]:
+        """What the columns were centred on, and then multiplied by."""
+        means, factors = np.empty((2, *self.blur.shape))
+        staging.read_columns(self.store, self.matrices.shape[1], means, factors)
+        return means, factors
+
+    def restore(self, c: Chunk, solution: Array, means: Array, wanted: Array | None = None) -> None:
+        """Write `coef` and `intercept` in the caller's units, and flag what is not finite."""
+        wanted = np.ones(c.count, bool) if wanted is None else wanted
+        solution = solution.astype(np.float64, copy=False)
+        staging.restore(solution, self.store, c.n, means, wanted, c.coef, c.intercept, c.status)

@@ -1,0 +1,152 @@
+"""Ridge on a chunk: each solver takes the instances that the faster ones before it left."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._batch import Chunk
+from .._checks import Array
+from ..kernels import normal_equations, normal_lanes, orthogonal, staging
+from ..kernels.design import EPS
+from ..kernels.normal_equations import PENDING
+from ..kernels.simd import LANES
+from ..kernels.status import Status
+from .designs import Designs, c_ordered, frozen, orthogonal_factors, repeated
+from .spectrum import Spectra
+
+# Lanes win while the order is small, a group of X stays in cache, and few targets share each.
+_LANES_ORDER, _LANES_SIZE, _LANES_TARGETS = 48, 6144, 4
+_NO_BLUR = np.empty((1, 0))
+
+
+def solve_ridge(c: Chunk) -> None:
+    with np.errstate(all="ignore"):
+        if c.shares_design:
+            c.shared(lambda: _Operator.of(c)).apply(c)
+        else:
+            _solve_each(c)
+
+
+def _plain_blur(c: Chunk) -> Array:
+    return np.full(1, staging.BLUR * math.sqrt(c.p) * (EPS if c.dtype == np.float64 else 2.0**-23))
+
+
+def _solve_each(c: Chunk) -> None:
+    ranks = _ranks(c)
+    ranks.fill(min(c.n, c.p))
+    c.status.fill(PENDING)
+    if c.plain:  # X is then used where it lies, and in its own dtype
+        c.intercept.fill(0)
+        if not _by_normal_equations(c, c.X, c.y, _plain_blur(c), c.coef):
+            return
+        if c.dtype == np.float64:
+            _by_qr(c, c.X, c.y, _NO_BLUR, c.coef, ranks)
+            staging.flag_failures(c.coef, c.intercept, c.status)
+            return
+    designs, wanted, solution = Designs(c), c.status == PENDING, np.empty(c.coef.shape)
+    y, means = designs.targets(c)
+    if _by_normal_equations(c, designs.matrices, y, designs.worst, solution):
+        _by_qr(c, designs.matrices, y, designs.blur, solution, ranks)
+    designs.restore(c, solution, means, wanted)
+
+
+def _ranks(c: Chunk) -> Array:
+    return c.rank if hasattr(c, "rank") else np.empty(c.count, np.int64)
+
+
+def _by_normal_equations(c: Chunk, X: Array, y: Array, blur: Array, coef: Array) -> bool:
+    """Returns whether any instance is left."""
+    X, transposed = c_ordered(X)
+    targets = c.count // max(len(X), len(c.l2))
+    tiny = min(c.n, c.p) <= _LANES_ORDER and c.n * c.p <= _LANES_SIZE
+    if tiny and targets <= _LANES_TARGETS:
+        solver, work = normal_lanes.lanes_chunk, normal_lanes.lanes_workspace(c.n, c.p)
+        X, y = repeated(X, c.count), repeated(y, c.count)
+    else:
+        solver = normal_equations.normal_chunk
+        work = np.empty(normal_equations.normal_words(c.n, c.p, targets, coef))
+        y = repeated(y, c.count) if targets > 1 else y
+    return solver(X, transposed, y, c.l2, blur, coef, c.status, work)
+
+
+def _by_qr(c: Chunk, X: Array, y: Array, blur: Array, coef: Array, ranks: Array) -> None:
+    targets = min(c.count // len(X), orthogonal.TARGETS_AT_ONCE)
+    work = np.empty(orthogonal.orthogonal_words(c.n, c.p, targets))
+    orthogonal.orthogonal_chunk(*c_ordered(X), y, c.l2, blur, coef, ranks, c.status, work)
+
+
+@dataclass(frozen=True)
+class _Operator:
+    """The linear map from y to w for one design and penalty, as one factor or two."""
+
+    designs: Designs | None
+    factors: tuple[Array, ...]
+    rank: int
+
+    @classmethod
+    def of(cls, c: Chunk) -> "_Operator":
+        designs = None if c.plain else Designs(c)
+        factors, rank = None, min(c.n, c.p)
+        if designs is None and c.dtype == np.float32:
+            factors = _normal_factors(c, c.X, _plain_blur(c))
+        X = c.X.astype(np.float64, copy=False) if designs is None else designs.matrices
+        worst = _plain_blur(c) if designs is None else designs.worst
+        factors = factors or _normal_factors(c, X, worst)
+        if factors is None:
+            blur = np.repeat(worst, c.p) if designs is None else designs.blur[0]
+            basis, _, back, rank = orthogonal_factors(X[0], c.l2[0], blur[: 0 if c.l2[0] else c.p])
+            factors = basis.T, back
+            if not _is_benign(back, X[0]):
+                return cls(designs, factors, rank)
+        if c.per_design > max(c.n, c.p):
+            factors = (factors[0] @ factors[1],)
+        narrow = tuple(factor.astype(c.dtype, copy=False) for factor in factors)
+        in_range = c.dtype == np.float64 or all(1e-25 < abs(f).max() < 1e25 for f in factors)
+        return cls(designs, narrow if in_range else factors, rank)
+
+    def apply(self, c: Chunk) -> None:
+        y, *factors, last = c.y, *self.factors
+        if self.designs:
+            y, means = self.designs.targets(c, last.dtype.type)
+        y = repeated(y, c.count)
+        for factor in factors:
+            y = y @ factor
+        c.status.fill(Status.CONVERGED)
+        if self.designs:
+            self.designs.restore(c, y @ last, means)
+        else:
+            np.matmul(y, last, out=c.coef)
+            staging.flag_failures(c.coef, c.intercept, c.status)
+        if hasattr(c, "rank"):
+            np.multiply(c.status == Status.CONVERGED, self.rank, out=c.rank)
+
+
+def _normal_factors(c: Chunk, X: Array, blur: Array) -> tuple[Array, ...] | None:
+    order, lanes = min(c.n, c.p), LANES * 8 // X.itemsize
+    inverse = np.empty((order, -(-order // lanes) * lanes), X.dtype)
+    work = np.empty(normal_equations.normal_words(c.n, c.p, 0, inverse))
+    if not normal_equations.normal_inverse(*c_ordered(X), c.l2[0], blur[0], inverse, work):
+        return None
+    return (X[0], inverse[:, :order]) if c.n >= c.p else (inverse[:, :order], X[0])
+
+
+def _is_benign(back: Array, X: Array) -> bool:
+    """Whether the map is well enough conditioned to be multiplied out, or rounded to float32."""
+    return bool(abs(back * np.linalg.norm(X, axis=0)).max() < 30)
+
+
+def solve_ridge_by_svd(c: Chunk) -> None:
+    """For many penalties on each design."""
+    with np.errstate(all="ignore"):
+        spectra = c.shared(lambda: Spectra(c))
+        designs, s = spectra.designs, spectra.s
+        y, means = designs.targets(c)
+        solution = spectra.ridge(spectra.coordinates(y), c.l2, c.count)
+        c.status.fill(Status.CONVERGED)
+        # Without a penalty, a rank that is in doubt must be that of `ols`.
+        doubtful = s[:, -1] <= 1e4 * designs.worst * s[:, 0]
+        if doubtful.any() and not c.l2.all():
+            c.status[repeated(doubtful, c.count) & (repeated(c.l2, c.count) == 0)] = PENDING
+            _by_qr(c, designs.matrices, frozen(y), designs.blur, solution, _ranks(c))
+        designs.restore(c, solution, means)

@@ -1,0 +1,74 @@
+"""One SVD of each design, to serve every target, penalty and step count."""
+
+import numpy as np
+
+from .._batch import Chunk
+from .._checks import Array
+from ..kernels import leave_one_out
+from ..kernels.design import EPS
+from .designs import Designs, frozen, orthogonal_factors, times
+from .svd import Svd, svd, svd_cost
+
+# A plain SVD resolves singular values down to about eps times the largest. One that spans more than
+# the first figure, in columns whose sizes differ by more than the second, is found again by Jacobi.
+_WIDE_SPECTRUM, _UNEVEN_COLUMNS = 1e6, 1e3
+# Targets in a chunk that make products with a shared factor efficient.
+_TARGETS = 256
+
+
+def spectrum(matrices: Array) -> Svd:
+    """The SVD, with s and the rows of u set to 0 beyond each matrix's rank."""
+    u, s, v = parts = svd(matrices)
+    doubtful = np.flatnonzero(s[:, -1] * _WIDE_SPECTRUM <= s[:, 0])
+    if not len(doubtful):
+        return parts
+    s[s <= 2 * max(*matrices.shape[1:], 8) * EPS * s[:, :1]] = 0
+    # These sizes come from the factors, where a column too small to resolve looks like 0.
+    sizes = abs(s[doubtful, :, None] * v[doubtful]).max(axis=1)
+    small = sizes * _UNEVEN_COLUMNS < sizes.max(axis=1, keepdims=True)
+    which, column = np.nonzero(small)
+    for d in np.unique(doubtful[which[matrices[doubtful[which], :, column].any(axis=1)]]):
+        _graded_svd(matrices[d], Svd(u[d], s[d], v[d]))
+    u[s == 0] = 0
+    return parts
+
+
+def _graded_svd(X: Array, out: Svd) -> None:
+    """Accurate whatever the columns' units (Drmač and Veselić, 2008), with the rank of `ols`."""
+    from scipy.linalg.lapack import dgejsv
+
+    basis, T, back, rank = orthogonal_factors(X.astype(np.float64), 0.0, np.empty(0))
+    s, v, left, scale, _, failed = dgejsv(T.T, joba=2, jobr=0, jobt=0, jobp=0)
+    s = s[:, None] * (np.nan if failed else scale[0] / scale[1])
+    # An entry of v that links a small value to a large column, or the reverse, is far below eps
+    # and yet matters. It is taken from whichever of three equal expressions rounds least.
+    forms = v.T, left.T @ T / s, left.T @ back * s
+    errors = np.ones_like(T), abs(T).max(axis=0) / s, abs(back).max(axis=0) * s
+    out.u[:rank], out.v[:rank] = left.T @ basis, np.choose(np.argmin(errors, axis=0), forms)
+    out.s[:rank], out.s[rank:] = s[:, 0], 0
+
+
+class Spectra:
+    """The designs of a chunk, with their SVDs."""
+
+    def __init__(self, c: Chunk, weights: Array | None = None) -> None:
+        self.designs = Designs(c, weights)
+        self.u, self.s, self.v = spectrum(self.designs.matrices)
+
+    def coordinates(self, y: Array) -> Array:
+        return times(y, self.u.mT)
+
+    def ridge(self, coordinates: Array, l2: Array, count: int) -> Array:
+        shrunk = np.empty((count, self.s.shape[1]))
+        leave_one_out.shrink(self.s, frozen(l2), coordinates, shrunk)
+        return times(shrunk, self.v)
+
+
+def spectral_cost(c: Chunk, per_instance: float) -> float:
+    """Rough nanoseconds, for a job that spends `per_instance` beyond the SVD and its products."""
+    products = 20 + c.n + 0.05 * (c.n + c.p) * min(c.n, c.p)
+    return svd_cost(c.n, c.p) / c.per_design + products + per_instance
+
+
+def least_chunk(c: Chunk) -> int:
+    return min(c.per_design, _TARGETS)

@@ -1,0 +1,251 @@
+"""Ridge and OLS by the normal equations, where those are accurate.
+
+A tall X gives (XᵀX + l2·I)·w = Xᵀy, and a wide one (XXᵀ + l2·I)·α = y with w = Xᵀα. The error is
+about eps times the system's `magnification`. Where that is too much, refining against X itself
+restores the accuracy of QR (Björck, 1987). Where refinement might fail, the instance stays PENDING.
+"""
+
+from typing import NamedTuple
+
+from ._jit import Array, helper, inline, kernel
+from .arrays import copy_matrix
+from .cholesky_solve import Cholesky, factorise, solve, take_cholesky
+from .chunks import row
+from .products import gram, matmul, matvec
+from .simd import (
+    Vector,
+    lanes,
+    largest,
+    load_first,
+    maximum,
+    minimum,
+    store_first,
+    total,
+    where,
+    zeros,
+)
+from .status import Status
+from .workspace import Arena, arena, measuring_arena, operand, padded, take, target, words_needed
+
+#: The status of an instance that awaits a solver.
+PENDING = -1
+#: The number of refinements that means "do not use the normal equations".
+HOPELESS = 3
+#: With the diagonal between this and its reciprocal, and ‖w‖ above its 1.5th power, nothing that
+#: matters has underflowed or overflowed. For float64, then float32.
+SAFE, _SAFE_SINGLE = 1e-100, 1e-12
+# Least squares this small are always refined: a second pass through the cache costs little.
+_POLISHED_SIZE = 1024
+_TARGETS_AT_ONCE = 512
+
+
+class Normal(NamedTuple):
+    gram: Array
+    factor: Cholesky
+    inverse: Array
+    # The rest have a row for each target.
+    step: Array
+    spare: Array
+    dual: Array
+    residual: Array
+    coef: Array
+
+
+@inline
+def take_normal(arena: Arena, n: int, p: int, targets: int, like: Array) -> Normal:
+    order, rows = min(n, p), min(targets, _TARGETS_AT_ONCE)
+    width = padded(order, like)
+    return Normal(
+        take(arena, (order, width), like),
+        take_cholesky(arena, order, like),
+        take(arena, (order if targets > order else 0, width), like),
+        take(arena, (rows, width), like),
+        take(arena, (rows, padded(p, like)), like),
+        take(arena, (rows, width), like),
+        take(arena, (rows, n), like),
+        take(arena, (rows, p), like),
+    )
+
+
+@kernel
+def normal_words(n: int, p: int, targets: int, like: Array) -> int:
+    measured = measuring_arena()
+    take_normal(measured, n, p, targets, like)
+    return words_needed(measured)
+
+
+@inline
+def refinements(magnification: Vector, order: int, size: int, l2: Vector, blur: Vector) -> Vector:
+    """How many a float64 system needs; for scalars too. `blur` is the data's own relative error."""
+    zero = 0 * l2
+    unpenalised = zero + (30 * order if size > _POLISHED_SIZE else 0)
+    count = where(magnification > where(l2 == 0, unpenalised, 1e3 + 30 * order), 1, zero)
+    # Without a penalty, a system as ill-conditioned as its data is blurred has no clear rank.
+    ceiling = where(l2 == 0, minimum(1e10, 1e-2 / (blur * blur)), 1e10)
+    return where(magnification <= ceiling, where(magnification > 1e7, 2, count), HOPELESS)
+
+
+@inline
+def form_gram(X: Array, normal: Normal) -> None:
+    gram(operand(X) if len(X) >= X.shape[1] else operand(X.T), normal.gram)
+
+
+@helper
+def plan(normal: Normal, size: int, l2: float, blur: float) -> int:
+    """Factor the system, and return the number of refinements that it needs."""
+    G, single = normal.gram, normal.gram.itemsize == 4
+    safe = _SAFE_SINGLE if single else SAFE
+    for k in range(len(G)):
+        if not safe < G[k, k] + l2 < 1 / safe:
+            return HOPELESS
+    magnification = factorise(G, l2, normal.factor)
+    if single:
+        return int(magnification > 10 * len(G)) if magnification < 200 * len(G) else HOPELESS
+    return int(refinements(magnification, len(G), size, l2, blur))
+
+
+@helper
+def invert(factor: Cholesky, inverse: Array) -> None:
+    for i in range(len(inverse)):
+        for j in range(inverse.shape[1]):
+            inverse[i, j] = i == j
+    solve(factor, inverse)
+
+
+@helper
+def _times(rows: Array, M: Array, out: Array) -> None:
+    if len(rows) == 1:
+        matvec(M.T, rows[0], out[0])
+    else:
+        matmul(rows, M, out)
+
+
+@helper
+def _blend(keep: float, out: Array, factor: float, source: Array) -> None:
+    """out = keep·out + factor·source, where 0·out is 0 whatever it holds."""
+    zero, width = zeros(out), min(out.shape[1], source.shape[1])
+    for t in range(len(source)):
+        for j in range(0, out.shape[1], lanes(out)):
+            value = factor * load_first(zero, source, (t, j), width - j)
+            value += keep * load_first(zero, out, (t, j), width - j if keep else 0)
+            store_first(value, out, (t, j), out.shape[1] - j)
+
+
+@inline
+def _update(keep: float, out: Array, factor: float, source: Array) -> None:
+    _blend(keep, target(out), factor, operand(source))
+
+
+@helper
+def solve_targets(X: Array, Y: Array, l2: float, passes: int, normal: Normal) -> None:
+    """Fill `normal.coef` for the rows of Y. Each pass solves for what the last one left."""
+    (n, p), count = X.shape, len(Y)
+    step, spare, dual = normal.step[:count], normal.spare[:count], normal.dual[:count]
+    residual, coef = normal.residual[:count, :n], normal.coef[:count, :p]
+    for done in range(passes):
+        keep, left = 1.0 if done else 0.0, Y
+        if done:
+            _times(operand(coef), operand(X.T), target(residual))
+            _update(-1.0, residual, 1.0, Y)
+            left = operand(residual)
+        if n >= p:
+            _times(left, X, target(spare))
+            left = operand(spare[:, :p])
+        _update(0.0, step, 1.0, left)
+        if done:
+            _update(1.0, step[:, : min(n, p)], -l2, operand(coef) if n >= p else operand(dual))
+        if len(normal.inverse):
+            _times(operand(step[:, : min(n, p)]), operand(normal.inverse), target(spare))
+            _update(0.0, step, 1.0, spare)
+        else:
+            solve(normal.factor, step)
+        if n < p:
+            _update(keep, dual, 1.0, step)
+            _times(operand(step[:, :n]), X, target(spare))
+        _update(keep, coef, 1.0, step if n >= p else spare)
+
+
+@inline
+def peak(values: Array) -> float:
+    """The largest magnitude among contiguous values; NaN unless all are finite."""
+    return _peak(operand(values))
+
+
+@helper
+def _peak(values: Array) -> float:
+    most = poison = zeros(values)
+    for i in range(0, len(values), lanes(values)):
+        value = load_first(most, values, i, len(values) - i)
+        most, poison = maximum(abs(value), most), poison + 0 * value
+    return largest(most) + total(poison)
+
+
+@inline
+def in_range(coef: Array, y: Array) -> bool:
+    """Whether a solution has escaped overflow and underflow."""
+    size = peak(coef)
+    least = _SAFE_SINGLE**1.5 if coef.itemsize == 4 else SAFE**1.5
+    return size > least or (size == 0 and peak(y) == 0)
+
+
+@inline
+def any_pending(status: Array) -> bool:
+    found = False
+    for i in range(len(status)):
+        found |= status[i] == PENDING
+    return found
+
+
+@kernel
+def normal_chunk(
+    X: Array,
+    transposed: bool,
+    y: Array,
+    l2: Array,
+    blur: Array,
+    coef: Array,
+    status: Array,
+    work: Array,
+) -> bool:
+    """Solve the PENDING instances that can be solved, and return whether any is left.
+
+    Instances that share a design and a penalty need a row of y each.
+    """
+    (count, p), n, groups = coef.shape, y.shape[1], max(len(X), len(l2))
+    targets, formed = count // groups, -1
+    normal = take_normal(arena(work), n, p, targets, coef)
+    for group in range(groups):
+        start, end, d = group * targets, (group + 1) * targets, row(X, group, groups)
+        if not any_pending(status[start:end]):
+            continue
+        A, penalty = operand(X[d].T) if transposed else operand(X[d]), l2[row(l2, group, groups)]
+        if d != formed:
+            form_gram(A, normal)
+            formed = d
+        needed = plan(normal, n * p * targets, penalty, blur[row(blur, group, groups)])
+        if needed == HOPELESS:
+            continue
+        invert(normal.factor, normal.inverse)
+        for first in range(start, end, _TARGETS_AT_ONCE):
+            at = row(y, first, count)
+            Y = operand(y[at : at + min(_TARGETS_AT_ONCE, end - first)])
+            solve_targets(A, Y, penalty, 1 + needed, normal)
+            for t in range(len(Y)):
+                if status[first + t] == PENDING and in_range(normal.coef[t], Y[t]):
+                    copy_matrix(normal.coef[t : t + 1], coef[first + t :])
+                    status[first + t] = Status.CONVERGED
+    return any_pending(status)
+
+
+@kernel
+def normal_inverse(
+    X: Array, transposed: bool, l2: float, blur: float, out: Array, work: Array
+) -> bool:
+    """The system's inverse, padded to whole registers, if it is accurate without refinement."""
+    A = operand(X[0].T) if transposed else operand(X[0])
+    normal = take_normal(arena(work), len(A), A.shape[1], 0, out)
+    form_gram(A, normal)
+    if plan(normal, _POLISHED_SIZE + 1, l2, blur):
+        return False
+    invert(normal.factor, out)
+    return True

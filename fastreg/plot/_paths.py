@@ -1,0 +1,168 @@
+"""What happens along a path of steps or penalties."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import POSITIVE, Array, real_array
+from .._least_squares import gd_risk, ridge_risk
+from .._spectral import gd_filter, ridge_filter
+from ._canvas import Figure, panels
+
+_POINTS = 300
+
+
+def _one(name: str, value: Any, ndim: int) -> Array:
+    array = np.asarray(real_array(name, value))
+    if array.ndim != ndim or not array.size:
+        raise ValueError(
+            f"a figure shows one instance, so {name} must have {ndim} non-empty "
+            f"{'axis' if ndim == 1 else 'axes'}, but has shape {array.shape}"
+        )
+    return array
+
+
+def _spectrum(s: ArrayLike, step_size: float | None) -> tuple[float, float, float]:
+    """The least and greatest values above 0, and the step size."""
+    values = abs(_one("s", s, 1))
+    high = POSITIVE.scalar("the largest s", values.max())
+    step = high**-2 if step_size is None else POSITIVE.scalar("step_size", step_size)
+    return values[values > 0].min(), high, step
+
+
+def _instance(fit: Any, name: str, index: Any, ndim: int) -> Array:
+    field = np.asarray(getattr(fit, name))[index]
+    if field.ndim > ndim:
+        raise ValueError(f"{name} has shape {field.shape}: pass index to pick one instance")
+    return field
+
+
+def _penalty_axis(axis: Any, grid: Array, label: str) -> None:
+    """Logarithmic, with a linear stretch to reach a 0."""
+    positive = grid[grid > 0]
+    if len(positive) == len(grid):
+        axis.set_xscale("log")
+    elif len(positive):
+        axis.set_xscale("symlog", linthresh=positive.min())
+    axis.set_xlabel(label)
+    axis.grid(alpha=0.3)
+
+
+def filter_factors(
+    s: ArrayLike = (1, 1e-3),
+    steps: ArrayLike = (10, 1000, 100_000),
+    *,
+    step_size: float | None = None,
+) -> Figure:
+    """The share s·z of each component that descent has fitted, over the range of the spectrum `s`.
+
+    Beside each step k is ridge at l2 = 1 / (step_size·k). The default step size is 1 / max(s)².
+    """
+    low, high, step = _spectrum(s, step_size)
+    k = _one("steps", np.atleast_1d(steps), 1)
+    POSITIVE.check("steps", k)
+    grid = np.geomspace(min(low, high / 10), high, _POINTS)
+    paths = grid * gd_filter(grid, k, step_size=step), grid * ridge_filter(grid, 1 / (step * k))
+
+    figure, axes = panels(1, 1, size=(6.4, 3.8))
+    axis = axes[0, 0]
+    for i, (descent, ridge) in enumerate(zip(*paths, strict=True)):
+        axis.plot(grid, descent, color=f"C{i}", label=f"GD, k = {k[i]:g}")
+        axis.plot(grid, ridge, "--", color=f"C{i}", label=f"Ridge, l2 = {1 / (step * k[i]):.3g}")
+    axis.set(xscale="log", xlabel="singular value s", ylabel="share fitted, s·z")
+    axis.grid(alpha=0.3)
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def risk_curves(
+    s: ArrayLike,
+    signal: ArrayLike,
+    noise: float,
+    steps: ArrayLike | None = None,
+    *,
+    step_size: float | None = None,
+    target: Literal["coef", "prediction"] = "coef",
+) -> Figure:
+    """Bias², variance and risk against the steps of descent, and of ridge at l2 = 1/(step_size·k).
+
+    The arguments are those of `gd_risk`. By default the steps run until descent has converged.
+    """
+    low, _, step = _spectrum(s, step_size)
+    if steps is None:
+        steps = np.unique(np.round(np.geomspace(1, 100 + 100 / (step * low**2), _POINTS)))
+    k, signal = np.sort(_one("steps", steps, 1)), _one("signal", signal, 1)
+    POSITIVE.check("steps", k)
+    risks = {
+        "Gradient descent": gd_risk(s, signal, noise, k, step_size=step, target=target),
+        "Ridge at l2 = 1 / (step size × k)": ridge_risk(
+            s, signal, noise, 1 / (step * k), target=target
+        ),
+    }
+    totals = np.array([risk.total for risk in risks.values()])
+
+    figure, axes = panels(1, 2)
+    for axis, (title, risk) in zip(axes[0], risks.items(), strict=True):
+        best = risk.total.argmin()
+        axis.plot(k, risk.bias2, "--", label="bias²")
+        axis.plot(k, risk.variance, "--", label="variance")
+        axis.plot(k, risk.total, color="black", label="risk")
+        axis.plot(k[best], risk.total[best], "o", color="black")
+        axis.set(title=title, xlabel="step k", ylabel=f"{target} error", xscale="log", yscale="log")
+        axis.set_ylim(max(totals.min() / 10, totals.max() * 1e-12), totals.max() * 2)
+        axis.grid(alpha=0.3)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def coefficient_path(
+    path: Any,
+    coef: ArrayLike | None = None,
+    *,
+    index: Any = (),
+    label: str | None = None,
+    names: list[str] | None = None,
+) -> Figure:
+    """Each coefficient along a path.
+
+    Pass the result of `lasso_path`, with `index` to pick one instance of a batch; or any penalties
+    or steps (A,) and their `coef` (A, p), with a `label` for the axis. `names` adds a legend.
+    """
+    if coef is None:
+        if not hasattr(path, "l1s"):
+            raise TypeError("pass the result of lasso_path, or a grid (A,) and its coef (A, p)")
+        path, coef = _instance(path, "l1s", index, 1), _instance(path, "coef", index, 2)
+        label = label or "l1"
+    else:
+        coef = real_array("coef", coef)[index]
+    grid, coef = _one("path", path, 1), _one("coef", coef, 2)
+    if len(coef) != len(grid):
+        raise ValueError(f"coef must have shape ({len(grid)}, p), but has shape {coef.shape}")
+
+    figure, axes = panels(1, 1, size=(5.4, 3.8))
+    axis, order = axes[0, 0], grid.argsort()
+    lines = axis.plot(grid[order], coef[order])
+    _penalty_axis(axis, grid, label or "penalty")
+    axis.set_ylabel("coefficient")
+    if names is not None:
+        figure.legend(lines, list(names), loc="outside right center")
+    return figure
+
+
+def cv_curve(fit: Any, *, index: Any = ()) -> Figure:
+    """The scores of `ridge_cv` or `lasso_cv`, and the penalty chosen; `index` picks an instance."""
+    name = "l1" if hasattr(fit, "l1s") else "l2"
+    if not hasattr(fit, "scores"):
+        raise TypeError(f"fit must come from ridge_cv or lasso_cv, but is {type(fit).__name__}")
+    grid, scores = _instance(fit, f"{name}s", index, 1), _instance(fit, "scores", index, 1)
+    chosen, order = _instance(fit, name, index, 0), grid.argsort()
+
+    figure, axes = panels(1, 1, size=(5.4, 3.8))
+    axis = axes[0, 0]
+    axis.plot(grid[order], scores[order], ".-")
+    axis.axvline(chosen, color="black", linestyle="--", label=f"chosen {name} = {chosen:.3g}")
+    _penalty_axis(axis, grid, name)
+    axis.set_ylabel("cross-validated mean squared error")
+    axis.legend()
+    return figure
