@@ -2,6 +2,7 @@
 
 from .custom_loss import prox_gradient
 from .filters import condition, gd_leap, gd_step
+from .least_squares import ols, ols_workspace, ridge, ridge_workspace
 from .nuclear import svt, svt_workspace
 from .pgd_blocks import pgd, pgd_workspace
 from .prox import soft_threshold
@@ -12,9 +13,13 @@ __all__ = [
     "condition",
     "gd_leap",
     "gd_step",
+    "ols",
+    "ols_workspace",
     "pgd",
     "pgd_workspace",
     "prox_gradient",
+    "ridge",
+    "ridge_workspace",
     "soft_threshold",
     "svt",
     "svt_workspace",
