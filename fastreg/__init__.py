@@ -1,6 +1,17 @@
 """Solve very many regularised least-squares problems at once."""
 
 from . import kernels
+from ._lasso import (
+    LassoCVFit,
+    LassoFit,
+    LassoPath,
+    Stability,
+    l1_max,
+    lasso,
+    lasso_cv,
+    lasso_path,
+    stability_selection,
+)
 from ._least_squares import (
     EarlyStopFit,
     OlsFit,
@@ -36,6 +47,9 @@ __all__ = [
     "Completion",
     "EarlyStopFit",
     "Fit",
+    "LassoCVFit",
+    "LassoFit",
+    "LassoPath",
     "OlsFit",
     "Rectification",
     "Result",
@@ -44,6 +58,7 @@ __all__ = [
     "RobustPCA",
     "Separation",
     "SolverWarning",
+    "Stability",
     "Status",
     "complete",
     "cond",
@@ -53,6 +68,10 @@ __all__ = [
     "gd_risk",
     "gradient_descent",
     "kernels",
+    "l1_max",
+    "lasso",
+    "lasso_cv",
+    "lasso_path",
     "lipschitz",
     "norm",
     "ols",
@@ -64,6 +83,7 @@ __all__ = [
     "robust_pca",
     "separate_background",
     "soft_threshold",
+    "stability_selection",
     "svt",
     "tilt",
 ]

@@ -1,6 +1,7 @@
 """What a batched function declares, and what its solver is handed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -10,6 +11,7 @@ import numpy as np
 from .._checks import Array, Range
 from .._results import Result
 from ..kernels.chunks import PROGRESS, STOP
+from .threads import serial_blas
 
 R = TypeVar("R", bound=Result)
 T = TypeVar("T")
@@ -54,13 +56,23 @@ class Chunk:
     per_design: int
     #: For `kernels.chunks.interrupted` and `report_progress`.
     control: Array
+    #: The call's threads, if it is one long chunk.
+    spare_threads: int = 0
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(name)
 
-    def shared(self, prepare: Callable[[], T]) -> T:
-        """`prepare()`, run once for all chunks with this chunk's design inputs."""
-        return self._once(prepare) if "_once" in vars(self) else prepare()
+    def shared(self, prepare: Callable[[], T], key: Hashable = None) -> T:
+        """`prepare()`, run once for each key among all chunks with this chunk's design inputs."""
+        return self._once(prepare, key) if "_once" in vars(self) else prepare()
+
+    def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        """As the built-in, but on the call's threads if this chunk has them to itself."""
+        if not self.spare_threads:
+            yield from map(function, items)
+            return
+        with serial_blas(), ThreadPoolExecutor(self.spare_threads, "fastreg") as pool:
+            yield from pool.map(function, items)
 
     @property
     def shares_design(self) -> bool:

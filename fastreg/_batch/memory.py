@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
@@ -109,13 +109,13 @@ class _Once:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._value: list[Any] = []
+        self._values: dict[Hashable, Any] = {}
 
-    def __call__(self, prepare: Callable[[], Any]) -> Any:
+    def __call__(self, prepare: Callable[[], Any], key: Hashable) -> Any:
         with self._lock:
-            if not self._value:
-                self._value.append(prepare())
-        return self._value[0]
+            if key not in self._values:
+                self._values[key] = prepare()
+        return self._values[key]
 
 
 class _Batch:
@@ -147,7 +147,9 @@ class _Batch:
             for _, task in tasks:
                 task(np.zeros(2))
             return
-        threads = min(threads or default_threads(), -(-count // size))
+        threads = threads or default_threads()
+        self.template.spare_threads = threads if count <= size else 0
+        threads = min(threads, -(-count // size))
         # Chunks side by side would fight over BLAS's threads.
         uses_blas = count > size and self.largest_core >= _BLAS_ELEMENTS
         with serial_blas() if uses_blas else nullcontext():

@@ -6,6 +6,7 @@ from .least_squares import ols, ols_workspace, ridge, ridge_workspace
 from .nuclear import svt, svt_workspace
 from .pgd_blocks import pgd, pgd_workspace
 from .prox import soft_threshold
+from .sparse.single import l1_max, lasso, lasso_workspace
 from .status import Status
 
 __all__ = [
@@ -13,6 +14,9 @@ __all__ = [
     "condition",
     "gd_leap",
     "gd_step",
+    "l1_max",
+    "lasso",
+    "lasso_workspace",
     "ols",
     "ols_workspace",
     "pgd",

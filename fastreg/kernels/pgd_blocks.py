@@ -20,7 +20,7 @@ from .gradients import (
 from .iterates import KEEP, STEP, THRESHOLD, Block, steps_in_lanes, steps_in_rows, take_block
 from .lipschitz import LOOSE, TIGHT, squared_norm_bound, squares_shape
 from .simd import lanes
-from .status import Status
+from .status import Status, as_status
 from .workspace import (
     Arena,
     arena,
@@ -280,16 +280,16 @@ def pgd(
     l2: float = 0.0,
     step_size: float = 0.0,
     accelerate: bool = False,
-) -> int:
+) -> Status:
     """Take `steps` ISTA or FISTA steps from `coef`, in place. A step size of 0 means 1 / L."""
     n, p = X.shape
     plan = _single_plan(n, p, steps, accelerate)
     for_x, for_rest = pgd_words(plan, X)
     if len(y) != n or len(coef) != p or n * p == 0 or for_x + for_rest + p + 8 > len(work):
-        return Status.BAD_SHAPE.value
+        return Status.BAD_SHAPE
     if not (l1 >= 0 and l2 >= 0 and step_size >= 0 and 0 <= steps < 2**62):
         fill(coef, np.nan)
-        return Status.NOT_FINITE.value
+        return Status.NOT_FINITE
     numbers, integers = stack(5, np.float64), stack(2, np.intp)
     numbers[0], numbers[1], numbers[2], numbers[3] = l1, l2, step_size, int(steps)
     integers[0] = 0
@@ -305,4 +305,4 @@ def pgd(
     out, rest = take(arena(work[for_x + for_rest :]), (1, 1, p), X), work[for_x:]
     pgd_chunk(X[None], inputs, plan, integers[1:], numbers[4:], out, work, False, rest, numbers[:0])
     copy(out[0, 0], coef)
-    return integers[1]
+    return as_status(integers[1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._jit import Array, helper, inline
+from ._jit import Array, helper, inline, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -44,3 +44,20 @@ def at_edge(grid: Array, best: int) -> bool:
         below |= grid[k] < grid[best]
         above |= grid[k] > grid[best]
     return not (below and above)
+
+
+@kernel
+def deal(weights: Array, seed: int, draw: int, order: Array, out: Array) -> None:
+    """Give each row of positive weight its place in a shuffle of those rows, and others -1.
+
+    So rows of weight 0 change nothing, as if they had been dropped.
+    """
+    for d in range(len(weights)):
+        present = 0
+        for weight in weights[d]:
+            present += weight > 0
+        random_order(seed, 0, draw, order[:present])
+        present = 0
+        for i in range(weights.shape[1]):
+            out[d, i] = order[present] if weights[d, i] > 0 else -1
+            present += weights[d, i] > 0

@@ -1,6 +1,10 @@
 """How an instance ended."""
 
 from enum import IntEnum
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
 
 
 class Status(IntEnum):
@@ -13,3 +17,9 @@ class Status(IntEnum):
     DIVERGED = 4
     RULE_NOT_MET = 5
     BAD_SHAPE = 6
+
+
+@intrinsic
+def as_status(typing: Any, code: Any) -> Any:
+    """In compiled code, the `Status` that an array holds as an integer."""
+    return types.IntEnumMember(Status, types.int64)(types.int64), lambda _, __, ___, args: args[0]

@@ -151,3 +151,15 @@ def operand(typing: Any, array: Any) -> Any:
 def target(typing: Any, array: Any) -> Any:
     """As `operand`, for an array to write to."""
     return _retyped(array, array.copy(layout="A"))
+
+
+@intrinsic
+def optional(typing: Any, array: Any, like: Any) -> Any:
+    """`operand(array)` or, for None, an empty vector of `like`'s dtype."""
+    if isinstance(array, types.Array):
+        signature, generate = _retyped(array, array.copy(layout="A", readonly=True))
+        return signature.return_type(array, like), generate
+    kind, nothing = types.Array(like.dtype, 1, "A", readonly=True), cgutils.voidptr_t(None)
+    return kind(array, like), lambda context, builder, *_: _view(
+        context, builder, kind, nothing, [cgutils.intp_t(0)]
+    )

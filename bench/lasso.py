@@ -1,0 +1,196 @@
+"""The lasso beside its peers. Every answer's duality gap is checked here, independently."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+import fastreg as fr
+
+from .lasso_peers import GAP, MAX_ITER, PEERS
+from .rows import OURS, SHAPES, Row, regression, sample
+
+SECTION = "Lasso"
+LOOPS = ("scikit-learn", "celer", "skglm")
+USUAL = ("scikit-learn kernel", "SPAMS", "scikit-learn")
+EVERY = (*USUAL, "celer", "skglm", "NumPy FISTA", "JAX FISTA")
+
+
+def plain(X, y, weights=None, intercept=False, positive=False):
+    """The problem without weights or intercept, for peers that have neither."""
+    if intercept:
+        X, y = X - X.mean(-2, keepdims=True), y - y.mean(-1, keepdims=True)
+    if weights is not None:
+        root = np.sqrt(weights)
+        X, y = X * root[..., None], y * root
+    return X, y
+
+
+def assert_solved(X, y, l1, w, positive=False):
+    limit = GAP if X.dtype == np.float64 else 1e-4
+    w = w.toarray().ravel() if hasattr(w, "toarray") else w
+    X, y, w = (np.asarray(a, float) for a in (X, y, w))
+    r = y - X @ w
+    g = X.T @ r
+    worst = (g if positive else abs(g)).max()
+    scale = 1 if worst <= l1 + 1e-12 else l1 / worst
+    gap = l1 * abs(w).sum() - scale * w @ g + (1 - scale) ** 2 * (r @ r) / 2
+    assert gap <= 1.01 * limit * (y @ y) / 2, f"the gap is {2 * gap / (y @ y):.2g} of ½‖y‖²"
+    assert not (positive and w.min() < 0)
+
+
+def lasso_row(name, target, count, draw, fraction, peers=USUAL, weighted=False, **options):
+    """`draw()` gives X, shared or not, and y of shape (count, n)."""
+    slow = (*LOOPS, "NumPy FISTA", "JAX FISTA")
+    fewer = {peer: min(count, 100 if peer in LOOPS else 2000) for peer in peers if peer in slow}
+    positive = options.get("positive", False)
+
+    def make():
+        X, y = draw()
+        weights = np.random.default_rng(1).uniform(0.5, 2, y.shape) if weighted else None
+        l1 = fraction * fr.l1_max(X, y, weights=weights, **options)
+        return X, y, np.full_like(l1, np.median(l1)) if X.ndim == 2 else l1, weights
+
+    def first(data, size):
+        X, y, l1, weights = data
+        return (
+            X if X.ndim == 2 else X[:size],
+            y[:size],
+            l1[:size],
+            weights[:size] if weighted else None,
+        )
+
+    def peer(name):
+        def prepare(data):
+            library, solve = PEERS[name]
+            import_module(library)
+            X, y, l1, weights = first(data, fewer.get(name, count))
+            return lambda: solve(*plain(X, y, weights, **options), l1, positive)
+
+        return prepare
+
+    def check(data, answer, contender):
+        for i in sample(len(answer), 40):
+            X, y, l1, weights = data
+            own = plain(
+                X if X.ndim == 2 else X[i], y[i], weights[i] if weighted else None, **options
+            )
+            assert_solved(*own, l1[i], answer[i], positive)
+
+    ours = {OURS: lambda data: lambda: fr.lasso(*data[:3], weights=data[3], **options).coef}
+    contenders = ours | {name: peer(name) for name in peers}
+    return Row(SECTION, name, make, contenders, check, target, count, fewer)
+
+
+def generated(name, target, count, fraction, n, p, *, order="C", **choices):
+    recipe = {key: choices.pop(key) for key in ("shared", "k", "rho", "dtype") if key in choices}
+
+    def draw():
+        X, y = regression(count, n, p, **recipe)
+        return X if order == "C" else X.swapaxes(-1, -2).copy().swapaxes(-1, -2), y
+
+    return lasso_row(name, target, count, draw, fraction, **choices)
+
+
+def eye_bootstraps():
+    data = np.load(Path(os.environ["FASTREG_DATA"]) / "eyedata" / "eyedata.npz")
+    rows = np.random.default_rng(0).integers(0, 120, (300, 120))
+    return data["X"][rows], data["y"][rows]
+
+
+def digit_codes():
+    """Code 1,500 digits by 297 others."""
+    from sklearn.datasets import load_digits
+
+    images = load_digits().data
+    return images[1500:].T / np.linalg.norm(images[1500:], axis=1), images[:1500]
+
+
+def path_row(name, target, count, n, p, cv, penalties=50, ratio=0.01, **recipe):
+    def make():
+        X, y = regression(count, n, p, **recipe)
+        grid = fr.l1_max(X, y)[:, None] * np.geomspace(1, ratio, penalties)
+        return X, y, grid, list(zip(np.broadcast_to(X, (count, n, p)), y, grid, strict=True))
+
+    def ours(data):
+        function = fr.lasso_cv if cv else fr.lasso_path
+        return lambda: function(*data[:2], n_l1s=penalties, min_ratio=ratio)
+
+    def sklearn(data):
+        from sklearn.linear_model import LassoCV, lasso_path
+
+        options = {"alphas": penalties, "eps": ratio, "tol": GAP / 2, "max_iter": MAX_ITER}
+        if cv:
+            return lambda: [
+                LassoCV(fit_intercept=False, **options).fit(A, b) for A, b, _ in data[3][:20]
+            ]
+        return lambda: [lasso_path(A, b, **options)[1].T for A, b, _ in data[3][:20]]
+
+    def spams(data):
+        import spams
+
+        options = {"return_reg_path": True, "numThreads": 1}
+        return lambda: [
+            spams.lasso(b[:, None], np.asfortranarray(A), lambda1=grid[-1], **options)[0]
+            for A, b, grid in data[3]
+        ]
+
+    def check(data, answer, contender):
+        for i in sample(count if contender == OURS else len(answer), 5):
+            A, b, grid = data[3][i]
+            if cv:
+                fit = answer if contender == OURS else answer[i]
+                pairs = [
+                    (fit.l1[i], fit.coef[i]) if contender == OURS else (n * fit.alpha_, fit.coef_)
+                ]
+            elif contender == "SPAMS knots":
+                pairs = [(grid[-1], answer[i])]
+            else:
+                pairs = zip(grid, (answer.coef if contender == OURS else answer)[i], strict=True)
+            for l1, w in pairs:
+                assert_solved(A, b, l1, w)
+
+    contenders = {OURS: ours, "scikit-learn": sklearn} | ({} if cv else {"SPAMS knots": spams})
+    return Row(
+        SECTION, name, make, contenders, check, target, count, {"scikit-learn": min(count, 20)}
+    )
+
+
+BATCH_ROWS = ("tiny", "small", "wide", "correlated", "coding", "voxel")
+LARGE = SHAPES["large"] | {"peers": LOOPS}
+
+
+def variant(name, label, **changes):
+    shape = SHAPES[name] | {"count": SHAPES[name]["count"] // 4} | changes
+    return generated(f"{name}, {label}", 1, **shape)
+
+
+ROWS = [
+    *(
+        generated(name, 4, peers=EVERY[: 5 if name == "wide" else 7], **SHAPES[name])
+        for name in BATCH_ROWS
+    ),
+    generated("large", 2, **LARGE),
+    generated("large, Fortran order", 1, order="F", **LARGE),
+    generated("large, intercept", 1, intercept=True, **LARGE),
+    generated("large, float32", 1, dtype=np.float32, **LARGE),
+    path_row("path", 3, 200, 100, 200, cv=False, k=10),
+    path_row("cv", 15, 200, 100, 200, cv=True, k=10),
+    path_row("path, one 500×3000", 1, 1, 500, 3000, cv=False, k=30),
+    *(variant(name, "dense", fraction=1e-3) for name in BATCH_ROWS),
+    *(variant(name, "float32", dtype=np.float32) for name in BATCH_ROWS),
+    *(variant(name, "weights", weighted=True, count=2000) for name in ("small", "wide", "voxel")),
+    *(variant(name, "intercept", intercept=True) for name in ("small", "wide", "voxel")),
+    *(variant(name, "positive", positive=True) for name in ("small", "wide", "voxel")),
+    *(
+        variant(name, "NNLS", positive=True, fraction=0, peers=("SciPy nnls",), count=2000)
+        for name in ("tiny", "small", "voxel")
+    ),
+    generated("57×21", 1, 10_000, 0.05, 57, 21),
+    generated("150×91", 1, 1000, 0.03, 150, 91, k=15),
+    generated("one 3000×700, dense", 1, 1, 1e-3, 3000, 700, k=300, shared=True),
+    lasso_row("digits", 1, 1500, digit_codes, 0.05),
+]
+if "FASTREG_DATA" in os.environ:
+    ROWS.append(lasso_row("eyedata bootstraps", 1, 300, eye_bootstraps, 0.05, intercept=True))

@@ -1,0 +1,138 @@
+"""Other lasso solvers, each driven in the fastest way that we know.
+
+Each takes X of shape (n, p) or (count, n, p), y of (count, n) and l1 of (count,), and need only
+reach a duality gap of GAP·½‖y‖².
+"""
+
+from functools import cache, partial
+from importlib import import_module
+
+import numpy as np
+
+GAP = 1e-6
+MAX_ITER = 100_000
+
+
+def each(X, y, l1):
+    return zip([X] * len(y) if X.ndim == 2 else X, y, l1, strict=True)
+
+
+def estimator_loop(library, X, y, l1, positive):
+    Lasso, n = import_module(library).Lasso, y.shape[1]
+
+    def fit(A, b, penalty):
+        # skglm stops on its optimality conditions, in units of the gradient divided by n.
+        tol = 1e-5 * penalty / n if library == "skglm" else GAP / 2
+        extra = {"max_iter": MAX_ITER} if library.startswith("sklearn") else {}
+        model = Lasso(alpha=penalty / n, fit_intercept=False, tol=tol, positive=positive, **extra)
+        return model.fit(A, b).coef_
+
+    return np.array([fit(*problem) for problem in each(X, y, l1)])
+
+
+def sklearn_kernel(X, y, l1, positive):
+    """scikit-learn's compiled coordinate descent, without its checks."""
+    from sklearn.linear_model import _cd_fast
+
+    (n, p), random = X.shape[-2:], np.random.RandomState(0)
+    w, options = np.zeros((len(y), p), X.dtype), (MAX_ITER, GAP / 2, random, False, positive)
+    if p <= n or (X.ndim == 2 and len(y) > p / 8):
+        correlations = y @ X if X.ndim == 2 else (y[:, None] @ X)[:, 0]
+        for i, (G, b, penalty) in enumerate(each(X.swapaxes(-1, -2) @ X, y, l1)):
+            _cd_fast.enet_coordinate_descent_gram(w[i], penalty, 0, G, correlations[i], b, *options)
+    else:
+        for i, (A, b, penalty) in enumerate(
+            each(np.asfortranarray(X) if X.ndim == 2 else X, y, l1)
+        ):
+            _cd_fast.enet_coordinate_descent(w[i], penalty, 0, np.asfortranarray(A), b, *options)
+    return w
+
+
+def spams_lars(X, y, l1, positive):
+    import spams
+
+    solve = partial(spams.lasso, pos=positive, numThreads=1)
+    if X.ndim == 2 and np.ptp(l1) == 0:
+        return solve(y.T, np.asfortranarray(X), lambda1=float(l1[0])).T.toarray()
+    # SPAMS returns sparse matrices; making them dense is left out of its time.
+    return [
+        solve(b[:, None], np.asfortranarray(A), lambda1=float(penalty))
+        for A, b, penalty in each(X, y, l1)
+    ]
+
+
+def scipy_nnls(X, y, l1, positive):
+    from scipy.optimize import nnls
+
+    return np.array([nnls(A, b)[0] for A, b, _ in each(X, y, l1)])
+
+
+def fista_round(xp, multiply, c, squares, l1, L, positive, state):
+    """Ten steps of FISTA with restart on a batch, and whether every gap is then small enough."""
+    w, point, t = state
+    for _ in range(10):
+        z = point + (c - multiply(point)) / L
+        new = xp.maximum(z - l1 / L, 0) if positive else z - xp.clip(z, -l1 / L, l1 / L)
+        t = xp.where(((point - new) * (new - w)).sum(-1, keepdims=True) > 0, 1, t)
+        following = (1 + xp.sqrt(1 + 4 * t * t)) / 2
+        w, point, t = new, new + (t - 1) / following * (new - w), following
+    g = c - multiply(w)
+    scale = l1 / xp.maximum(l1, (g if positive else abs(g)).max(-1, keepdims=True))
+    residual = squares - (w * (c + g)).sum(-1, keepdims=True)
+    gap = (l1 * abs(w) - scale * w * g).sum(-1, keepdims=True) + (1 - scale) ** 2 * residual / 2
+    return (w, point, t), (gap <= GAP / 2 * squares).all()
+
+
+def fista_terms(xp, X, y, l1):
+    G = X.swapaxes(-1, -2) @ X
+    square = G @ G
+    L = ((square * square).sum((-1, -2)) ** 0.125)[..., None]
+    c = y @ X if X.ndim == 2 else (y[:, None] @ X)[:, 0]
+    multiply = (lambda w: w @ G) if X.ndim == 2 else (lambda w: (G @ w[..., None])[..., 0])
+    state = xp.zeros_like(c), xp.zeros_like(c), xp.ones_like(c[..., :1])
+    return (multiply, c, (y * y).sum(-1, keepdims=True), l1[..., None], L), state
+
+
+def in_chunks(solve, size, X, y, l1, positive):
+    parts = (slice(start, start + size) for start in range(0, len(y), size))
+    return np.concatenate([solve(X if X.ndim == 2 else X[s], y[s], l1[s], positive) for s in parts])
+
+
+def _numpy_fista(X, y, l1, positive):
+    (terms, state), done = fista_terms(np, X, y, l1), False
+    while not done:
+        state, done = fista_round(np, *terms, positive, state)
+    return state[0]
+
+
+@cache
+def _jax_fista():
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+
+    def one(X, y, l1, positive):
+        terms, state = fista_terms(jax.numpy, X, y, l1)
+        return jax.lax.while_loop(
+            lambda carried: ~carried[1],
+            lambda carried: fista_round(jax.numpy, *terms, positive, carried[0]),
+            (state, False),
+        )[0][0]
+
+    def batch(X, y, l1, positive):
+        return jax.vmap(one, (None if X.ndim == 2 else 0, 0, 0, None))(X, y, l1, positive)
+
+    return jax.jit(batch, static_argnums=3)
+
+
+#: name: (library, solver)
+PEERS = {
+    "scikit-learn": ("sklearn", partial(estimator_loop, "sklearn.linear_model")),
+    "scikit-learn kernel": ("sklearn", sklearn_kernel),
+    "SPAMS": ("spams", spams_lars),
+    "celer": ("celer", partial(estimator_loop, "celer")),
+    "skglm": ("skglm", partial(estimator_loop, "skglm")),
+    "NumPy FISTA": ("numpy", partial(in_chunks, _numpy_fista, 250)),
+    "JAX FISTA": ("jax", partial(in_chunks, lambda *problem: _jax_fista()(*problem), 250)),
+    "SciPy nnls": ("scipy", scipy_nnls),
+}

@@ -1,0 +1,107 @@
+"""What the lasso family shares: its inputs, its options, and the call into its kernel."""
+
+from typing import Any
+
+import numpy as np
+
+from .._batch import Chunk, Spec
+from .._checks import NON_NEGATIVE, Array, Range, flag, masks_as_weights, whole_number
+from .._regression import REGRESSION_INPUTS
+from ..kernels.sparse.basis import wants_whole_gram
+from ..kernels.sparse.paths import Inputs, Outputs, Task, default_tol, lasso_words, path_chunk
+from ..kernels.sparse.problem import Settings
+
+INPUTS = {
+    **REGRESSION_INPUTS,
+    "l2": Spec("", float, NON_NEGATIVE),
+    "penalty_factor": Spec("p", float, NON_NEGATIVE, optional=True),
+}
+DESIGN = ("X", "weights")
+GRID_SIZE, GRID_RATIO = 100, 1e-3
+_RATIO = Range("above 0 and at most 1", np.finfo(float).tiny, 1.0)
+_NO_TOP, _NO_GRID, _NO_START = np.empty(0), np.empty((0, 0)), np.empty((1, 0))
+_FIRST = np.zeros((1, 1), np.intp)
+
+
+def data_of(X: Any, y: Any, weights: Any, l2: Any, penalty_factor: Any) -> dict[str, Any]:
+    X, y, weights = masks_as_weights(X, y, weights)
+    return {"X": X, "y": y, "weights": weights, "l2": l2, "penalty_factor": penalty_factor}
+
+
+def options_of(
+    positive: Any, intercept: Any, standardize: Any, tol: Any, max_iter: Any
+) -> dict[str, Any]:
+    return {
+        "positive": flag("positive", positive),
+        "intercept_wanted": flag("intercept", intercept),
+        "standardize": flag("standardize", standardize),
+        "tol": None if tol is None else NON_NEGATIVE.scalar("tol", tol),
+        "max_iter": whole_number("max_iter", max_iter),
+    }
+
+
+def grid_of(l1s: Any, n_l1s: Any, min_ratio: Any) -> dict[str, Any]:
+    """The arguments of `run` that describe the default grid, if that is used."""
+    if l1s is None:
+        ratio = GRID_RATIO if min_ratio is None else _RATIO.scalar("min_ratio", min_ratio)
+        return {"sizes": {"A": whole_number("n_l1s", n_l1s)}, "min_ratio": ratio}
+    if n_l1s != GRID_SIZE or min_ratio is not None:
+        raise ValueError(
+            "n_l1s and min_ratio describe the default grid: pass them or l1s, not both"
+        )
+    return {}
+
+
+def cost(c: Chunk, penalties: int = 1) -> float:
+    """Rough nanoseconds for one path."""
+    support = min(c.n, c.p, 10 + c.p // 20)
+    each = 200 + 0.02 * c.n * c.p + 0.05 * c.p * support**2 + penalties * (50 + 0.1 * c.p * support)
+    if wants_whole_gram.py_func(c.n, c.p, c.per_design, penalties):
+        return each + c.n * c.p * (0.5 + 0.01 * c.p) / c.per_design
+    return each + c.n * c.p * (1 + 0.2 * penalties)
+
+
+def new_outputs(c: Chunk, A: int, coef: Array | None = None) -> Outputs:
+    shape = c.count, A
+    coef = np.empty((*shape, c.p), c.dtype) if coef is None else coef
+    numbers = np.empty(shape, c.dtype), np.empty(shape, c.dtype), np.empty(shape, np.int64)
+    return outputs(coef, *numbers, np.empty(shape, np.int8))
+
+
+def outputs(coef: Array, intercept: Array, gap: Array, n_iter: Array, status: Array) -> Outputs:
+    return Outputs(coef, intercept, gap, n_iter, status, _NO_TOP, _NO_GRID)
+
+
+def solve_paths(
+    c: Chunk,
+    out: Outputs,
+    l1s: Array = _NO_START,
+    *,
+    w0: Array = _NO_START,
+    resample: tuple[Array, Array] | None = None,
+    counting: bool = False,
+) -> None:
+    """Solve the chunk at `l1s`, (m, A). `resample` is its weights and its l2, for a subsample."""
+    weights, l2 = resample or (c.weights, c.l2)
+    per_design = c.count // max(len(c.X), len(weights)) if resample else c.per_design
+    A = out.status.shape[1]
+    order = _FIRST if A == 1 else (-l1s).argsort()
+    for array in weights, l1s, l2, w0:
+        array.setflags(write=False)
+    inputs = Inputs(weights, c.y, l1s, order, l2, c.penalty_factor, w0)
+    tol = default_tol.py_func(c.dtype.itemsize) if c.tol is None else c.tol
+    settings = Settings(c.positive, c.intercept_wanted, c.standardize, tol, c.max_iter)
+    for_x, for_rest = lasso_words(c.n, c.p, per_design, A)
+    work, shared = np.empty(for_rest), c.shares_design and not resample
+    task = Task(per_design, getattr(c, "min_ratio", 0.0), counting, False)
+
+    def call(task: Task, out: Outputs, basis: Array) -> Array:
+        path_chunk(c.X, inputs, settings, task, out, basis, work, c.control)
+        return basis
+
+    if shared:
+        nothing = out._replace(status=out.status[:0])
+        basis = c.shared(lambda: call(task, nothing, np.empty(for_x)), key=A)
+        call(task._replace(loaded=True), out, basis)
+    else:
+        call(task, out, np.empty(for_x))

@@ -1,0 +1,206 @@
+"""Exact lasso solves that grow and prune the support.
+
+The column that a soft-threshold step would move furthest joins the support. With the signs fixed
+the objective is quadratic there, so one Newton step minimises it; a coefficient that reaches zero
+on the way leaves. See Osborne, Presnell and Turlach (2000), and Lawson and Hanson (1974).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Array, helper, inline
+from ..chunks import interrupted
+from ..products import combine
+from ..simd import LANES, iota, largest, load, maximum, store, total, where, zeros
+from ..workspace import Arena, padded, shaped, take
+from .factor import Factor, append, apply_inverse, remove, skewed, take_factor
+from .problem import NOISE, REACH, Problem, pull, slack
+
+#: The size of a factor that no longer matches the coefficients.
+STALE = -1
+
+
+class ActiveSet(NamedTuple):
+    factor: Factor
+    sign: Array  # by slot; 0 where a coefficient may cross zero freely
+    barrier: Array  # by column: l1, or infinity on the support
+    direction: Array  # by column
+    change: Array  # by column: Gram·direction
+
+
+@inline
+def take_active_set(memory: Arena, capacity: int) -> ActiveSet:
+    rows = take(memory, (4, skewed(capacity)))
+    return ActiveSet(take_factor(memory, capacity), rows[0], rows[1], rows[2], rows[3])
+
+
+@helper
+def descend(
+    problem: Problem,
+    gram: Array,
+    active: ActiveSet,
+    k: int,
+    positive: bool,
+    largest_support: int,
+    budget: int,
+    control: Array,
+) -> tuple[int, int, bool]:
+    """Minimise from a factor of k slots, until optimal, stuck, or at the end of `budget` moves.
+
+    Returns the new k, the moves made, and whether it stopped as the support grew too large.
+    """
+    factor, size, zero = active.factor, len(gram), zeros(gram)
+    if k == STALE:
+        k = _refactor(problem, gram, active)
+    for j in range(0, size, LANES):
+        store(load(zero, problem.l1, j), active.barrier, j)
+    for slot in range(k):
+        _hold(problem, active, slot, problem.w[factor.support[slot]], positive)
+
+    settled, moves = k == 0, 0
+    while moves < budget and not interrupted(control):
+        column, violation = _most_violated(problem, active, size, positive) if settled else (0, 0.0)
+        if settled and (violation <= slack(problem) or k >= largest_support):
+            return k, moves, violation > slack(problem)
+        for slot in range(np.uintp(k)):
+            j = factor.support[slot]
+            factor.given[slot] = gram[column, j] if settled else _imbalance(problem, active, slot)
+        explained, length, dependent = apply_inverse(factor, k), 1.0, False
+        if settled:
+            pivot, spread = _pivot(problem, factor, k, column, explained)
+            dependent = pivot < problem.tally[NOISE] * spread
+            if dependent:
+                if violation <= slack(problem) * math.sqrt((k + 1) * spread):
+                    # No more than the support's own rounding errors, passed on.
+                    problem.tally[REACH] = 2 * violation / problem.tally[NOISE]
+                    continue
+                pivot = problem.tally[NOISE] * spread
+            append(factor, k, column, pivot)
+            _hold(problem, active, k, problem.correlation[column], positive)
+            length = math.copysign(violation / pivot, problem.correlation[column])
+            k += 1
+        length, blocker = _longest_move(problem, active, k, length)
+        if dependent and blocker < 0:
+            # Only an exchange makes sense for a column that the Gram matrix cannot tell apart.
+            return k - 1, moves, False
+        _move(problem, gram, active, k, length)
+        moves, settled = moves + 1, blocker < 0
+        if not settled:
+            column = factor.support[blocker]
+            problem.w[column], active.barrier[column] = 0.0, problem.l1[column]
+            remove(factor, k, blocker)
+            k -= 1
+            active.sign[blocker] = active.sign[k]
+    return k, moves, False
+
+
+@inline
+def _hold(problem: Problem, active: ActiveSet, slot: int, toward: float, positive: bool) -> None:
+    """Put a slot's column on the support, with the sign of `toward`."""
+    j = active.factor.support[slot]
+    free = problem.l1[j] == 0 and not positive
+    active.sign[slot] = 0.0 if free else -1.0 if toward < 0 else 1.0
+    active.barrier[j] = np.inf
+
+
+@inline
+def _imbalance(problem: Problem, active: ActiveSet, slot: int) -> float:
+    """Minus the objective's gradient at a slot."""
+    j = active.factor.support[slot]
+    return problem.correlation[j] - problem.l2[j] * problem.w[j] - problem.l1[j] * active.sign[slot]
+
+
+@inline
+def _most_violated(
+    problem: Problem, active: ActiveSet, size: int, positive: bool
+) -> tuple[int, float]:
+    """The column off the support whose pull most exceeds its penalty, and by how much."""
+    worst = place = zeros(problem.w)
+    columns = iota(worst)
+    for j in range(0, size, LANES):
+        excess = pull(load(worst, problem.correlation, j), positive) - load(
+            worst, active.barrier, j
+        )
+        place = where(excess > worst, columns, place)
+        worst = maximum(excess, worst)
+        columns += LANES
+    violation = largest(worst)
+    return int(largest(where(worst == violation, place, 0))), violation
+
+
+@inline
+def _pivot(
+    problem: Problem, factor: Factor, k: int, column: int, explained: float
+) -> tuple[float, float]:
+    """The part of a column's squared length that is new, and the scale of its rounding error."""
+    squares = zeros(problem.w)
+    for j in range(0, k, LANES):
+        share = load(squares, factor.solved, j)
+        squares += share * share
+    return 1 + problem.l2[column] - explained, 1 + total(squares)
+
+
+@inline
+def _longest_move(problem: Problem, active: ActiveSet, k: int, length: float) -> tuple[float, int]:
+    """Shorten a move along `solved` to where a coefficient first reaches zero; -1 if none does."""
+    factor, blocker = active.factor, -1
+    for slot in range(k):
+        j, rate = factor.support[np.uintp(slot)], factor.solved[np.uintp(slot)]
+        active.direction[j] = rate
+        if active.sign[np.uintp(slot)] * (problem.w[j] + length * rate) < 0:
+            length, blocker = -problem.w[j] / rate, slot
+    return length, blocker
+
+
+@inline
+def _move(problem: Problem, gram: Array, active: ActiveSet, k: int, length: float) -> None:
+    support, zero = shaped(active.factor.support, (k,)), zeros(gram)
+    change = shaped(active.change, (padded(len(gram), gram),))
+    combine(gram, active.direction, support, change)
+    for j in range(0, len(change), LANES):
+        correlation = load(zero, problem.correlation, j) - length * load(zero, change, j)
+        store(correlation, problem.correlation, j)
+    distance = 0.0
+    for slot in range(np.uintp(k)):
+        step = length * active.direction[support[slot]]
+        w = problem.w[support[slot]] + step
+        # In a tie, rounding may carry a second coefficient just past zero.
+        problem.w[support[slot]] = 0.0 if active.sign[slot] * w < 0 else w
+        distance += abs(step)
+    problem.tally[REACH] += distance
+
+
+@helper
+def _refactor(problem: Problem, gram: Array, active: ActiveSet) -> int:
+    """Factor the support of w, setting to zero what depends on earlier columns. Returns k."""
+    factor, k = active.factor, 0
+    for column in range(len(gram)):
+        w = problem.w[column]
+        if w == 0:
+            continue
+        for slot in range(k):
+            factor.given[slot] = gram[column, factor.support[slot]]
+        pivot, spread = _pivot(problem, factor, k, column, apply_inverse(factor, k))
+        if pivot > math.sqrt(problem.tally[NOISE]) * spread:
+            append(factor, k, column, pivot)
+            k += 1
+            continue
+        problem.w[column] = 0.0
+        problem.tally[REACH] += abs(w)
+        for j in range(len(gram)):
+            problem.correlation[j] += w * gram[column, j]
+    return k
+
+
+@inline
+def census(problem: Problem, size: int, positive: bool) -> tuple[int, int]:
+    """How many coefficients are not zero, and how many zeros ought to move."""
+    zero = support = violators = zeros(problem.w)
+    for j in range(0, size, LANES):
+        excess = pull(load(zero, problem.correlation, j), positive) - load(zero, problem.l1, j)
+        used = load(zero, problem.w, j) != 0
+        support += where(used, 1, zero)
+        violators += where(where(used, 0, excess) > slack(problem), 1, zero)
+    return int(total(support)), int(total(violators))

@@ -1,0 +1,212 @@
+"""Lasso paths for a chunk of a batch. A single solve is a path of one penalty."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Array, helper, inline, kernel
+from ..arrays import fill
+from ..chunks import report_progress, row
+from ..design import fitted_intercept, row_count
+from ..gradients import correlate
+from ..selection import log_grid
+from ..status import Status
+from ..workspace import (
+    Arena,
+    arena,
+    measuring_arena,
+    operand,
+    padded,
+    take,
+    words_needed,
+)
+from .basis import Basis, is_finite, load_basis, take_basis, wants_whole_gram
+from .problem import TARGET_SQUARES, Settings, good_enough
+from .solver import Solver, begin, solve, take_solver
+from .units import entry_penalty, rounding_cost, scale_target, set_penalties, set_units, unscale
+
+DEFAULT_MAX_ITER = 100_000
+_EPS32 = float(np.finfo(np.float32).eps)
+# Targets of one design whose correlations come from one matrix product.
+_TARGETS = 16
+
+
+@inline
+def default_tol(itemsize: int) -> float:
+    return 1e-8 if itemsize == 8 else 1e-6
+
+
+class Inputs(NamedTuple):
+    """Blocks of a chunk, with empty rows where an option is absent."""
+
+    weights: Array
+    y: Array
+    l1s: Array
+    order: Array  # sorts each row of l1s, largest first
+    l2: Array
+    factors: Array
+    w0: Array
+
+
+class Outputs(NamedTuple):
+    """Each is (count, A), but `coef`, which is (count, A, p), and `top`."""
+
+    coef: Array
+    intercept: Array
+    gap: Array
+    n_iter: Array
+    status: Array
+    top: Array  # (count,) for each l1_max, or empty
+    grid: Array  # if not empty, the penalties are chosen here and `l1s` is not read
+
+
+class Task(NamedTuple):
+    per_design: int  # instances that share a design
+    min_ratio: float  # where a chosen grid ends
+    counting: bool  # add 1 to `coef` where a coefficient is not 0, rather than storing it
+    loaded: bool  # the basis is ready
+
+
+class Scratch(NamedTuple):
+    solver: Solver
+    targets: Array
+    correlations: Array
+    scales: Array  # (targets, 2): scale and mean
+    coef: Array
+
+
+@inline
+def _take_all(
+    for_x: Arena, for_rest: Arena, n: int, p: int, per_design: int, penalties: int
+) -> tuple[Basis, Scratch]:
+    whole = wants_whole_gram(n, p, per_design, penalties)
+    basis, rows = take_basis(for_x, n, p, whole), min(per_design, _TARGETS) if whole else 1
+    scales = take(for_rest, (rows, 2))
+    targets = take(for_rest, (rows, padded(n, scales)))
+    correlations, coef = take(for_rest, (rows, padded(p, scales))), take(for_rest, p)
+    return basis, Scratch(take_solver(for_rest, n, p, whole), targets, correlations, scales, coef)
+
+
+@kernel
+def lasso_words(n: int, p: int, per_design: int, penalties: int) -> tuple[int, int]:
+    """The lengths of the buffers for the basis, and for the rest."""
+    for_x, for_rest = measuring_arena(), measuring_arena()
+    _take_all(for_x, for_rest, n, p, per_design, penalties)
+    return words_needed(for_x), words_needed(for_rest)
+
+
+@kernel
+def path_chunk(
+    X: Array,
+    inputs: Inputs,
+    settings: Settings,
+    task: Task,
+    out: Outputs,
+    for_x: Array,
+    work: Array,
+    control: Array,
+) -> None:
+    """Solve each instance along its penalties. With no instances, only load the basis."""
+    (count, A), (_, n, p) = out.status.shape, X.shape
+    basis, scratch = _take_all(arena(for_x), arena(work), n, p, task.per_design, A)
+    designs = max(len(X), len(inputs.weights))
+    run = count // designs
+    for d in range(designs):
+        own = operand(X[row(X, d, designs)])
+        if not task.loaded:
+            weights = inputs.weights[row(inputs.weights, d, designs)]
+            load_basis(own, operand(weights), settings.intercept, basis)
+        for first in range(d * run, (d + 1) * run, len(scratch.targets)):
+            members = min(len(scratch.targets), (d + 1) * run - first)
+            if is_finite(basis):
+                _load_targets(inputs.y, first, members, count, basis, scratch)
+            for k in range(members):
+                _follow_path(
+                    own, inputs, settings, task, out, basis, scratch, first + k, k, control
+                )
+
+
+@inline
+def _load_targets(
+    y: Array, first: int, members: int, count: int, basis: Basis, scratch: Scratch
+) -> None:
+    for k in range(members):
+        values = y[row(y, first + k, count)]
+        scratch.scales[k, 0], scratch.scales[k, 1] = scale_target(values, basis, scratch.targets[k])
+    if len(basis.gram):
+        n = row_count(basis.design)
+        targets = operand(scratch.targets[:members, :n])
+        correlate(operand(basis.design.matrix[:n]), targets, scratch.correlations)
+
+
+@inline
+def _follow_path(
+    X: Array,
+    inputs: Inputs,
+    settings: Settings,
+    task: Task,
+    out: Outputs,
+    basis: Basis,
+    scratch: Scratch,
+    i: int,
+    k: int,
+    control: Array,
+) -> None:
+    """Instance i of the chunk, whose target is the k-th in the scratch."""
+    (count, A), solver, target = out.status.shape, scratch.solver, scratch.targets[k]
+    scale, mean = scratch.scales[k, 0], scratch.scales[k, 1]
+    w0, l2 = inputs.w0[row(inputs.w0, i, count)], inputs.l2[row(inputs.l2, i, count)]
+    poison = 0.0 * scale
+    for j in range(len(w0)):
+        poison += 0.0 * w0[j]
+    if poison != 0 or not is_finite(basis):
+        _give_up(out, i)
+        return
+    factors = inputs.factors[row(inputs.factors, i, count)]
+    any_free = set_units(basis, factors, settings.standardize, solver.unit)
+    start = operand(w0[: 0 if len(out.top) else len(w0)])
+    progress = begin(
+        X, basis, solver, target, scratch.correlations[k], start, scale, settings.positive
+    )
+    l1s, order = inputs.l1s[row(inputs.l1s, i, count)], inputs.order[row(inputs.order, i, count)]
+
+    # Turn -1 finds l1_max: an infinite penalty leaves only the unpenalised columns to fit.
+    for turn in range(-len(out.top[:1]), A):
+        a = turn if turn < 0 or len(out.grid) else order[turn]
+        l1 = np.inf if turn < 0 else out.grid[i, a] if len(out.grid) else l1s[a]
+        status, steps, gap, objective = Status.CONVERGED, 0, 0.0, 0.0
+        if turn >= 0 or any_free:
+            set_penalties(solver.full, solver.unit, l1 / scale, l2)
+            progress, status, steps, gap, objective = solve(
+                X, basis, solver, target, progress, settings, control
+            )
+        if turn < 0:
+            out.top[i] = scale * entry_penalty(solver.full, solver.unit, settings.positive)
+            if len(out.grid):
+                log_grid(out.top[i], task.min_ratio, out.grid[i])
+            continue
+        if out.coef.itemsize == 4:
+            gap += rounding_cost(solver.full, _EPS32)
+            floor = min(settings.tol, _EPS32) * solver.full.tally[TARGET_SQUARES]
+            met = good_enough(solver.full, gap - floor, objective, settings.tol)
+            status = Status.PRECISION_LIMIT if status == Status.CONVERGED and not met else status
+        out.status[i, a], out.n_iter[i, a] = status, steps
+        out.gap[i, a] = min(gap / objective, 1.0) if gap else 0.0
+        if task.counting:
+            for j in range(len(scratch.coef)):
+                out.coef[i, a, j] += solver.full.w[j] != 0
+        else:
+            unscale(solver.full, basis, scale, out.coef[i, a])
+            out.intercept[i, a] = fitted_intercept(basis.design, mean, out.coef[i, a])
+        report_progress(control, (i + (turn + 1) / A) / count)
+
+
+@helper
+def _give_up(out: Outputs, i: int) -> None:
+    for a in range(out.status.shape[1]):
+        fill(out.coef[i, a], np.nan)
+        out.intercept[i, a] = out.gap[i, a] = np.nan
+        out.status[i, a], out.n_iter[i, a] = Status.NOT_FINITE, 0
+    fill(out.top[i : i + 1], np.nan)
+    if len(out.grid):
+        fill(out.grid[i], np.nan)

@@ -1,0 +1,259 @@
+"""The loop that takes one lasso problem to a certified point."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Array, helper, inline
+from ..arrays import dot, fill
+from ..chunks import interrupted
+from ..design import EPS, row_count
+from ..gradients import find_support
+from ..products import combine, matvec
+from ..simd import LANES, load, store, zeros
+from ..status import Status
+from ..workspace import Arena, padded, take
+from .accelerated import Momentum, accelerate, take_momentum
+from .active_set import STALE, ActiveSet, census, descend, take_active_set
+from .basis import Basis, reads_x
+from .problem import (
+    ANCHOR_SQUARES,
+    NOISE,
+    REACH,
+    TARGET_SQUARES,
+    Problem,
+    Settings,
+    duality_gap,
+    good_enough,
+    take_problem,
+)
+from .working_set import WorkingSet, admit, gram_capacity, nominate, take_working_set
+
+# From this support on, FISTA may beat adding columns one at a time.
+_LARGE_SUPPORT = 64
+# Rounds of iterative refinement before rounding is declared the limit.
+_REFINEMENTS = 6
+
+
+class Solver(NamedTuple):
+    full: Problem
+    part: Problem  # on the working set; `full` itself with a whole Gram matrix
+    active: ActiveSet
+    working: WorkingSet
+    momentum: Momentum
+    residual: Array
+    unit: Array  # the l1 and the l2 of each column, for penalties of 1
+
+
+class Progress(NamedTuple):
+    """What carries over from one penalty to the next."""
+
+    size: int  # of the working set
+    k: int  # of the factor
+
+
+@inline
+def take_solver(memory: Arena, n: int, p: int, whole: bool) -> Solver:
+    tally = take(memory, 4)
+    full, part = take_problem(memory, p, tally), take_problem(memory, p, tally)
+    unit, residual = take(memory, (2, padded(p, tally))), take(memory, padded(n, tally))
+    momentum = take_momentum(memory, n, p, tally)
+    active = take_active_set(memory, gram_capacity(n, p))
+    working = take_working_set(memory, n, 0 if whole else p, tally)
+    return Solver(full, full if whole else part, active, working, momentum, residual, unit)
+
+
+@helper
+def begin(
+    X: Array,
+    basis: Basis,
+    solver: Solver,
+    target: Array,
+    correlation: Array,
+    w0: Array,
+    scale: float,
+    positive: bool,
+) -> Progress:
+    """Start from w0, or from 0 if that is empty. `correlation` is read with a whole Gram matrix."""
+    full, p, n, zero = solver.full, X.shape[1], row_count(basis.design), zeros(target)
+    whole, squares = len(basis.gram) > 0, dot(target[:n], target)
+    full.tally[TARGET_SQUARES], full.tally[NOISE] = squares, EPS * (8 + math.sqrt(n) / 4)
+    for j in range(0, p, LANES):
+        store(zero, full.w, j)
+    for j in range(len(w0)):
+        w = w0[j] * basis.design.norm[j] / scale
+        full.w[j] = max(w, 0.0) if positive else w
+    # A start this far out is worse than none: its rounding errors would swamp the target.
+    if len(w0) and not 0 < dot(full.w, full.w) < 1e12 * squares:
+        fill(full.w, 0.0)
+    elif len(w0):
+        size = p if whole else _reset_working_set(X, basis, solver)
+        _anchor(X, basis, solver, target, size)
+        return Progress(size, STALE)
+    if not whole:
+        _anchor(X, basis, solver, target, 0)
+        return Progress(0, 0)
+    for j in range(0, p, LANES):
+        store(load(zero, correlation, j), full.correlation, j)
+    _drop_anchor(full, squares)
+    return Progress(p, 0)
+
+
+@inline
+def _drop_anchor(full: Problem, squares: float) -> None:
+    zero = zeros(full.w)
+    for j in range(0, len(full.w), LANES):
+        store(load(zero, full.w, j), full.anchor_w, j)
+        store(load(zero, full.correlation, j), full.anchor_correlation, j)
+    full.tally[ANCHOR_SQUARES], full.tally[REACH] = squares, math.sqrt(squares)
+
+
+@helper
+def _anchor(X: Array, basis: Basis, solver: Solver, target: Array, size: int) -> None:
+    """Compute the residual and every correlation from X itself."""
+    full, n, p = solver.full, row_count(basis.design), X.shape[1]
+    design, residual, whole = basis.design.matrix[:n, :p], solver.residual, len(basis.gram) > 0
+    if whole:
+        matvec(design, full.w, residual)
+    else:
+        w, places = solver.part.w[: padded(size, target)], solver.momentum.places
+        combine(solver.working.columns, w, places[: find_support(w, places)], residual)
+    for i in range(n):
+        residual[i] = target[i] - residual[i]
+    fill(full.correlation[p:], 0.0)
+    if reads_x(basis):
+        matvec(X.T, residual, full.correlation)
+    else:
+        matvec(design.T, residual, full.correlation)
+    for j in range(0 if whole else p):
+        full.correlation[j] *= basis.inverse_norm[j]
+    _drop_anchor(full, dot(residual[:n], residual))
+
+
+@helper
+def _reset_working_set(X: Array, basis: Basis, solver: Solver) -> int:
+    """Make the support the working set, and return its size."""
+    size = find_support(solver.full.w, solver.working.members)
+    admit(X, basis, solver.working, 0, size)
+    _restrict(solver, size)
+    return size
+
+
+@helper
+def _restrict(solver: Solver, size: int) -> None:
+    """Copy the members' coordinates from the full problem."""
+    full, part = solver.full, solver.part
+    for k in range(size):
+        j = solver.working.members[k]
+        part.w[k] = part.anchor_w[k] = full.w[j]
+        part.correlation[k] = part.anchor_correlation[k] = full.correlation[j]
+        part.l1[k], part.l2[k] = full.l1[j], full.l2[j]
+    for k in range(size, padded(size, full.w)):
+        part.w[k] = part.anchor_w[k] = part.correlation[k] = part.anchor_correlation[k] = 0.0
+        part.l1[k] = part.l2[k] = 0.0
+
+
+@helper
+def _grow(
+    X: Array, basis: Basis, solver: Solver, progress: Progress, positive: bool
+) -> tuple[Progress, bool]:
+    """Add the most promising outsiders to the working set; say whether there were any."""
+    (size, k), p, capacity = progress, X.shape[1], len(solver.working.gram)
+    support, _ = census(solver.full, p, positive)
+    crowded = capacity < p and size + support // 2 + 32 > capacity > 1.25 * support
+    if crowded or size > 8 * support + 128:
+        size, k = _reset_working_set(X, basis, solver), STALE
+    added = nominate(solver.full, solver.working, size, p, support, positive)
+    admit(X, basis, solver.working, size, size + added)
+    _restrict(solver, size + added)
+    return Progress(size + added, k), added > 0
+
+
+@inline
+def _minimise(
+    basis: Basis,
+    solver: Solver,
+    progress: Progress,
+    positive: bool,
+    tol: float,
+    budget: int,
+    control: Array,
+) -> tuple[int, int]:
+    """Solve on the working set by the cheaper method. Returns the factor's size, and the steps."""
+    (size, k), part, n = progress, solver.part, row_count(basis.design)
+    gram = basis.gram if len(basis.gram) else solver.working.gram
+    factorable, steps = size <= len(gram), 0
+    gram = gram[: size * factorable]
+    largest_support = _LARGE_SUPPORT if size >= 2 * _LARGE_SUPPORT else size + 1
+    too_large = not factorable or (k == STALE and census(part, size, positive)[0] > largest_support)
+    while True:
+        if too_large:
+            support, violators = census(part, size, positive)
+            # What the active set would cost from here, counted in products with the Gram matrix.
+            rank = size if dot(part.l2[:size], part.l2) else n
+            rival = 2 * min(violators, max(rank - support, 0)) + support // 2 * (k == STALE)
+            allowed = min(budget - steps, rival if factorable else budget)
+            if allowed >= 48 or not factorable:
+                columns = solver.working.columns[:size]
+                taken, done = accelerate(
+                    part, gram, columns, solver.momentum, positive, tol, allowed, control
+                )
+                k, steps = STALE, steps + taken
+                if done or not factorable:
+                    return k, steps
+            largest_support = size + 1
+        # Far more moves than any solve needs would mean that rounding has made them cycle.
+        allowed = min(budget - steps, 50 * size + 50)
+        k, moves, too_large = descend(
+            part, gram, solver.active, k, positive, largest_support, allowed, control
+        )
+        steps += moves
+        if not too_large:
+            return k, steps
+
+
+@inline
+def solve(
+    X: Array,
+    basis: Basis,
+    solver: Solver,
+    target: Array,
+    progress: Progress,
+    settings: Settings,
+    control: Array,
+) -> tuple[Progress, Status, int, float, float]:
+    """Minimise under the current penalties: (progress, status, steps, gap, objective)."""
+    full, p, whole, positive = solver.full, X.shape[1], len(basis.gram) > 0, settings.positive
+    steps = refinements = 0
+    part_gap = gap = objective = np.inf
+    while True:
+        tol = settings.tol
+        if not whole or refinements:
+            gap, objective = duality_gap(full, p, positive)
+            # A start that is merely close still gets its exact solve.
+            if good_enough(full, gap, objective, tol if refinements else 0.0):
+                return progress, Status.CONVERGED, steps, gap, objective
+            if steps >= settings.max_iter or interrupted(control):
+                return progress, Status.MAX_ITER, steps, gap, objective
+        if not whole:
+            progress, grown = _grow(X, basis, solver, progress, positive)
+            if grown:
+                # While the set still grows, a rough FISTA solve is as useful as a fine one.
+                refinements, tol = 0, max(tol, 1e-3 * gap / objective)
+            elif good_enough(full, part_gap, objective, tol):
+                return progress, Status.CONVERGED, steps, part_gap, objective
+        if refinements > _REFINEMENTS:
+            return progress, Status.PRECISION_LIMIT, steps, gap, objective
+
+        k, taken = _minimise(
+            basis, solver, progress, positive, tol, settings.max_iter - steps, control
+        )
+        progress, refinements = Progress(progress.size, k), refinements + 1
+        steps += taken if whole else max(taken, 1)
+        part_gap, objective = duality_gap(solver.part, progress.size, positive)
+        if whole and good_enough(full, part_gap, objective, tol):
+            return progress, Status.CONVERGED, steps, part_gap, objective
+        for slot in range(0 if whole else progress.size):
+            full.w[solver.working.members[slot]] = solver.part.w[slot]
+        _anchor(X, basis, solver, target, progress.size)

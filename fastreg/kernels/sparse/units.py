@@ -1,0 +1,99 @@
+"""Between the caller's units and the solver's, in which columns and target have length near 1."""
+
+import numpy as np
+
+from .._jit import Array, inline
+from ..arrays import norm
+from ..design import deviation, load_target, row_count
+from ..simd import (
+    LANES,
+    biased_exponent,
+    largest,
+    load,
+    load_first,
+    low_bits_as_exponent,
+    maximum,
+    minimum,
+    splat,
+    store,
+    store_first,
+    total,
+    where,
+    zeros,
+)
+from .basis import Basis
+from .problem import Problem, pull, slack
+
+#: Stands for an infinite penalty, and keeps 0·penalty at 0.
+HUGE = 1e300
+_L1, _L2 = range(2)
+
+
+@inline
+def scale_target(y: Array, basis: Basis, out: Array) -> tuple[float, float]:
+    """Load y into `out`, divided by a power of two; return that (NaN if y is bad) and the mean."""
+    mean, n, zero = load_target(y, basis.design, out), row_count(basis.design), zeros(out)
+    length = norm(out[:n])
+    exponent = biased_exponent(splat(zero, max(length, 1e-300) if length else 1.0))
+    scale = largest(low_bits_as_exponent(exponent + 2.0**52))
+    for i in range(0, n, LANES):
+        store((1 / scale) * load_first(zero, out, i, n - i), out, i)
+    return scale if length < np.inf else np.nan, mean
+
+
+@inline
+def set_units(basis: Basis, factors: Array, standardize: bool, unit: Array) -> bool:
+    """Each column's share of the penalties. Returns whether some column is free of l1."""
+    zero, free, p = zeros(unit), False, len(factors)
+    for j in range(0, unit.shape[1], LANES):
+        share = load(zero, basis.inverse_norm, j)
+        if standardize:
+            share = where(share > 0, deviation(basis.design, 1.0), zero)
+        store(share, unit, (_L1, j))
+        store(share, unit, (_L2, j))
+    for j in range(p):
+        unit[_L1, j] *= factors[j]
+        free |= factors[j] == 0
+    return free
+
+
+@inline
+def set_penalties(problem: Problem, unit: Array, l1: float, l2: float) -> None:
+    """`l1` is in units of the target's scale, and may be infinite."""
+    zero = zeros(unit)
+    for j in range(0, unit.shape[1], LANES):
+        first, second = load(zero, unit, (_L1, j)), load(zero, unit, (_L2, j))
+        store(where(first > 0, minimum(l1 * first, HUGE), 0), problem.l1, j)
+        store(minimum(l2 * second * second, HUGE), problem.l2, j)
+
+
+@inline
+def entry_penalty(problem: Problem, unit: Array, positive: bool) -> float:
+    """The least l1 that keeps every penalised coefficient at 0, once the others are fitted."""
+    zero = top = zeros(unit)
+    for j in range(0, unit.shape[1], LANES):
+        share, needed = (
+            load(zero, unit, (_L1, j)),
+            pull(load(zero, problem.correlation, j), positive),
+        )
+        top = maximum(top, where(share > 0, where(needed > slack(problem), needed / share, 0), 0))
+    return largest(top)
+
+
+@inline
+def unscale(problem: Problem, basis: Basis, scale: float, out: Array) -> None:
+    zero = zeros(problem.w)
+    for j in range(0, len(out), LANES):
+        coef = scale * load(zero, problem.w, j) * load(zero, basis.inverse_norm, j)
+        store_first(coef, out, j, len(out) - j)
+
+
+@inline
+def rounding_cost(problem: Problem, eps: float) -> float:
+    """More than the objective can rise when each coefficient changes by a share `eps`."""
+    zero = length = penalty = zeros(problem.w)
+    for j in range(0, len(problem.w), LANES):
+        w = abs(load(zero, problem.w, j))
+        length += w
+        penalty += w * (load(zero, problem.l1, j) + load(zero, problem.l2, j) * w)
+    return eps * total(penalty) + (eps * total(length)) ** 2

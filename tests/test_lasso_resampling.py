@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LassoCV
+from sklearn.model_selection import PredefinedSplit
+
+import fastreg as fr
+
+
+@pytest.fixture
+def data(rng):
+    X = rng.standard_normal((100, 25))
+    return X, 3 + X[:, :3].sum(1) + rng.standard_normal((4, 100))
+
+
+def test_cv_matches_scikit_learn(data):
+    (X, y), labels = data, np.arange(100) % 5
+    fit = fr.lasso_cv(X, y, folds=labels, intercept=True)
+    for i, target in enumerate(y):
+        peer = LassoCV(cv=PredefinedSplit(labels), tol=1e-12).fit(X, target)
+        assert_allclose(fit.l1s[i] / 100, peer.alphas_)
+        assert_allclose(fit.scores[i], peer.mse_path_.mean(1), rtol=1e-6)
+        assert_allclose(fit.score_errors[i], peer.mse_path_.std(1, ddof=1) / 5**0.5, rtol=1e-5)
+        assert_allclose(fit.coef[i], peer.coef_, atol=1e-7)
+    assert not fit.at_edge.any()
+
+
+def test_cv_with_options_equals_separate_fits(rng):
+    X, y = rng.standard_normal((2, 300, 90)) + 5, rng.standard_normal((2, 300))
+    weights, labels = rng.integers(0, 3, (2, 300)), rng.choice(["a", "b", "c"], (2, 300))
+    y[weights == 0], l1s, squares = np.nan, np.array([3.0, 30, 10]), 0
+    options = {"intercept": True, "standardize": True, "positive": True}
+    for label in "abc":
+        kept = weights * (labels != label)
+        share = kept.sum(1) / weights.sum(1)
+        path = fr.lasso_path(X, y, share[:, None] * l1s, l2=4 * share, weights=kept, **options)
+        squares += np.nansum((weights - kept)[:, None] * (path.predict(X) - y[:, None]) ** 2, -1)
+    fit = fr.lasso_cv(X, y, l1s, folds=labels, l2=4, weights=weights, **options)
+    assert_allclose(fit.scores, squares / weights.sum(1, keepdims=True))
+    assert_allclose(fit.coef, fr.lasso(X, y, fit.l1, l2=4, weights=weights, **options).coef)
+
+
+def test_the_one_standard_error_rule(data):
+    best, simple = (fr.lasso_cv(*data, rule=rule, intercept=True) for rule in ("min", "1se"))
+    limit = np.take_along_axis(best.scores + best.score_errors, best.scores.argmin(1)[:, None], 1)
+    assert_array_equal(simple.l1, np.where(best.scores <= limit, best.l1s, 0).max(1))
+    assert (simple.l1 > best.l1).all()
+
+
+def test_an_optimum_at_the_edge_is_flagged(data):
+    assert fr.lasso_cv(*data, n_l1s=5, min_ratio=0.5, intercept=True).at_edge.all()
+
+
+@pytest.mark.parametrize("ones", [0, 1])
+def test_a_target_of_nearly_all_zeros(data, ones):
+    fit = fr.lasso_cv(data[0][:20], np.r_[np.zeros(19), ones], intercept=True)
+    assert np.isfinite(np.r_[fit.l1s, fit.scores, fit.coef, fit.l1]).all()
+
+
+def test_absent_rows_do_not_change_the_folds(data):
+    (X, y), present = data, np.arange(100) % 7 > 0
+    fit = fr.lasso_cv(X, y, weights=present, seed=3)
+    assert_allclose(fit.scores, fr.lasso_cv(X[present], y[:, present], seed=3).scores)
+    assert not np.allclose(fit.scores, fr.lasso_cv(X, y, weights=present, seed=4).scores)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"folds": 1}, "folds must be"),
+        ({"folds": 101}, "at most the 100 rows"),
+        ({"folds": np.zeros(100)}, "two labels"),
+        ({"l1s": [1, 2], "n_l1s": 5}, "not both"),
+        ({"rule": "best"}, "rule must be one of"),
+    ],
+)
+def test_mistakes_are_refused(data, options, message):
+    with pytest.raises(ValueError, match=message):
+        fr.lasso_cv(*data, **options)
+
+
+def test_stability_selection_finds_the_signal_and_depends_on_the_seed_alone(rng):
+    X = rng.standard_normal((80, 400))
+    y = X[:, :3].sum(1) + 0.5 * rng.standard_normal((3, 80))
+
+    def frequency(y, **options):
+        return fr.stability_selection(X, y, [1e9, 30], n_resamples=60, **options).frequency
+
+    found = frequency(y, threads=1)
+    assert not found[:, 0].any()
+    assert found[:, 1, :3].min() > 0.8 > found[:, 1, 3:].max()
+    assert_array_equal(found, frequency(y, threads=3))
+    assert_array_equal(found[2], frequency(y[2]))
+    assert (found != frequency(y, seed=1)).any()
+
+
+def test_subsamples_are_uniform_and_scale_the_penalty():
+    """With X = I, a column is selected just when its row is drawn and y beats the scaled l1."""
+    found = fr.stability_selection(
+        np.eye(10), np.ones(10), [3.3, 3.4], n_resamples=4000, fraction=0.3
+    )
+    assert_allclose(found.frequency, np.outer([0.3, 0], np.ones(10)), atol=0.025)
