@@ -40,19 +40,22 @@ class Separation(Result):
     }
 
 
-def foreground_mask(foreground: Array, out: Array) -> None:
-    """Mark where (t, h, w, channels) differences stand out from what each pixel usually shows."""
+def foreground_mask(foreground: Array, unit: float, out: Array) -> None:
+    """Mark where (t, h, w, channels) differences stand out from what each pixel usually shows.
+
+    `unit` is the size of the frames' values, against which the solver's rounding is ignored.
+    """
     from scipy import ndimage
 
     def size(frames: Array) -> Array:
         return np.nan_to_num(np.abs(frames / unit).mean(axis=-1, dtype=np.float32), copy=False)
 
-    unit, side = unit_of(foreground), 2 * max(round(min(out.shape[1:]) / 50), 1) + 1
+    side = 2 * max(round(min(out.shape[1:]) / 50), 1) + 1
     sample = foreground[:: max(len(out) // _SAMPLE_FRAMES, 1)]
     local = ndimage.uniform_filter(size(sample), (1, side, side))
     usual = np.median(local, axis=0)
     spread = 1.48 * np.median(np.abs(local - usual), axis=0)
-    level = usual + 3 * np.maximum(spread, 0.5 * local.mean()) + 1e-6
+    level = usual + 3 * np.maximum(spread, 0.5 * local.mean()) + 1e-5
     for first in range(0, len(out), 16):
         # Capping the evidence keeps a vivid object from swelling into its surroundings.
         evidence = np.minimum(size(foreground[first : first + 16]) / level, 2.4)
@@ -102,8 +105,8 @@ def _solve(c: Chunk) -> None:
     weights = c.sparse_weight.view()
     weights.setflags(write=False)
     decompose_chunk(c, M, weights, background, foreground)
-    for clip, mask in zip(c.foreground, c.mask, strict=True):
-        foreground_mask(clip.reshape(c.t, c.h, c.w, -1), mask)
+    for i, _, (matrix,) in instances(c, M):
+        foreground_mask(foreground[i].reshape(c.t, c.h, c.w, -1), unit_of(matrix), c.mask[i])
 
 
 def _job(channel: str) -> Job[Separation]:

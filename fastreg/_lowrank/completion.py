@@ -101,6 +101,7 @@ def _choose_penalty(
         held, training = np.divmod(cells[first : first + size], M.shape[1]), M / unit
         training[held] = math.nan
         folds.append((_Model(training, center, 1e-3, c), held))
+    del cells
     top = (_largest_singular_value(folds[0][0].centred, rng) or 1.0) / share
 
     scores: list[float] = []

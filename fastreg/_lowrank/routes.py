@@ -1,11 +1,13 @@
 """Singular value thresholding of a large, tall matrix: a partial SVD, a Gram matrix or an SVD."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._checks import Array
+from ..kernels.large_symmetric import all_eigenpairs, is_below
 from ..kernels.nuclear import gram_floor
 
 Operator = Any  # an array, or anything with its `shape`, `dtype`, `T` and `@`
@@ -45,22 +47,16 @@ def gram64(A: Array) -> Array:
     if A.dtype == np.float64:
         return A.T @ A
     n = A.shape[1]
-    G, rows = np.zeros((n, n)), max(_BLOCK_CELLS // n, n // 4)
+    G, rows = np.zeros((n, n)), max(_BLOCK_CELLS // n, n // 8)
     for first in range(0, len(A), rows):
         block = A[first : first + rows].astype(np.float64)
         G += block.T @ block
     return G
 
 
-def norm_is_below(G: Array, bound: float) -> bool:
-    """Whether ‖A‖₂ < bound, proved by a Cholesky factorisation from the lower triangle of AᵀA."""
-    shifted = np.negative(G)
-    shifted.flat[:: len(G) + 1] += bound**2
-    try:
-        np.linalg.cholesky(shifted)
-    except np.linalg.LinAlgError:
-        return False
-    return True
+def _eigenpairs(G: Array) -> tuple[Array, Array]:
+    # NumPy's copies matter only when G is large; till then, waking SciPy's BLAS threads costs more.
+    return all_eigenpairs(G) if len(G) >= 500 else np.linalg.eigh(G)
 
 
 class Thresholder:
@@ -73,7 +69,7 @@ class Thresholder:
 
     def partial_pays(self, width: int) -> bool:
         m, n = self._m, self._n
-        return 8 * m * n * width + 60 * (m + n) * width**2 < m * n * n + 9 * n**3
+        return 8 * m * n * width + 60 * m * width**2 < m * n * n + 9 * n**3
 
     def partial(self, A: Operator, threshold: float, widest: float = math.inf) -> Factors | None:
         """One step of subspace iteration from the last basis; None where `full` is cheaper.
@@ -105,7 +101,7 @@ class Thresholder:
 
         They come from the eigenvectors of AᵀA if that errs by less than `allowed`, else an SVD.
         """
-        squares, V = np.linalg.eigh(gram64(A))
+        squares, V = _eigenpairs(gram64(A))
         values, V = np.sqrt(np.maximum(squares[::-1], 0)), V[:, ::-1]
         if max(threshold, values[-1]) < gram_floor(squares[-1], allowed):
             _, values, Vt = np.linalg.svd(np.linalg.qr(A, mode="r"))
@@ -121,8 +117,8 @@ class Thresholder:
         self.basis = V[:, : self._width_for(rank)].copy()
         return V[:, :rank].copy()
 
-    def spectral_bound(self, A: Operator, G: Array, slack: float) -> float:
-        """An upper bound on ‖A‖₂ ≈ 1, given the lower triangle G of AᵀA.
+    def spectral_bound(self, A: Operator, gram: Callable[[], Array], slack: float) -> float:
+        """An upper bound on ‖A‖₂ ≈ 1, where `gram()` forms the lower triangle of AᵀA.
 
         A's leading vectors lie near the basis, so an estimate from there usually needs only proof.
         """
@@ -130,6 +126,6 @@ class Thresholder:
             basis = self.basis.astype(A.dtype)
             estimate = float(self._step(A, np.hstack([basis, A.T @ (A @ basis)]))[2][0])
             bound = max(estimate, 1) + 0.25 * max(estimate - 1, 0) + slack
-            if norm_is_below(G, bound):
+            if is_below(gram(), bound**2):
                 return bound
-        return math.sqrt(max(np.linalg.eigvalsh(G)[-1], 0))
+        return math.sqrt(max(np.linalg.eigvalsh(gram())[-1], 0))

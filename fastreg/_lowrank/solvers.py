@@ -136,6 +136,7 @@ class Dense(_Large):
 
     def _iterate(self, state: State) -> None:
         target, threshold = self.target.reshape(self._matrix.shape), 1 / float(state.mu)
+        del self._factors  # its memory is needed
         factors, weights = self._thresholder.partial(target, threshold), None
         if factors is None:
             weights, right, values = self._thresholder.full(target, threshold, state.allowed)
@@ -147,7 +148,7 @@ class Dense(_Large):
 
     def _dual_norm(self, slack: float) -> float:
         Y = self.dual.reshape(self._matrix.shape)
-        return self._thresholder.spectral_bound(Y, gram64(Y), slack)
+        return self._thresholder.spectral_bound(Y, lambda: gram64(Y), slack)
 
     def write_sparse(self, state: State, out: Array) -> None:
         """Write S. No further solve can follow."""
@@ -216,11 +217,14 @@ class Sparse(_Large):
         state.mismatch = state.mu**2 * max(factors.distance(before) ** 2 - change @ change, 0)
         splitting.update_cells(state, self.data, self._low, self.dual, self.target)
 
-    def _dual_norm(self, slack: float) -> float:
+    def _dual_gram(self) -> Array:
         pattern, G = self._patterns[0], np.zeros((min(self._shape),) * 2)
         cells.add_lower_gram(pattern.starts, pattern.columns, self.dual, G)
+        return G
+
+    def _dual_norm(self, slack: float) -> float:
         Y = _SparsePlusLowRank(self._patterns, self.dual, *(F[:, :0] for F in self._factors[:2]))
-        return self._thresholder.spectral_bound(Y, G, slack)
+        return self._thresholder.spectral_bound(Y, self._dual_gram, slack)
 
 
 def completion_solver(M: Array, control: Array) -> Small | Dense | Sparse:

@@ -9,9 +9,10 @@ from .._batch import Chunk, Job, Spec, run
 from .._checks import NON_NEGATIVE, Array
 from .._results import Values
 from ..kernels import nuclear
+from ..kernels.large_symmetric import is_below
 from ..kernels.status import Status
 from .instances import instances
-from .routes import Factors, Thresholder, gram64, is_small, norm_is_below, svt_cost
+from .routes import Factors, Thresholder, gram64, is_small, svt_cost
 from .solvers import expand, tall, unit_of
 
 
@@ -23,7 +24,7 @@ def _proved_partial(A: Array, threshold: float, allowed: float, by: Thresholder)
         change, before, factors = following.distance(factors), change, following
         if change <= allowed:
             rest = A - (A @ factors.right) @ factors.right.T
-            return factors if norm_is_below(gram64(rest), threshold) else None
+            return factors if is_below(gram64(rest), threshold**2) else None
         if change > 0.2 * before:
             break
     return None

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from numba import uintp
 
 from ._jit import Array, helper, inline
-from .arrays import fill
 from .products import gram
 from .simd import (
     LANES,
@@ -64,8 +63,6 @@ def reduce_gram(A: Array, s: Spectrum) -> float:
     """Tridiagonalise AᵀA, for A with padded rows; returns a bound on its largest eigenvalue."""
     d, e = s.diagonal, s.coupling
     gram(A, s.gram)
-    for i in range(len(d)):
-        fill(s.gram[i, len(d) :], 0.0)
     tridiagonalise(s.gram, d, e, s.scratch)
     unit = 1e-290
     for i in range(len(d)):

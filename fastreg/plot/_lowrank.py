@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from .._checks import Array, mask_as_nan, real_array, whole_number
 from .._lowrank import Rectification, RobustPCA, Separation
+from .._results import Result
 from ._canvas import Figure, panels
 
 
-def _one_instance(result: Any, *kinds: type) -> None:
+def _one_instance(result: Any, *kinds: type[Result]) -> None:
     if not isinstance(result, kinds):
         expected = " or ".join(kind.__name__ for kind in kinds)
         raise TypeError(f"result must be a {expected}, but is a {type(result).__name__}")
@@ -53,7 +54,7 @@ def decomposition(
 
     figure, (axes,) = panels(1, len(titles), (3.4, 3.0))
     is_table = isinstance(result, RobustPCA)
-    style = {"aspect": "auto", "interpolation": "nearest"} if is_table else {}
+    style: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"} if is_table else {}
     # Gross errors would wash out a table's low-rank part, so that part sets the scale.
     limits = _limits(low if is_table else low + sparse)
     _show(axes[0], titles[0], low + sparse, *limits, **style)

@@ -1,0 +1,168 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastreg as fr
+from bench.lowrank_numpy import svt_by_svd
+from bench.lowrank_problems import nuclear_norm, sampled
+
+# (shape, observed share) for the kernel, for dense storage, and for observed cells alone.
+ROUTES = [((60, 50), 0.7), ((150, 300), 0.5), ((220, 300), 0.18)]
+
+
+def problem(shape, share, rank=2, noise=0.0):
+    M, L = sampled(shape, rank, share * np.prod(shape))
+    return M + noise * np.random.default_rng(1).standard_normal(shape), L
+
+
+def error(found, truth):
+    return np.linalg.norm(found - truth) / np.linalg.norm(truth)
+
+
+def objective(M, Z, penalty):
+    return 0.5 * np.nansum((M - Z) ** 2) + penalty * nuclear_norm(Z) if penalty else nuclear_norm(Z)
+
+
+@pytest.mark.parametrize("penalty", [0, 0.05, 1, 100])
+def test_against_a_convex_solver(penalty):
+    import cvxpy as cp
+
+    M = problem((9, 12), 0.6, noise=0.3)[0]
+    Z = cp.Variable(M.shape)
+    misfit = (Z - np.nan_to_num(M))[np.isfinite(M)]
+    if penalty:
+        program = cp.Problem(cp.Minimize(cp.sum_squares(misfit) / 2 + penalty * cp.normNuc(Z)))
+    else:
+        program = cp.Problem(cp.Minimize(cp.normNuc(Z)), [misfit == 0])
+    optimum = program.solve(cp.CLARABEL)
+    for tol in 1e-2, 1e-8:
+        result = fr.complete(M, penalty, center=False, tol=tol)
+        assert -1e-7 <= 1 - optimum / objective(M, result.matrix, penalty) <= result.gap + 1e-7
+        assert result.gap <= tol
+
+
+def assert_fixed_point(M, penalty):
+    """The optimum is the thresholding of itself with the observed cells put back."""
+    Z = fr.complete(M, penalty, center=False, tol=1e-10).matrix
+    again = svt_by_svd(np.where(np.isnan(M), Z, M), penalty)
+    assert np.linalg.norm(again - Z) <= 1e-5 * np.linalg.norm(np.nan_to_num(M))
+
+
+@given(
+    m=st.integers(1, 25),
+    n=st.integers(1, 25),
+    penalty=st.sampled_from([0.03, 0.5, 3]),
+    offset=st.sampled_from([0, 10]),
+    seed=st.integers(0, 1000),
+)
+def test_optimality_on_random_tables(m, n, penalty, offset, seed):
+    rng = np.random.default_rng(seed)
+    M = offset + rng.standard_normal((m, n))
+    M[1:, 1:][rng.random((m - 1, n - 1)) < 0.5] = np.nan
+    assert_fixed_point(M, penalty)
+
+
+@pytest.mark.parametrize(("shape", "share"), ROUTES)
+def test_optimality_on_every_route(shape, share):
+    assert_fixed_point(problem(shape, share, noise=0.3)[0], 2.0)
+
+
+@pytest.mark.parametrize(("shape", "share"), ROUTES)
+@pytest.mark.parametrize(("dtype", "scale"), [(float, 1e-200), (float, 1e200), (np.float32, 1)])
+def test_exact_recovery(shape, share, dtype, scale):
+    M, L = problem(shape, share)
+    M = (scale * M).astype(dtype)
+    result = fr.complete(M, 0)
+    assert result.matrix.dtype == dtype and result.rank == 2
+    assert error(result.matrix / scale, L) < (1e-3 if dtype == np.float32 else 1e-5)
+    np.testing.assert_array_equal(result.matrix[np.isfinite(M)], M[np.isfinite(M)])
+
+
+def test_the_example_of_cai_candes_and_shen():
+    M, L = sampled((1000, 1000), 10, 119_400)
+    result = fr.complete(M, 0)
+    assert result.rank == 10 and result.n_iter < 250
+    assert error(result.matrix, L) <= 1e-5
+
+
+@pytest.mark.parametrize(("shape", "share"), ROUTES)
+def test_the_chosen_penalty_is_near_the_best_and_reproduces_the_fit(shape, share):
+    M, L = problem(shape, share, noise=0.5)
+    result = fr.complete(M)
+    others = fr.complete(M, result.penalty * np.array([1, 0.25, 0.5, 2, 4])).matrix
+    np.testing.assert_array_equal(others[0], result.matrix)
+    assert error(result.matrix, L) <= 1.15 * min(error(Z, L) for Z in others)
+
+
+def test_without_noise_the_chosen_penalty_is_negligible():
+    M, L = problem((60, 50), 0.6)
+    assert error(fr.complete(M).matrix, L) < 1e-3
+
+
+def test_centring_absorbs_row_and_column_offsets(rng):
+    M = problem((40, 30), 0.6, noise=0.3)[0]
+    offsets = 1e4 + 100 * rng.standard_normal((40, 1)) + 100 * rng.standard_normal(30)
+    shifted = fr.complete(M + offsets).matrix - offsets
+    np.testing.assert_allclose(shifted, fr.complete(M).matrix, atol=1e-3)
+
+
+@pytest.mark.parametrize(("shape", "share"), ROUTES)
+@pytest.mark.parametrize("penalty", [0, "cv"])
+def test_a_wholly_missing_line_is_nan(shape, share, penalty):
+    M, L = problem(shape, share)
+    M[3], M[:, 5] = np.nan, np.nan
+    with pytest.warns(fr.SolverWarning, match="wholly missing"):
+        Z = fr.complete(M, penalty).matrix
+    assert np.isnan(Z[3]).all() and np.isnan(Z[:, 5]).all()
+    rest = np.ix_(np.arange(shape[0]) != 3, np.arange(shape[1]) != 5)
+    assert error(Z[rest], L[rest]) < 1e-2
+
+
+@pytest.mark.parametrize("penalty", [0, 1, "cv"])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (6, 4), (300, 200)])
+def test_trivial_tables(shape, penalty):
+    assert not fr.complete(np.zeros(shape), penalty).matrix.any()
+    np.testing.assert_allclose(fr.complete(np.full(shape, 7), penalty).matrix, 7)
+    for poison in np.nan, np.inf:
+        with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
+            assert np.isnan(fr.complete(np.full(shape, poison), penalty).matrix).all()
+
+
+def test_held_out_cells_depend_on_the_seed_and_the_index_alone():
+    M = np.stack([problem((30, 20), 0.6, noise=0.5)[0]] * 6)
+    penalties = fr.complete(M, threads=1).penalty
+    np.testing.assert_array_equal(fr.complete(M[:4], threads=2).penalty, penalties[:4])
+    assert (fr.complete(M, seed=1).penalty != penalties).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"penalty": "auto"}, "penalty must be one of"),
+        ({"penalty": -1}, "penalty must be finite and at least 0"),
+        ({"penalty": 1, "seed": 3}, "only penalty='cv'"),
+        ({"tol": 0}, "tol must be"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        fr.complete(np.eye(3), **options)
+
+
+def held_out_error(table, rng):
+    held = np.isfinite(table) & (rng.random(table.shape) < 0.1)
+    held &= (np.isfinite(table) & ~held).any(axis=1, keepdims=True)
+    filled = fr.complete(np.where(held, np.nan, table)).matrix
+    return np.sqrt(np.mean((filled - table)[held] ** 2))
+
+
+def test_jester_ratings(data_dir, rng):
+    assert held_out_error(np.load(data_dir / "jester5k" / "jester5k.npz")["ratings"], rng) <= 4.08
+
+
+def test_fertility_rates(rng):
+    from statsmodels.datasets import fertility
+
+    table = fertility.load_pandas().data.iloc[:, 4:].dropna(how="all").dropna(axis=1, how="all")
+    assert held_out_error(table.to_numpy(float), rng) <= 0.06
