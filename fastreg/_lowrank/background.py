@@ -55,7 +55,8 @@ def foreground_mask(foreground: Array, unit: float, out: Array) -> None:
     local = ndimage.uniform_filter(size(sample), (1, side, side))
     usual = np.median(local, axis=0)
     spread = 1.48 * np.median(np.abs(local - usual), axis=0)
-    level = usual + 3 * np.maximum(spread, 0.5 * local.mean()) + 1e-5
+    # The clip's average sets a floor, higher where fewer pixels average the noise away.
+    level = usual + 3 * np.maximum(spread, max(0.5, 2.5 / side) * local.mean()) + 1e-5
     for first in range(0, len(out), 16):
         # Capping the evidence keeps a vivid object from swelling into its surroundings.
         evidence = np.minimum(size(foreground[first : first + 16]) / level, 2.4)

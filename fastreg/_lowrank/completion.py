@@ -89,6 +89,10 @@ def _largest_singular_value(M: Array, rng: np.random.Generator) -> float:
     return float(np.linalg.norm(v))
 
 
+def _default_tol(c: Chunk) -> float:
+    return 1e-6 if c.dtype == np.float64 else 3e-4
+
+
 def _choose_penalty(
     M: Array, unit: float, center: bool, rng: np.random.Generator, c: Chunk, tick: Tick
 ) -> float:
@@ -108,7 +112,7 @@ def _choose_penalty(
     for k, ratio in enumerate(_GRID):
         score = 0.0
         for model, held in folds:
-            model.state.tol = min(max(0.1 * ratio, 1e-5), 1e-3)
+            model.state.tol = min(max(0.1 * ratio, 1e-5, _default_tol(c)), 1e-3)
             model.fit(share * ratio * top, share_of(tick, k / len(_GRID), 0))
             score += np.sum((model.at(*held) - M[held] / unit) ** 2)
         scores.append(score)
@@ -118,7 +122,7 @@ def _choose_penalty(
 
 
 def _solve(c: Chunk) -> None:
-    tol = c.tol or (1e-6 if c.dtype == np.float64 else 1e-4)
+    tol = c.tol or _default_tol(c)
     for i, tick, (M, penalty, index) in instances(c, c.M, c.given_penalty, c.index):
         unit, out = unit_of(M), c.matrix[i]
         if unit == math.inf:
@@ -174,7 +178,7 @@ def complete(
 
     With `center`, an effect for each row and column is fitted first and added back; `rank` and
     `gap` then describe the rest. By default only a penalty of 0 goes uncentred. The solver stops
-    when the relative duality gap is at most `tol`: by default 1e-6, or 1e-4 in float32.
+    when the relative duality gap is at most `tol`: by default 1e-6, or 3e-4 in float32.
     """
     seed, given = whole_number("seed", seed, 0), None
     if isinstance(penalty, str):

@@ -12,7 +12,7 @@ from ..kernels.nuclear import gram_floor
 
 Operator = Any  # an array, or anything with its `shape`, `dtype`, `T` and `@`
 
-_BLOCK_CELLS = 1 << 17
+_BLOCK_CELLS = 1 << 15
 
 
 def is_small(m: int, n: int) -> bool:

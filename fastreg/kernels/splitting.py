@@ -37,7 +37,7 @@ STATE = np.dtype(
 #: Without a `tol`, μ adapts until the dual residual is down to `settled`. Growing μ any earlier, as
 #: the inexact augmented Lagrangian does, freezes L short of the optimum. Then μ rises quickly until
 #: ‖X − L‖ is down to FEASIBLE·‖L‖.
-WELL_SETTLED, ROUGHLY_SETTLED, FEASIBLE = 1e-3, 7e-3, 1e-6
+WELL_SETTLED, ROUGHLY_SETTLED, FEASIBLE = 1e-3, 1e-2, 1e-6
 
 
 def new_state(shape: tuple[int, ...], tol: float, max_iter: int, eps: Any) -> State:
@@ -49,7 +49,7 @@ def new_state(shape: tuple[int, ...], tol: float, max_iter: int, eps: Any) -> St
     state.side, state.cells = min(shape), math.prod(shape)
     state.tol, state.max_iter, state.eps, state.most_relaxation = tol, max_iter, eps, 1.5
     # In a small matrix a few undecided cells can move L far, so it must settle further.
-    state.settled = min(max(1.5e-4 * math.prod(shape) ** 0.25, WELL_SETTLED), ROUGHLY_SETTLED)
+    state.settled = min(max(1.4e-4 * math.prod(shape) ** 0.28, WELL_SETTLED), ROUGHLY_SETTLED)
     return state
 
 
@@ -114,15 +114,16 @@ def update_cells(state: State, data: Array, low: Array, dual: Array, target: Arr
         count = len(data) - i
         m, z = load_first(zero, data, i, count), load_first(zero, low, i, count)
         y, a = load_first(zero, dual, i, count), load_first(zero, target, i, count)
-        relaxed = relaxation * z + (1 - relaxation) * (a - tau * y)
+        x = a - tau * y
+        relaxed = x + relaxation * (z - x)
         pull = where(m == m, damping * (mu * (m - relaxed) + y), zero)
         # What the soft threshold would leave of the pull is the sparse part; Y takes the rest.
         new_y = minimum(maximum(pull, -bound), bound)
         store_first(new_y, dual, i, count)
         store_first(relaxed + tau * (2 * new_y - y), target, i, count)
-        subgradient, residual = mu * (a - z), where(m == m, m - z, zero)
+        shift, residual = mu * (relaxed - x) + (new_y - y), where(m == m, m - z, zero)
         moved += (new_y - y) * (new_y - y)
-        mismatch += (new_y - subgradient) * (new_y - subgradient)
+        mismatch += shift * shift
         squares += new_y * new_y
         overlap += where(m == m, new_y * m, zero)
         misfit += abs(residual)
@@ -142,6 +143,11 @@ def _dual_objective(state: State, dual_norm: float) -> float:
 
 
 @kernel
+def _step(state: State) -> float:
+    return max(state.primal, state.dual)
+
+
+@kernel
 def _goal(state: State) -> float:
     return max(state.tol, 64 * state.eps)
 
@@ -158,7 +164,7 @@ def wants_certificate(state: State) -> bool:
     state.n_iter += 1
     size = math.sqrt(state.dual_squares) + 1e-300
     state.primal = math.sqrt(state.moved) / (state.relaxation * size)
-    state.dual = math.sqrt(state.mismatch) / size
+    state.dual = math.sqrt(state.mismatch) / (state.relaxation * size)
     if state.bound < math.inf:
         loss = state.bound * state.misfit
     elif state.penalty > 0:
@@ -176,7 +182,7 @@ def wants_certificate(state: State) -> bool:
         close = state.primal * size <= state.settled * state.mu * state.frobenius
         return balanced and close and state.sensitivity * state.dual < 0.25 * state.settled
     # ‖Y‖₂ − 1 keeps roughly in step with the dual residual, but now and then it is worth a look.
-    excess = 0.0 if state.n_iter > 1.5 * state.checked + 50 else state.sensitivity * state.dual
+    excess = 0.0 if state.n_iter > 1.5 * state.checked + 50 else state.sensitivity * _step(state)
     hope = max(state.lower_bound, _dual_objective(state, 1 + excess))
     return state.objective - hope <= _goal(state) * state.objective
 
@@ -190,7 +196,7 @@ def certify(state: State, dual_norm: float) -> None:
     elif state.tol == 0:
         state.sensitivity *= 2
     else:
-        state.sensitivity = 1.3 * max(dual_norm - 1, 0.0) / (state.dual + 1e-300)
+        state.sensitivity = 1.3 * max(dual_norm - 1, 0.0) / (_step(state) + 1e-300)
         state.checked = state.n_iter
 
 
@@ -209,7 +215,7 @@ def advance(state: State) -> float:
     else:
         state.mu *= _growth(state)
         state.relaxation = 1.0 if state.finishing or state.n_iter < 2 else state.most_relaxation
-        step = min(max(state.primal, state.dual), 1e-1)
+        step = min(_step(state), 0.1)
         state.allowed = 1e-2 * step * size / state.mu + 1e-300
     return 1 / state.mu - tau
 
@@ -219,17 +225,20 @@ def _growth(state: State) -> float:
     """The factor for μ, chosen to keep the two residuals in balance."""
     if state.finishing:
         state.finishing += 1
-        return min(0.6 + 0.5 * state.finishing + 100 * state.settled, 5.0)
+        return min(0.6 + 0.4 * state.finishing + 70 * state.settled, 4.0)
     # The primal residual counts relative to a typical singular value of L, not to the largest.
-    weight = 6.0 if state.bound < math.inf else 3.0
-    primal, dual = weight * state.primal / state.spread, state.dual
+    primal, dual = 4.5 * state.primal / state.spread, state.dual
     state.stalled += 1
     if max(primal, dual) < 0.9 * state.record:
         state.record, state.stalled = max(primal, dual), 0
     # Y drifts at a steady rate while a small singular value waits beneath the threshold.
-    drifting = state.stalled > 4 and state.primal > 10 * dual
-    direction = 1.0 if primal > 2 * dual or drifting else -1.0 if primal < 0.15 * dual else 0.0
+    drifting = state.stalled > 4 and state.primal > 3 * dual
+    direction = 1.0 if primal > 2 * dual or drifting else -1.0 if primal < 0.3 * dual else 0.0
     if direction == 0 or state.n_iter < 2 or (state.wait and state.bound == math.inf):
+        return 1.0
+    # Y carries μ times the rounding error of L, which must stay under the accuracy sought.
+    noise = max(state.eps, 5e-15) * state.mu * state.frobenius
+    if direction > 0 and noise > (0.5 * _goal(state) if state.tol else 3 * state.settled):
         return 1.0
     if direction == -state.direction:  # shorter strides let μ come to rest
         state.stride **= 0.7
