@@ -51,8 +51,12 @@ def _solve(c: Chunk) -> None:
     u, s, v = c.shared(lambda: _factors(c))
     coordinates = repeated(times(repeated(c.y, len(u)), u.mT), c.count)
     z, r = _filters(c, s).astype(c.dtype, copy=False), s.shape[1]
-    filtered = z[:, None] * coordinates.reshape(len(z), -1, 1, r)
-    times(filtered.reshape(-1, r), v, c.values)
+    if len(z) == 1 and c.count > 4 * r:  # the filters cost less applied to v than to each target
+        paths = (z[0].T[..., None] * v[0, :, None]).reshape(1, r, -1)
+        times(coordinates, paths, c.values.reshape(c.count, -1))
+    else:
+        filtered = z[:, None] * coordinates.reshape(len(z), -1, 1, r)
+        times(filtered.reshape(-1, r), v, c.values.reshape(-1, c.p))
     if not np.isfinite(coordinates).all():
         failed = ~np.isfinite(coordinates).all(axis=1)
         c.status[failed], c.values[failed] = Status.NOT_FINITE, np.nan

@@ -28,10 +28,10 @@ class OlsFit(Fit):
 
 def _cost(c: Chunk) -> float:
     size, order = c.n * c.p, min(c.n, c.p)
-    factor = size * (0.2 + 0.02 * order) + 0.02 * order**3
+    factor = size * (0.1 + 0.007 * order) + 0.007 * order**3
     # Counted high, which keeps the copy that centring or weighting makes within the cache.
     staging = 0 if c.plain else 100 + 4 * (size / c.per_design + c.n)
-    return factor / c.per_design + 10 + 0.05 * size + 0.3 * c.n + staging
+    return factor / c.per_design + 5 + 0.02 * size + 0.2 * c.n + c.p + staging
 
 
 def _least_chunk(c: Chunk) -> int:

@@ -1,6 +1,5 @@
 """Ridge on a chunk: each solver takes the instances that the faster ones before it left."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,28 +7,28 @@ import numpy as np
 from .._batch import Chunk
 from .._checks import Array
 from ..kernels import normal_equations, normal_lanes, orthogonal, staging
-from ..kernels.design import EPS
 from ..kernels.normal_equations import PENDING
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from .designs import Designs, c_ordered, frozen, orthogonal_factors, repeated
+from .designs import Designs, c_ordered, frozen, orthogonal_factors, plain_blur, repeated, times
 from .spectrum import Spectra
 
-# Lanes win while the order is small, a group of X stays in cache, and few targets share each.
-_LANES_ORDER, _LANES_SIZE, _LANES_TARGETS = 48, 6144, 4
+# Lanes win while the order is small and few targets share each X. Whole matrices go into them if
+# they fit the first-level cache, or the second where one at a time would be awkward.
+_LANES_ORDER, _LANES_TARGETS = 56, 4
+_TINY_SIZE, _TINY_COLUMN, _LANES_SIZE = 640, 48, 6144
+# Multiplications with one design that repay the Python it takes to set up its operator.
+_OPERATOR_WORK = 500_000
 _NO_BLUR = np.empty((1, 0))
 
 
 def solve_ridge(c: Chunk) -> None:
-    with np.errstate(all="ignore"):
-        if c.shares_design:
+    many = c.count > max(2 * min(c.n, c.p), _OPERATOR_WORK // (c.n * c.p))
+    if c.shares_design or (many and c.per_design == c.count):
+        with np.errstate(all="ignore"):
             c.shared(lambda: _Operator.of(c)).apply(c)
-        else:
-            _solve_each(c)
-
-
-def _plain_blur(c: Chunk) -> Array:
-    return np.full(1, staging.BLUR * math.sqrt(c.p) * (EPS if c.dtype == np.float64 else 2.0**-23))
+    else:
+        _solve_each(c)
 
 
 def _solve_each(c: Chunk) -> None:
@@ -38,16 +37,16 @@ def _solve_each(c: Chunk) -> None:
     c.status.fill(PENDING)
     if c.plain:  # X is then used where it lies, and in its own dtype
         c.intercept.fill(0)
-        if not _by_normal_equations(c, c.X, c.y, _plain_blur(c), c.coef):
+        if not _by_normal_equations(c, c.X, c.y, plain_blur(c), c.coef):
             return
         if c.dtype == np.float64:
             _by_qr(c, c.X, c.y, _NO_BLUR, c.coef, ranks)
             staging.flag_failures(c.coef, c.intercept, c.status)
             return
     designs, wanted, solution = Designs(c), c.status == PENDING, np.empty(c.coef.shape)
-    y, means = designs.targets(c)
-    if _by_normal_equations(c, designs.matrices, y, designs.worst, solution):
-        _by_qr(c, designs.matrices, y, designs.blur, solution, ranks)
+    X, (y, means) = designs.matrices.astype(np.float64, copy=False), designs.targets(c)
+    if _by_normal_equations(c, X, y, designs.worst, solution):
+        _by_qr(c, X, y, designs.blur, solution, ranks)
     designs.restore(c, solution, means, wanted)
 
 
@@ -57,23 +56,32 @@ def _ranks(c: Chunk) -> Array:
 
 def _by_normal_equations(c: Chunk, X: Array, y: Array, blur: Array, coef: Array) -> bool:
     """Returns whether any instance is left."""
-    X, transposed = c_ordered(X)
-    targets = c.count // max(len(X), len(c.l2))
-    tiny = min(c.n, c.p) <= _LANES_ORDER and c.n * c.p <= _LANES_SIZE
-    if tiny and targets <= _LANES_TARGETS:
-        solver, work = normal_lanes.lanes_chunk, normal_lanes.lanes_workspace(c.n, c.p)
-        X, y = repeated(X, c.count), repeated(y, c.count)
-    else:
-        solver = normal_equations.normal_chunk
-        work = np.empty(normal_equations.normal_words(c.n, c.p, targets, coef))
-        y = repeated(y, c.count) if targets > 1 else y
-    return solver(X, transposed, y, c.l2, blur, coef, c.status, work)
+    (X, transposed), n, p = c_ordered(X), c.n, c.p
+    targets, rest = c.count // max(len(X), len(c.l2)), (c.l2, blur, coef, c.status)
+    tiny = n * p <= (_TINY_SIZE if p > 1 else _TINY_COLUMN)
+    if (
+        (tiny or p == 1 or c.total >= LANES // 2)
+        and min(n, p) <= _LANES_ORDER
+        and targets <= _LANES_TARGETS
+    ):
+        by_rows = not (tiny or transposed) and n >= p and len(X) == c.count
+        if by_rows and (p == 1 or p > LANES or n * p > _LANES_SIZE):
+            work = normal_lanes.lanes_workspace(p, p)
+            if not normal_lanes.systems_chunk(X, repeated(y, c.count), *rest, work):
+                return False
+        elif n * p <= _LANES_SIZE:
+            own = repeated(X, c.count), transposed, repeated(y, c.count)
+            return normal_lanes.lanes_chunk(*own, *rest, normal_lanes.lanes_workspace(n, p))
+    work = np.empty(normal_equations.normal_words(n, p, targets, coef))
+    y = repeated(y, c.count) if targets > 1 else y
+    return normal_equations.normal_chunk(X, transposed, y, *rest, work)
 
 
 def _by_qr(c: Chunk, X: Array, y: Array, blur: Array, coef: Array, ranks: Array) -> None:
     targets = min(c.count // len(X), orthogonal.TARGETS_AT_ONCE)
     work = np.empty(orthogonal.orthogonal_words(c.n, c.p, targets))
-    orthogonal.orthogonal_chunk(*c_ordered(X), y, c.l2, blur, coef, ranks, c.status, work)
+    stack = c_ordered(X.astype(np.float64, copy=False))
+    orthogonal.orthogonal_chunk(*stack, y, c.l2, blur, coef, ranks, c.status, work)
 
 
 @dataclass(frozen=True)
@@ -89,9 +97,9 @@ class _Operator:
         designs = None if c.plain else Designs(c)
         factors, rank = None, min(c.n, c.p)
         if designs is None and c.dtype == np.float32:
-            factors = _normal_factors(c, c.X, _plain_blur(c))
+            factors = _normal_factors(c, c.X, plain_blur(c))
         X = c.X.astype(np.float64, copy=False) if designs is None else designs.matrices
-        worst = _plain_blur(c) if designs is None else designs.worst
+        worst = plain_blur(c) if designs is None else designs.worst
         factors = factors or _normal_factors(c, X, worst)
         if factors is None:
             blur = np.repeat(worst, c.p) if designs is None else designs.blur[0]
@@ -111,12 +119,12 @@ class _Operator:
             y, means = self.designs.targets(c, last.dtype.type)
         y = repeated(y, c.count)
         for factor in factors:
-            y = y @ factor
+            y = times(y, factor[None])
         c.status.fill(Status.CONVERGED)
         if self.designs:
-            self.designs.restore(c, y @ last, means)
+            self.designs.restore(c, times(y, last[None]), means)
         else:
-            np.matmul(y, last, out=c.coef)
+            times(y, last[None], c.coef)
             staging.flag_failures(c.coef, c.intercept, c.status)
         if hasattr(c, "rank"):
             np.multiply(c.status == Status.CONVERGED, self.rank, out=c.rank)

@@ -6,11 +6,12 @@ import numpy as np
 
 from .._checks import Array
 from ..kernels import svd as kernels
-from ..kernels.simd import LANES
 from .designs import c_ordered
 
-# Beyond these orders LAPACK is the faster: than one matrix alone in its lanes, and than full lanes.
-_LONE_ORDER, _LANES_ORDER = 40, 160
+# Lanes beat LAPACK up to an order that grows with the matrices there are to fill them.
+_LONE_ORDER, _ORDER_PER_LANE, _LANES_ORDER = 32, 12, 120
+# Below this many elements, or for a matrix that is nearly square, a first QR does not pay.
+_WORTH_QR = 20_000
 _NONE = np.empty((0, 0, 0))
 
 
@@ -40,41 +41,42 @@ def svd(matrices: Array) -> Svd:
 def _svd(matrices: Array, vectors: bool) -> Svd:
     count, n, p = matrices.shape
     order, length = min(n, p), max(n, p)
-    in_lanes = order <= (_LANES_ORDER if 2 * count >= LANES else _LONE_ORDER)
-    if not in_lanes and 3 * length < 4 * order:  # too square for a first QR to pay
+    in_lanes = order <= min(_LONE_ORDER + _ORDER_PER_LANE * (count - 1), _LANES_ORDER)
+    if not in_lanes and (3 * length < 4 * order or n * p < _WORTH_QR):
         return _by_lapack(matrices, vectors)
 
     work = kernels.svd_workspace(order, length)
-    factors = np.empty((count * vectors, len(work)))
-    squares, scales = np.empty((count, order, order)), np.empty((count, 1))
-    tall = c_ordered(matrices if n >= p else matrices.mT)
-    kernels.triangulate(*tall, factors, squares, scales[:, 0], work)
+    # One block, which the allocator keeps for the next chunk; separate ones would be faulted anew.
+    small = count * order * order
+    memory = np.empty(3 * small + count * len(work) if vectors else small)
+    squares = memory[:small].reshape(count, order, order)
+    left, right = memory[small : 3 * small].reshape(2, -1, order, order)
+    factors, scales = memory[3 * small :].reshape(-1, len(work)), np.empty((count, 1))
+
+    kernels.triangulate(
+        *c_ordered(matrices if n >= p else matrices.mT), factors, squares, scales[:, 0], work
+    )
     if in_lanes:
         s = np.empty((count, order))
-        left, right = np.empty((2, *squares.shape)) if vectors else (_NONE, _NONE)
         kernels.small_svds(squares, s, left, right, kernels.squares_workspace(order))
     else:
         left, s, right = _by_lapack(squares.mT, vectors)
     s *= scales
     if not vectors:
         return Svd(_NONE, s, _NONE)
-    long = np.empty((count, order, length))
+    long = factors.ravel()[: count * n * p].reshape(count, order, length)
     kernels.lengthen(factors, np.ascontiguousarray(left), long, work)
     return Svd(long, s, right) if n >= p else Svd(right, s, long)
 
 
 def _by_lapack(matrices: Array, vectors: bool) -> Svd:
-    from scipy import linalg
-
-    count, n, p = matrices.shape
-    r = min(n, p)
-    u, v = (np.zeros((count, r, n)), np.zeros((count, r, p))) if vectors else (_NONE, _NONE)
-    s = np.full((count, r), np.nan)
-    for i in np.flatnonzero(np.isfinite(matrices).all(axis=(1, 2))):
-        A = matrices[i].astype(np.float64, "F")
-        parts = linalg.svd(A, False, vectors, overwrite_a=True, check_finite=False)
-        if vectors:
-            u[i], s[i], v[i] = parts[0].T, parts[1], parts[2]
-        else:
-            s[i] = parts
+    finite = np.isfinite(matrices).all(axis=(1, 2))
+    clean = matrices if finite.all() else np.where(finite[:, None, None], matrices, 0)
+    clean = clean.astype(np.float64, copy=False)
+    if vectors:
+        u, s, v = np.linalg.svd(clean, full_matrices=False)
+        u = np.ascontiguousarray(u.mT)
+    else:
+        u, s, v = _NONE, np.linalg.svd(clean, compute_uv=False), _NONE
+    s[~finite] = np.nan
     return Svd(u, s, v)

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from ._jit import Array, helper, inline
 from .design import EPS
-from .simd import LANES, Vector, bits, load, maximum, splat, sqrt, store, where, zeros
+from .lane_algebra import get, put
+from .simd import LANES, Vector, bits, maximum, splat, sqrt, where, zeros
 from .workspace import Arena, take
 
 _NEGLIGIBLE_SQUARE = 1e-280
-# About three sweeps find a singular value.
-_MAX_SWEEPS = 60
+# For each singular value; two or three usually find one.
+_MAX_SWEEPS = 30
 
 
 class Squares(NamedTuple):
@@ -41,16 +42,6 @@ def take_squares(arena: Arena, order: int, vectors: bool) -> Squares:
     return Squares(matrix, left, right, diagonal, upper, take(arena, (2 * order, LANES)))
 
 
-@inline
-def get(array: Array, i: int) -> Vector:
-    return load(zeros(array), array, (i, 0))
-
-
-@inline
-def put(array: Array, i: int, value: Vector) -> None:
-    store(value, array, (i, 0))
-
-
 @helper
 def decompose_squares(squares: Squares) -> int:
     """Diagonalise each lane's matrix. Returns the lanes that did not converge, as bits."""
@@ -59,18 +50,19 @@ def decompose_squares(squares: Squares) -> int:
         _accumulate(squares, squares.left, 0)
         _accumulate(squares, squares.right, 1)
     d, e = squares.diagonal, squares.upper
-    peak, failed = zeros(d), 0
+    peak, last, failed = zeros(d), len(d) - 1, 0
     for k in range(len(d)):
         peak = maximum(peak, abs(get(d, k)) + abs(get(e, k)))
     tolerance = 2 * EPS * peak
-    for last in range(len(d) - 1, 0, -1):
-        for _ in range(_MAX_SWEEPS):
-            singular = _drop_negligible(d, e, last, tolerance)
-            if not bits(get(e, last - 1) != 0):
-                break
-            _sweep(squares, last, singular, tolerance)
-        failed |= bits(get(e, last - 1) != 0)
-        put(e, last - 1, zeros(d))
+    for _ in range(_MAX_SWEEPS * len(d)):
+        shift = _deflate(d, e, last, tolerance)
+        while last and not bits(get(e, last - 1) != 0):
+            last -= 1
+        if not last:
+            break
+        _sweep(squares, last, shift, tolerance)
+    for k in range(last):
+        failed |= bits(get(e, k) != 0)
     return failed
 
 
@@ -163,16 +155,26 @@ def _accumulate(squares: Squares, Q: Array, side: int) -> None:
 
 
 @inline
-def _drop_negligible(d: Array, e: Array, last: int, tolerance: Vector) -> Vector:
-    """Round what is negligible to 0. Positive where a zero diagonal entry is not yet split off."""
-    singular = zeros(d)
-    for k in range(last + 1):
-        kept, upper = abs(get(d, k)) > tolerance, get(e, k)
-        upper = where(abs(upper) > tolerance, upper, 0)
-        put(d, k, where(kept, get(d, k), 0))
-        put(e, k, upper)
-        singular += where(kept, 0, abs(upper))
-    return singular
+def _deflate(d: Array, e: Array, last: int, tolerance: Vector) -> Vector:
+    """Round what is negligible to 0, and return the shift for each lane's lowest unsolved block.
+
+    The shift is 0 if a zero on the diagonal has yet to be split off (Demmel and Kahan, 1990).
+    """
+    singular = above = between = below = zeros(d)
+    value = where(abs(get(d, 0)) > tolerance, get(d, 0), 0)
+    put(d, 0, value)
+    for k in range(last):
+        following = where(abs(get(d, k + 1)) > tolerance, get(d, k + 1), 0)
+        joined = abs(get(e, k)) > tolerance
+        put(d, k + 1, following)
+        put(e, k, where(joined, get(e, k), 0))
+        above, below = where(joined, value, above), where(joined, following, below)
+        between = where(joined, get(e, k), between)
+        singular += where(value == 0, abs(get(e, k)), 0)
+        value = following
+    return where(
+        singular > 0, 0, where(between == 0, 0, _smaller_singular_value(above, between, below))
+    )
 
 
 @inline
@@ -180,7 +182,9 @@ def _rotation(f: Vector, g: Vector) -> tuple[Vector, Vector, Vector]:
     """The cosine, sine and length that take (f, g) to (length, 0); the identity if g is 0."""
     square = f * f + g * g
     turns, length = where(g != 0, square, 0) > _NEGLIGIBLE_SQUARE, sqrt(square)
-    return where(turns, f / length, 1), where(turns, g / length, 0), where(turns, length, f)
+    reciprocal = 1 / square  # found while the root is, rather than after it
+    cos, sin = (f * reciprocal) * length, (g * reciprocal) * length
+    return where(turns, cos, 1), where(turns, sin, 0), where(turns, length, f)
 
 
 @inline
@@ -191,21 +195,15 @@ def _smaller_singular_value(a: Vector, b: Vector, c: Vector) -> Vector:
 
 
 @helper
-def _sweep(squares: Squares, last: int, singular: Vector, tolerance: Vector) -> None:
-    """One implicit QR step on rows 0 to `last`, started afresh wherever the matrix splits.
-
-    A sweep without a shift splits off a zero diagonal entry (Demmel and Kahan, 1990).
-    """
+def _sweep(squares: Squares, last: int, shift: Vector, tolerance: Vector) -> None:
+    """One implicit QR step on rows 0 to `last`, started afresh wherever the matrix splits."""
     d, e = squares.diagonal, squares.upper
-    active = get(e, last - 1) != 0
-    shift = _smaller_singular_value(get(d, last - 1), get(e, last - 1), get(d, last))
-    shift = where(active, where(singular > 0, 0, shift), 1)
     f = bulge = zeros(d)
     diagonal, upper = get(d, 0), get(e, 0)
     for k in range(last):
         split, size = abs(f) + abs(bulge) <= tolerance, abs(diagonal)
         first = where(shift == 0, diagonal, (size - shift) * (size + shift))
-        second = where(active, where(shift == 0, upper, diagonal * upper), 0)
+        second = where(shift == 0, upper, diagonal * upper)
         cos, sin, length = _rotation(where(split, first, f), where(split, second, bulge))
         if k:
             put(e, k - 1, where(split, 0, length))

@@ -11,7 +11,7 @@ import numpy as np
 from ._jit import Array, helper, inline
 from .lapack import routine
 from .simd import LANES, Vector, iota, load, store, total, where, zeros
-from .workspace import Arena, stack, take
+from .workspace import stack
 
 #: Reflectors that LAPACK applies at once.
 BLOCK = 32
@@ -23,18 +23,6 @@ _geqrt, _gemqrt = routine("geqrt"), routine("gemqrt")
 def _blocked(columns: Array) -> bool:
     """Whether the matrix is too large to stream from cache once for every reflector."""
     return len(columns) > 16 and columns.size > 1 << 17
-
-
-@inline
-def take_scratch(arena: Arena, vectors: int) -> Array:
-    """Scratch for a QR of so many columns, or for applying Q to so many vectors."""
-    return take(arena, vectors * BLOCK)
-
-
-@inline
-def power_of_two_above(size: float) -> float:
-    """A scale that divides without rounding, and whose reciprocal is finite."""
-    return math.ldexp(1.0, min(max(math.frexp(size)[1], -1020), 1020))
 
 
 @inline

@@ -7,12 +7,12 @@ import numpy as np
 from ._jit import Array, allocating, helper, inline, kernel
 from .arrays import copy, copy_matrix, fill
 from .design import Design, load_target, row_count, take_design
+from .magnitudes import peak
 from .normal_equations import (
     HOPELESS,
     Normal,
     form_gram,
     in_range,
-    peak,
     plan,
     solve_targets,
     take_normal,
@@ -28,7 +28,16 @@ from .orthogonal import (
 )
 from .staging import stage, to_caller_units
 from .status import Status
-from .workspace import Arena, arena, measuring_arena, operand, overflowed, stack, take, words_needed
+from .workspace import (
+    Arena,
+    arena,
+    measuring_arena,
+    operand,
+    optional,
+    overflowed,
+    take,
+    words_needed,
+)
 
 
 @inline
@@ -103,10 +112,7 @@ def _fit(
     if not fits or (weights is not None and len(weights) != n):
         return Status.BAD_SHAPE, 0, np.nan
     centred, scaled = np.bool_(intercept), np.bool_(standardize)
-    if weights is None:
-        worst = stage(operand(X), operand(stack(1, work)[:0]), centred, scaled, design, blur)
-    else:
-        worst = stage(operand(X), operand(weights), centred, scaled, design, blur)
+    worst = stage(operand(X), optional(weights, work), centred, scaled, design, blur)
     if worst >= 0 and 0 <= l2 < np.inf:
         y_mean, rows = load_target(y, design, target[0]), row_count(design)
         A, Y = operand(design.matrix[:rows, :p]), operand(target[:, :rows])

@@ -82,7 +82,7 @@ def score_chunk(
     fill(shaped(scores, (scores.size,)), 0.0)
     for group in range(groups):
         d = row(u, group, groups)
-        design = stored_design(designs[d], n, p)
+        design = stored_design(designs[row(designs, group, groups)], n, p)
         for first in range(0, n, _ROWS_AT_ONCE):
             scratch, width = arena(work), padded(min(_ROWS_AT_ONCE, n - first), work)
             block = Block(

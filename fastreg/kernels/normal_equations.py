@@ -8,19 +8,17 @@ restores the accuracy of QR (Björck, 1987). Where refinement might fail, the in
 from typing import NamedTuple
 
 from ._jit import Array, helper, inline, kernel
-from .arrays import copy_matrix
+from .arrays import contiguous, copy_matrix
 from .cholesky_solve import Cholesky, factorise, solve, take_cholesky
 from .chunks import row
+from .magnitudes import peak
 from .products import gram, matmul, matvec
 from .simd import (
     Vector,
     lanes,
-    largest,
     load_first,
-    maximum,
     minimum,
     store_first,
-    total,
     where,
     zeros,
 )
@@ -31,9 +29,6 @@ from .workspace import Arena, arena, measuring_arena, operand, padded, take, tar
 PENDING = -1
 #: The number of refinements that means "do not use the normal equations".
 HOPELESS = 3
-#: With the diagonal between this and its reciprocal, and ‖w‖ above its 1.5th power, nothing that
-#: matters has underflowed or overflowed. For float64, then float32.
-SAFE, _SAFE_SINGLE = 1e-100, 1e-12
 # Least squares this small are always refined: a second pass through the cache costs little.
 _POLISHED_SIZE = 1024
 _TARGETS_AT_ONCE = 512
@@ -75,11 +70,25 @@ def normal_words(n: int, p: int, targets: int, like: Array) -> int:
 
 
 @inline
-def refinements(magnification: Vector, order: int, size: int, l2: Vector, blur: Vector) -> Vector:
-    """How many a float64 system needs; for scalars too. `blur` is the data's own relative error."""
-    zero = 0 * l2
-    unpenalised = zero + (30 * order if size > _POLISHED_SIZE else 0)
-    count = where(magnification > where(l2 == 0, unpenalised, 1e3 + 30 * order), 1, zero)
+def safe_square(like: Array) -> float:
+    """Nothing that matters underflows or overflows in this dtype if the system's diagonal lies
+    between this and its reciprocal, and ‖w‖ is above its 1.5th power.
+    """
+    return 1e-12 if like.itemsize == 4 else 1e-100
+
+
+@inline
+def refinements(
+    magnification: Vector, order: int, size: int, l2: Vector, blur: Vector, like: Array
+) -> Vector:
+    """How many a system in the dtype of `like` needs; for scalars too.
+
+    `size` counts the multiplications in one, and `blur` is the data's own relative error.
+    """
+    if like.itemsize == 4:
+        return where(magnification < 200 * order, where(magnification > 10 * order, 1, 0), HOPELESS)
+    unpenalised = 30 * order if size > _POLISHED_SIZE else 0
+    count = where(magnification > where(l2 == 0, unpenalised, 1e3 + 30 * order), 1, 0)
     # Without a penalty, a system as ill-conditioned as its data is blurred has no clear rank.
     ceiling = where(l2 == 0, minimum(1e10, 1e-2 / (blur * blur)), 1e10)
     return where(magnification <= ceiling, where(magnification > 1e7, 2, count), HOPELESS)
@@ -87,21 +96,21 @@ def refinements(magnification: Vector, order: int, size: int, l2: Vector, blur: 
 
 @inline
 def form_gram(X: Array, normal: Normal) -> None:
-    gram(operand(X) if len(X) >= X.shape[1] else operand(X.T), normal.gram)
+    A = operand(X) if len(X) >= X.shape[1] else operand(X.T)
+    if A.shape[1] == 1 and contiguous(A.T):  # a tile would leave all lanes but one empty
+        matvec(A.T, A[:, 0], normal.gram[0])
+    else:
+        gram(A, normal.gram)
 
 
 @helper
 def plan(normal: Normal, size: int, l2: float, blur: float) -> int:
     """Factor the system, and return the number of refinements that it needs."""
-    G, single = normal.gram, normal.gram.itemsize == 4
-    safe = _SAFE_SINGLE if single else SAFE
+    G, safe = normal.gram, safe_square(normal.gram)
     for k in range(len(G)):
         if not safe < G[k, k] + l2 < 1 / safe:
             return HOPELESS
-    magnification = factorise(G, l2, normal.factor)
-    if single:
-        return int(magnification > 10 * len(G)) if magnification < 200 * len(G) else HOPELESS
-    return int(refinements(magnification, len(G), size, l2, blur))
+    return int(refinements(factorise(G, l2, normal.factor), len(G), size, l2, blur, G))
 
 
 @helper
@@ -166,26 +175,10 @@ def solve_targets(X: Array, Y: Array, l2: float, passes: int, normal: Normal) ->
 
 
 @inline
-def peak(values: Array) -> float:
-    """The largest magnitude among contiguous values; NaN unless all are finite."""
-    return _peak(operand(values))
-
-
-@helper
-def _peak(values: Array) -> float:
-    most = poison = zeros(values)
-    for i in range(0, len(values), lanes(values)):
-        value = load_first(most, values, i, len(values) - i)
-        most, poison = maximum(abs(value), most), poison + 0 * value
-    return largest(most) + total(poison)
-
-
-@inline
 def in_range(coef: Array, y: Array) -> bool:
     """Whether a solution has escaped overflow and underflow."""
     size = peak(coef)
-    least = _SAFE_SINGLE**1.5 if coef.itemsize == 4 else SAFE**1.5
-    return size > least or (size == 0 and peak(y) == 0)
+    return size > safe_square(coef) ** 1.5 or (size == 0 and peak(y) == 0)
 
 
 @inline

@@ -1,7 +1,7 @@
-"""The normal equations of tiny problems, one instance in each vector lane.
+"""The normal equations of small problems, one instance in each vector lane.
 
-A factorisation of order 8 is one long chain of dependent steps, so it pays to run a register's
-worth of them at once. The method and its safeguards are those of `normal_equations`, in float64.
+A small factorisation is one long chain of dependent steps, so it pays to run a register's worth
+of them at once. The method and its safeguards are those of `normal_equations`.
 """
 
 from typing import NamedTuple
@@ -9,44 +9,60 @@ from typing import NamedTuple
 import numpy as np
 
 from ._jit import Array, helper, inline, kernel
-from .bidiagonal import get, put
+from .arrays import dot
 from .chunks import row
-from .normal_equations import HOPELESS, PENDING, SAFE, refinements
-from .simd import (
-    LANES,
-    Vector,
-    bits,
-    largest,
-    prefetch,
-    splat,
-    sqrt,
-    transpose_tile,
-    where,
-    zeros,
+from .lane_algebra import (
+    Layout,
+    Upcoming,
+    add_product,
+    flipped,
+    get,
+    lane_factorise,
+    lane_gram,
+    lane_solve,
+    put,
+    to_lanes,
 )
+from .normal_equations import HOPELESS, PENDING, refinements, safe_square
+from .products import gram, matvec
+from .simd import LANES, Vector, bits, lanes, largest, load, prefetch, total, where, zeros
 from .status import Status
-from .workspace import arena, padded, shaped, take
-
-#: A matrix within `Group.X`, as (rows, columns, step between rows, step between columns).
-Layout = tuple[int, int, int, int]
-Places = tuple[int, int, int, int]
-Four = tuple[Vector, ...]
+from .workspace import Arena, arena, shaped, stack, take
 
 
 class Group(NamedTuple):
     """Each array is (size, LANES)."""
 
+    system: Array  # the Gram matrix, and then its factors
+    step: Array  # a right-hand side, and then its solution
+    spare: Array
+    settings: Array  # l2 and blur
     X: Array
     y: Array
-    system: Array  # the lower triangle of the Gram matrix, then of L in L·D·Lᵀ; 1/D on the diagonal
-    step: Array
     dual: Array
     residual: Array
     coef: Array
 
 
 def lanes_workspace(n: int, p: int) -> Array:
-    return np.empty((2 * n * p + 5 * (n + p) + 3 * LANES + 16) * LANES + 128)
+    """Scratch for `lanes_chunk`; with n = p, for `systems_chunk`."""
+    return np.empty((n * p + 2 * min(n, p) ** 2 + 2 * n + 7 * p + 16) * LANES + 128)
+
+
+@inline
+def _take_group(scratch: Arena, n: int, p: int) -> Group:
+    order = min(n, p)
+    return Group(
+        take(scratch, (order * order, LANES)),
+        take(scratch, (order, LANES)),
+        take(scratch, (2 * order, LANES)),
+        take(scratch, (2, LANES)),
+        take(scratch, (n * p, LANES)),
+        take(scratch, (n, LANES)),
+        take(scratch, (order, LANES)),
+        take(scratch, (n, LANES)),
+        take(scratch, (p, LANES)),
+    )
 
 
 @kernel
@@ -60,96 +76,119 @@ def lanes_chunk(
     status: Array,
     work: Array,
 ) -> bool:
-    """As `normal_chunk`, where X and y have a row for every instance."""
-    (count, p), n, scratch = coef.shape, y.shape[1], arena(work)
-    order, flat = min(n, p), shaped(X, (count, n * p))
-    group = Group(
-        take(scratch, (n * p, LANES)),
-        take(scratch, (n, LANES)),
-        take(scratch, (order * order, LANES)),
-        take(scratch, (order, LANES)),
-        take(scratch, (order, LANES)),
-        take(scratch, (n, LANES)),
-        take(scratch, (padded(p, work), LANES)),
-    )
-    settings = take(scratch, (2, LANES))
+    """As `normal_chunk`, in float64, where X and y have a row for every instance."""
+    (count, p), n = coef.shape, y.shape[1]
+    group, flat = _take_group(arena(work), n, p), shaped(X, (count, n * p))
     layout = (n, p, 1, n) if transposed else (n, p, p, 1)
-    left, most = False, np.finfo(coef.dtype).max
+    place, left = stack(1, np.intp), False
     for first in range(0, count, LANES):
-        members = min(LANES, count - first)
-        for lane in range(LANES):
-            i = min(first + lane, count - 1)
-            settings[0, lane], settings[1, lane] = l2[row(l2, i, count)], blur[row(blur, i, count)]
-        _to_lanes(flat[first : first + members], group.X, members)
-        _to_lanes(y[first : first + members], group.y, members)
-        for j in range(0, n * LANES, LANES):
-            prefetch(y, (first + LANES, j))
-        upcoming = shaped(flat[first + members :], (min(LANES, count - first - members) * n * p,))
-        _gram(group.X, layout if n >= p else _flipped(layout), group.system, upcoming)
-        solved = _solve_group(group, layout, get(settings, 0), get(settings, 1), most)
-        for lane in range(members):
-            if status[first + lane] == PENDING and solved >> lane & 1:
-                status[first + lane] = Status.CONVERGED
-                for j in range(p):
-                    coef[first + lane, j] = group.coef[j, lane]
-            left |= status[first + lane] == PENDING
+        end, place[0] = min(first + LANES, count), 0
+        upcoming = shaped(flat[end:], (min(LANES, count - end) * n * p,)), place
+        _load_settings(l2, blur, first, count, group.settings)
+        to_lanes(flat[first:end], group.X, upcoming)
+        to_lanes(y[first:end], group.y, upcoming)
+        lane_gram(group.X, layout if n >= p else flipped(layout), group.system, upcoming)
+        for j in range(0, min(n, 64) * LANES, LANES):
+            prefetch(y, (end, j))
+        solved = _solve_group(group, layout, safe_square(work), upcoming)
+        in_range = _in_range(group.coef, safe_square(work), coef)
+        if solved & ~in_range:
+            solved &= in_range | bits(_sum_of_sizes(group.y) == 0)
+        left |= _deliver(group.coef, solved, coef[first:end], status[first:end])
     return left
 
 
-@helper
-def _to_lanes(rows: Array, out: Array, members: int) -> None:
-    zero, size = zeros(out), rows.shape[1]
-    for j in range(0, size if members < LANES else 0):
-        put(out, j, zero)
-    whole = size & -LANES if members == LANES else 0
-    for j in range(0, whole, LANES):
-        # Constant shapes let the masks fold away.
-        tile = shaped(rows[0, j:], (LANES, max(size, LANES)))[:, :LANES]
-        transpose_tile(zero, tile, shaped(out[j:], (LANES, LANES)), 0, 0)
-    for j in range(whole, size, LANES):
-        transpose_tile(zero, rows, out, 0, j)
+@kernel
+def systems_chunk(
+    X: Array,
+    y: Array,
+    l2: Array,
+    blur: Array,
+    coef: Array,
+    status: Array,
+    work: Array,
+) -> bool:
+    """As `lanes_chunk`, for a tall X too large to transpose: only its system goes into the lanes.
+
+    Instances that need refining stay PENDING.
+    """
+    (count, p), n, scratch = coef.shape, y.shape[1], arena(work)
+    group, safe, left = _take_group(scratch, p, p), safe_square(coef), False
+    systems, sides = take(scratch, (LANES, p, p), coef), take(scratch, (LANES, p), coef)
+    nothing = sides[0, :0], stack(1, np.intp)
+    nothing[1][0] = 0
+    for first in range(0, count, LANES):
+        members = min(LANES, count - first)
+        for lane in range(members):
+            A, b = X[first + lane], y[first + lane]
+            if p == 1:  # a tile would leave all lanes but one empty
+                systems[lane, 0, 0], sides[lane, 0] = _two_dots(shaped(A, (n,)), b)
+                continue
+            for j in range(0, min(n, 256), LANES):
+                prefetch(b, j)
+            gram(A, systems[lane])
+            matvec(A.T, b, sides[lane])
+        _load_settings(l2, blur, first, count, group.settings)
+        to_lanes(shaped(systems, (members, p * p)), group.system, nothing)
+        to_lanes(sides[:members], group.step, nothing)
+        penalty, blurs = get(group.settings, 0), get(group.settings, 1)
+        magnification = lane_factorise(group.system, penalty, safe, group.spare, nothing)
+        lane_solve(group.system, group.step, nothing)
+        solved = bits(refinements(magnification, p, n * p, penalty, blurs, coef) == 0)
+        solved &= _in_range(group.step, safe, coef)
+        left |= _deliver(group.step, solved, coef[first:], status[first : first + members])
+    return left
 
 
 @inline
-def _flipped(layout: Layout) -> Layout:
-    return layout[1], layout[0], layout[3], layout[2]
+def _two_dots(x: Array, y: Array) -> tuple[float, float]:
+    squares = products = zero = zeros(x, 4)
+    bulk = len(x) & -lanes(zero)
+    for i in range(0, bulk, lanes(zero)):
+        squares += load(zero, x, i) * load(zero, x, i)
+        products += load(zero, x, i) * load(zero, y, i)
+    return total(squares) + dot(x[bulk:], x[bulk:]), total(products) + dot(x[bulk:], y[bulk:])
+
+
+@inline
+def _load_settings(l2: Array, blur: Array, first: int, count: int, settings: Array) -> None:
+    if len(l2) == len(blur) == 1 and first:
+        return
+    for lane in range(LANES):
+        i = min(first + lane, count - 1)
+        settings[0, lane], settings[1, lane] = l2[row(l2, i, count)], blur[row(blur, i, count)]
 
 
 @helper
-def _solve_group(group: Group, layout: Layout, l2: Vector, blur: Vector, most: float) -> int:
-    """Fill `group.coef`, and return the lanes in which it is accurate, as bits."""
+def _solve_group(group: Group, layout: Layout, safe: float, upcoming: Upcoming) -> int:
+    """Fill `group.coef`, and return the lanes whose system allows that, as bits."""
     n, p = layout[:2]
-    step, coef, zero = group.step, group.coef[:p], zeros(group.X)
-    needed = refinements(_factorise(group.system, step, group.dual, l2), min(n, p), n * p, l2, blur)
-    usable = needed < HOPELESS
+    step, dual, coef, l2 = group.step, group.dual, group.coef, get(group.settings, 0)
+    magnification = lane_factorise(group.system, l2, safe, group.spare, upcoming)
+    needed = refinements(magnification, min(n, p), n * p, l2, get(group.settings, 1), coef)
+    solution = coef if n >= p else dual
     for j in range(p):
-        put(coef, j, zero)
-    for k in range(len(step)):
-        put(group.dual, k, zero)
-    for done in range(1 + int(largest(where(usable, needed, 0)))):
+        put(coef, j, zeros(coef))
+        put(solution, min(j, len(solution) - 1), zeros(coef))
+    for done in range(1 + int(largest(where(needed < HOPELESS, needed, 0)))):
         left = group.y
         if done:
             left = group.residual
             for i in range(n):
                 put(left, i, get(group.y, i))
-            _add_product(group.X, layout, coef, -1.0, left)
+            add_product(group.X, layout, coef, -1.0, left)
         for k in range(len(step)):
-            put(step, k, -l2 * get(coef, k) if n >= p else get(left, k) - l2 * get(group.dual, k))
+            put(step, k, -l2 * get(coef, k) if n >= p else get(left, k) - l2 * get(dual, k))
         if n >= p:
-            _add_product(group.X, _flipped(layout), left, 1.0, step)
-        _substitute(group.system, step)
-        solution = coef if n >= p else group.dual
+            add_product(group.X, flipped(layout), left, 1.0, step)
+        lane_solve(group.system, step, upcoming)
         for k in range(len(step)):
             # A lane that is done stays as it is, whatever its neighbours need.
             put(step, k, where(needed >= done, get(step, k), 0))
             put(solution, k, get(solution, k) + get(step, k))
         if n < p:
-            _add_product(group.X, _flipped(layout), step, 1.0, coef)
-    size = _sum_of_sizes(coef)
-    clear_of_underflow = bits(size > SAFE**1.5)
-    if clear_of_underflow + 1 < 1 << LANES:
-        clear_of_underflow |= bits(_sum_of_sizes(group.y) == 0)
-    return bits(usable) & bits(size < most) & clear_of_underflow
+            add_product(group.X, flipped(layout), step, 1.0, coef)
+    return bits(needed < HOPELESS)
 
 
 @inline
@@ -160,105 +199,21 @@ def _sum_of_sizes(values: Array) -> Vector:
     return size
 
 
-@helper
-def _gram(X: Array, layout: Layout, G: Array, upcoming: Array) -> None:
-    """Entry (i, j) to row j·order + i for i ≥ j, in tiles of 4 × 4 whose edges repeat the last.
-
-    The memory bus would be idle meanwhile, so it fetches `upcoming`, the next group's X.
-    """
-    rows, order, down, across = layout
-    tiles = (order + 3) // 4
-    ahead, hop = 0, min(len(upcoming) // (tiles * (tiles + 1) * rows) + 1, 64 // upcoming.itemsize)
-    for first in range(0, order, 4):
-        j = _four(first, order)
-        for second in range(first, order, 4):
-            k = _four(second, order)
-            a = b = c = d = (zeros(X), zeros(X), zeros(X), zeros(X))
-            for i in range(rows):
-                prefetch(upcoming, ahead)
-                prefetch(upcoming, ahead + hop)
-                x, v = _get_four(X, i * down, j, across), _get_four(X, i * down, k, across)
-                a, b, c, d = _add(a, x[0], v), _add(b, x[1], v), _add(c, x[2], v), _add(d, x[3], v)
-                ahead += 2 * hop
-            _put_four(G, j[0] * order, k, a)
-            _put_four(G, j[1] * order, k, b)
-            _put_four(G, j[2] * order, k, c)
-            _put_four(G, j[3] * order, k, d)
+@inline
+def _in_range(solution: Array, safe: float, out: Array) -> int:
+    """The lanes that have escaped underflow, and fit the dtype of `out`."""
+    size = _sum_of_sizes(solution)
+    return bits(size > safe**1.5) & bits(size < np.finfo(out.dtype).max)
 
 
 @inline
-def _four(first: int, end: int) -> Places:
-    return first, min(first + 1, end - 1), min(first + 2, end - 1), min(first + 3, end - 1)
-
-
-@inline
-def _get_four(X: Array, start: int, at: Places, step: int) -> Four:
-    return (
-        get(X, start + at[0] * step),
-        get(X, start + at[1] * step),
-        get(X, start + at[2] * step),
-        get(X, start + at[3] * step),
-    )
-
-
-@inline
-def _add(sums: Four, x: Vector, v: Four) -> Four:
-    return sums[0] + x * v[0], sums[1] + x * v[1], sums[2] + x * v[2], sums[3] + x * v[3]
-
-
-@inline
-def _put_four(out: Array, start: int, at: Places, values: Four) -> None:
-    put(out, start + at[0], values[0])
-    put(out, start + at[1], values[1])
-    put(out, start + at[2], values[2])
-    put(out, start + at[3], values[3])
-
-
-@inline
-def _add_product(X: Array, layout: Layout, x: Array, sign: float, out: Array) -> None:
-    """out += sign · matrix @ x"""
-    rows, columns, down, across = layout
-    for first in range(0, rows, 4):
-        i = _four(first, rows)
-        sums = _get_four(out, 0, i, 1)
-        for j in range(columns):
-            sums = _add(sums, sign * get(x, j), _get_four(X, j * across, i, down))
-        _put_four(out, 0, i, sums)
-
-
-@inline
-def _factorise(G: Array, probe: Array, scaled: Array, l2: Vector) -> Vector:
-    """Factor G + l2·I in place, and return its magnification, which is infinite on failure.
-
-    Column k then holds 1/D[k] on the diagonal, and D[k] times the column of L below it.
-    """
-    order, magnification = len(probe), zeros(G)
-    for k in range(order):
-        corner, partial = k * order + k, zeros(G)
-        diagonal = get(G, corner) + l2
-        for j in range(k):
-            multiplier = get(G, j * order + k) * get(G, j * order + j)
-            put(scaled, j, multiplier)
-            partial -= multiplier * get(probe, j)
-        _add_product(G[k:], (order - k, k, 1, order), scaled, -1.0, G[corner:])
-        pivot = get(G, corner) + l2
-        partial += where(partial < 0, -sqrt(diagonal), sqrt(diagonal))
-        put(probe, k, partial)
-        put(G, corner, 1 / pivot)
-        sound = where(diagonal < 1 / SAFE, where(diagonal > SAFE, pivot, 0), 0) > 0
-        magnification += where(sound, partial * partial * (1 / pivot), splat(l2, np.inf))
-    return magnification
-
-
-@inline
-def _substitute(G: Array, b: Array) -> None:
-    order = len(b)
-    for k in range(order):
-        value = get(b, k) * get(G, k * order + k)
-        for i in range(k + 1, order):
-            put(b, i, get(b, i) - value * get(G, k * order + i))
-    for k in range(order - 1, -1, -1):
-        value = get(b, k) * get(G, k * order + k)
-        put(b, k, value)
-        for i in range(k):
-            put(b, i, get(b, i) - value * get(G, i * order + k))
+def _deliver(solution: Array, solved: int, coef: Array, status: Array) -> bool:
+    """Hand over the lanes that are solved and awaited. Returns whether any is still awaited."""
+    left = False
+    for lane in range(len(status)):
+        if status[lane] == PENDING and solved >> lane & 1:
+            status[lane] = Status.CONVERGED
+            for j in range(len(solution)):
+                coef[lane, j] = solution[j, lane]
+        left |= status[lane] == PENDING
+    return left

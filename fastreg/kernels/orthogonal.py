@@ -16,9 +16,9 @@ from .arrays import copy_matrix, dot, fill
 from .chunks import row
 from .design import EPS
 from .householder import BLOCK, apply_q, eliminate, qr, reflect, tail_norm
-from .normal_equations import PENDING, peak
+from .magnitudes import normalise, peak
+from .normal_equations import PENDING
 from .status import Status
-from .svd import normalise
 from .workspace import (
     Arena,
     arena,
@@ -90,7 +90,7 @@ def reveal_rank(X: Array, blur: Array, factors: Orthogonal) -> int:
     columns = factors.tall if n > p else factors.pivoted
     copy_matrix(X.T, columns)
     for j in range(p):
-        ledger[_PLACE, j], ledger[_SCALE, j] = j, normalise(columns[j])
+        ledger[_PLACE, j], ledger[_SCALE, j] = j, normalise(columns[j], peak(columns[j]))
         if ledger[_SCALE, j] != ledger[_SCALE, j]:
             return -1
         ledger[_REMAINING, j] = ledger[_MEASURED, j] = norm = tail_norm(columns, j, 0)

@@ -18,10 +18,11 @@ from .design import (
     load_target,
     row_count,
     scale_columns,
+    select_rows,
     take_design,
     total_weight,
 )
-from .normal_equations import peak
+from .magnitudes import peak
 from .simd import LANES, load, store_first, zeros
 from .status import Status
 from .workspace import arena, operand, padded, shaped
@@ -96,6 +97,15 @@ def stage_designs(
             for j in range(0, p, LANES):
                 store_first(load(zero, design.matrix, (i, j)), out, i * p + j, p - j)
         fill(out[row_count(design) * p : n * p], 0.0)
+
+
+@kernel
+def describe_plain(n: int, p: int, store: Array) -> None:
+    """Fill one row of a store for designs that are X itself."""
+    design = stored_design(store[0], n, p)
+    select_rows(n, store[0, :0], False, design)
+    fill(design.mean, 0.0)
+    fill(design.norm, 1.0)
 
 
 @kernel

@@ -85,7 +85,7 @@ def stop_chunk(
         if known != (d, a):
             rank = weakest(s[d]) + (s[d, 0] > 0)
             known, tabulated, settled = (d, a), 0, _tabulate_rates(s[d, :rank], a, tables.rates)
-        design, c = stored_design(designs[d], n, p), coordinates[at, :rank]
+        design, c = stored_design(designs[row(designs, i, count)], n, p), coordinates[at, :rank]
         outside, allowance = _outside(y[at], u[d], c), float(row_count(design) - intercept - rank)
         steps[i], status[i] = 0, stability(s[d], c, a, 0.0)[0]
         if not outside < np.inf:

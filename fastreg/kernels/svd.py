@@ -8,18 +8,16 @@ import numpy as np
 
 from ._jit import Array, helper, inline, kernel
 from .arrays import copy_matrix, fill
-from .bidiagonal import Squares, decompose_squares, get, put, stride_of, take_squares
-from .householder import BLOCK, apply_q, power_of_two_above, qr
+from .bidiagonal import Squares, decompose_squares, stride_of, take_squares
+from .householder import BLOCK, apply_q, qr
+from .lane_algebra import get, put
+from .magnitudes import normalise, peak
 from .simd import (
     LANES,
     iota,
-    largest,
     load,
     load_first,
-    maximum,
-    store,
     store_first,
-    total,
     where,
     zeros,
 )
@@ -36,25 +34,6 @@ def squares_workspace(order: int) -> Array:
     return np.empty((3 * order + 9) * order * LANES + 128)
 
 
-@inline
-def normalise(values: Array) -> float:
-    """Divide whole registers by a power of two near the largest, and return it.
-
-    If any value is not finite, all become 0 and the scale is NaN.
-    """
-    peak = poison = zero = zeros(values)
-    for i in range(0, len(values), LANES):
-        peak = maximum(abs(load(zero, values, i)), peak)
-        poison += 0.0 * load(zero, values, i)
-    if total(poison) != 0:
-        fill(values, 0.0)
-        return np.nan
-    scale = power_of_two_above(largest(peak))
-    for i in range(0, len(values), LANES):
-        store(load(zero, values, i) * (1 / scale), values, i)
-    return scale
-
-
 @kernel
 def triangulate(
     matrices: Array, transposed: bool, factors: Array, squares: Array, scales: Array, work: Array
@@ -67,8 +46,9 @@ def triangulate(
     for i in range(len(matrices)):
         A = operand(matrices[i].T) if transposed else operand(matrices[i])
         columns, weights, scratch = _carve(factors[i] if len(factors) else work, order, len(A))
+        size = peak(shaped(matrices[i], (A.size,)))  # first, since it reads memory in order
         copy_matrix(A.T, columns)
-        scales[i] = normalise(shaped(columns, (columns.size,)))
+        scales[i] = normalise(shaped(columns, (columns.size,)), np.float64(size))
         qr(columns, weights, scratch)
         for j in range(order):
             for k in range(0, order, LANES):
@@ -85,7 +65,7 @@ def _carve(buffer: Array, order: int, length: int) -> tuple[Array, Array, Array]
 
 @kernel
 def lengthen(factors: Array, short: Array, long: Array, work: Array) -> None:
-    """Multiply each row of `short` by its matrix's Q, into `long`."""
+    """Multiply each row of `short` by its matrix's Q, into `long`, which may overlay `factors`."""
     count, order, length = long.shape
     vectors, _, scratch = _carve(work, order, length)
     zero = zeros(work)
