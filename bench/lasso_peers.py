@@ -85,7 +85,7 @@ def fista_round(xp, multiply, c, squares, l1, L, positive, state):
 
 def fista_terms(xp, X, y, l1):
     G = X.swapaxes(-1, -2) @ X
-    square = G @ G
+    square = xp.linalg.matrix_power(G, 4)
     L = ((square * square).sum((-1, -2)) ** 0.125)[..., None]
     c = y @ X if X.ndim == 2 else (y[:, None] @ X)[:, 0]
     multiply = (lambda w: w @ G) if X.ndim == 2 else (lambda w: (G @ w[..., None])[..., 0])

@@ -14,7 +14,7 @@ from numba import njit, types
 from numpy.typing import NDArray
 
 from ._cache import KernelCache
-from ._deferred import LinkOnlyCompiler
+from ._pipeline import HelperCompiler, KernelCompiler
 
 Array = NDArray[Any]
 Compiled = Callable[..., Any]
@@ -41,12 +41,12 @@ def _compiler(*, cached: bool = True, **flags: Any) -> Callable[[Compiled], Comp
 
 
 #: Callable from Python and from compiled code.
-kernel = _compiler(_nrt=False)
+kernel = _compiler(_nrt=False, pipeline_class=KernelCompiler)
 #: As `kernel`, and may allocate and return arrays.
 allocating = _compiler(_nrt=True)
 #: As `allocating`, for a kernel that takes a user's function, whose edits no cache could see.
 higher_order = _compiler(cached=False, _nrt=True)
-_LINK_ONLY = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
+_LINK_ONLY = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 #: Callable from compiled code alone (from Python it crashes), which makes it quicker to compile.
 helper = _compiler(cached=False, **_LINK_ONLY)
 #: As `helper`, and always inlined.

@@ -10,7 +10,7 @@ from .simd import (
     low_bits_as_exponent,
     maximum,
     minimum,
-    splat,
+    polynomial,
     where,
 )
 
@@ -19,14 +19,6 @@ _LN2 = math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, 0, -1))
 _ATANH_SERIES = tuple(2 / k for k in range(21, 0, -2))
-
-
-@inline
-def _polynomial(coefficients: tuple[float, ...], x: Vector) -> Vector:
-    value = splat(x, coefficients[0])
-    for k in range(1, len(coefficients)):
-        value = value * x + coefficients[k]
-    return value
 
 
 @inline
@@ -40,7 +32,7 @@ def exp_and_expm1(x: Vector) -> tuple[Vector, Vector]:
     x = minimum(1024 * _LN2, maximum(-1023 * _LN2, x))
     n = floor(x * (1 / _LN2) + 0.5)
     rest = x - n * _LN2_HIGH - n * _LN2_LOW
-    small = rest * _polynomial(_EXP_SERIES, rest)
+    small = rest * polynomial(_EXP_SERIES, rest)
     exp = _power_of_two(n) * (1 + small)
     return exp, where(n == 0, small, exp - 1)
 
@@ -51,4 +43,4 @@ def log1p(x: Vector) -> Vector:
     n = biased_exponent((1 + x) * math.sqrt(2)) - 1023
     rest = where(n == 0, x, (1 + x) * _power_of_two(-n) - 1)
     ratio = rest / (2 + rest)
-    return n * _LN2 + ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
+    return n * _LN2 + ratio * polynomial(_ATANH_SERIES, ratio * ratio)

@@ -25,6 +25,7 @@ from ._vector_type import (
     lane_by_lane,
     llvm_function,
     repeat,
+    suffix,
     widest,
 )
 
@@ -142,6 +143,22 @@ def sqrt(typing: Any, x: Any) -> Any:
 @intrinsic
 def floor(typing: Any, x: Any) -> Any:
     return x(x), lane_by_lane(llvm_function("floor"))
+
+
+@intrinsic
+def polynomial(typing: Any, coefficients: Any, x: Any) -> Any:
+    """Horner's rule, unrolled, for a tuple of coefficients with the highest power first."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        terms = [repeat(builder, c, x.lanes) for c in cgutils.unpack_tuple(builder, args[0])]
+
+        def horner(builder: Any, at: Any) -> Any:
+            name = f"llvm.fmuladd.{suffix(at.type)}"
+            return reduce(lambda value, c: call_llvm(builder, name, at.type, value, at, c), terms)
+
+        return lane_by_lane(horner)(context, builder, x(x), args[1:])
+
+    return x(coefficients, x), generate
 
 
 def _on_bits(emit: Callable[..., Any]) -> Callable[..., Any]:
