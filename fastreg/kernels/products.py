@@ -14,6 +14,7 @@ from .simd import (
     lanes,
     load,
     load_first,
+    prefetch,
     store,
     store_first,
     total,
@@ -38,7 +39,7 @@ _PLAIN, _TRANSPOSED, _UPPER = b"NTU"
 def matmul(A: Array, B: Array, out: Array) -> None:
     """out = A @ B, for any layout of A and B and one dtype.
 
-    Fastest when B's rows are contiguous and hold whole registers.
+    Fastest when B's rows are contiguous.
     """
     _product(operand(A), operand(B), target(out), False)
 
@@ -52,11 +53,12 @@ def gram(A: Array, out: Array) -> None:
 @helper
 def _product(A: Array, B: Array, out: Array, symmetric: bool) -> None:
     m, depth, n = len(A), len(B), B.shape[1]
-    if m * depth * n >= BLAS_WORK and m >= 16 and _blas_stride(A) and _blas_stride(B):
+    large = m * depth * n >= BLAS_WORK and m >= (128 if symmetric else 16)
+    if large and _blas_stride(A) and _blas_stride(B):
         _blas_product(A, B, out, symmetric)
     else:
         spare = stack(_PANEL, out)
-        in_place = contiguous(B) and n == padded(n, out)
+        in_place = contiguous(B)
         for k in range(0, max(depth, 1), _DEPTH):
             j = 0
             while j < n:
@@ -77,7 +79,7 @@ def _product(A: Array, B: Array, out: Array, symmetric: bool) -> None:
                 store_first(like, out, (i, j), out.shape[1] - j)
         for i in range(0, m, lanes(out)):
             for j in range(0, i + 1, lanes(out)):
-                if j < i or m * depth * n >= BLAS_WORK:
+                if j < i or large:
                     _mirror(like, out, i, j)
 
 
@@ -96,13 +98,13 @@ def _panel_product(A: Array, B: Array, out: Array, j: int, add: bool, lower: boo
     for i in range(j if lower else 0, len(A), 4):
         width = min(B.shape[1], i + 4 - j) if lower else B.shape[1]
         if width > 3 * lanes(out):
-            _tile(zeros(out, 4), A, B, out, i, j, add)
+            _tile(zeros(out, 4), A, B, out, i, j, add, lower)
         elif width > 2 * lanes(out):
-            _tile(zeros(out, 3), A, B, out, i, j, add)
+            _tile(zeros(out, 3), A, B, out, i, j, add, lower)
         elif width > lanes(out):
-            _tile(zeros(out, 2), A, B, out, i, j, add)
+            _tile(zeros(out, 2), A, B, out, i, j, add, lower)
         else:
-            _tile(zeros(out, 1), A, B, out, i, j, add)
+            _tile(zeros(out, 1), A, B, out, i, j, add, lower)
 
 
 @inline
@@ -113,12 +115,16 @@ def _four_rows(i: int, rows: int) -> tuple[int, int, int, int]:
 
 
 @inline
-def _tile(zero: Vector, A: Array, B: Array, out: Array, i: int, j: int, add: bool) -> None:
+def _tile(
+    zero: Vector, A: Array, B: Array, out: Array, i: int, j: int, add: bool, lower: bool
+) -> None:
     i0, i1, i2, i3 = _four_rows(i, len(A))
     count = out.shape[1] - j
     s0 = s1 = s2 = s3 = zero
     for k in range(len(B)):
-        b = load(zero, B, (k, 0))
+        if lower:  # each tile of a Gram matrix fetches its share of the rows that come next
+            prefetch(B, (k + len(B), min(i - j, B.shape[1])))
+        b = load_first(zero, B, (k, 0), B.shape[1])
         s0 += A[i0, k] * b
         s1 += A[i1, k] * b
         s2 += A[i2, k] * b
