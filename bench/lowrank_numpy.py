@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from fastreg._lowrank import texture
+from fastreg._lowrank import pyramid, texture
 from fastreg.kernels import rectify
 
 
@@ -106,29 +106,29 @@ def _refine(level, gradients, warp, q):
 
 
 def _pyramid(image, centre, shape):
-    levels = [texture.Level(ndimage.gaussian_filter(image, 0.7, radius=1), centre, shape)]
-    while min(levels[0].shape) >= 2 * texture.COARSEST_SIDE:
+    levels = [pyramid.Level(ndimage.gaussian_filter(image, 0.7, radius=1), centre, shape)]
+    while min(levels[0].shape) >= 2 * pyramid.COARSEST_SIDE:
         image, centre, (height, width) = levels[0]
         halved = ndimage.gaussian_filter(image, 1, radius=2)[::2, ::2].copy()
-        coarser = texture.Level(halved, centre / 2, (height // 2, width // 2))
-        if coarser.contrast() < texture.LEAST_CONTRAST * levels[0].contrast():
+        coarser = pyramid.Level(halved, centre / 2, (height // 2, width // 2))
+        if coarser.contrast() < pyramid.LEAST_CONTRAST * levels[0].contrast():
             break
         levels.insert(0, coarser)
-    return texture.with_middles(levels)
+    return pyramid.with_middles(levels)
 
 
 def tilt(image, window, parameters=2):
     """fastreg's TILT for a tall grey window well inside the image: (transform, low-rank part)."""
     top, left, *shape = window
     centre = np.array([left + (shape[1] - 1) / 2, top + (shape[0] - 1) / 2])
-    levels = _pyramid(image, centre, tuple(shape))
+    levels = _pyramid(pyramid.detail(image, *window), centre, tuple(shape))
     gradients = [np.gradient(level.image) for level in levels]
     grid = texture.SEARCH_GRID
     found = _scores(levels[0], grid.reshape(-1, 4)).reshape(grid.shape[:2])
     candidates = grid.reshape(-1, 4)[texture.local_minima(found)]
     for warp in candidates:
         _refine(levels[0], gradients[0], warp, 2)
-    warp = candidates[np.argmin(_scores(levels[:3][-1], candidates))]
+    warp = candidates[np.argmin(_scores(pyramid.judge(levels), candidates))]
     for level, slopes in zip(levels, gradients, strict=True):
         _refine(level, slopes, warp, parameters)
     x, y, (a, b, c, d) = _coordinates(warp, shape)

@@ -101,7 +101,7 @@ def _solve(c: Chunk) -> None:
     M, background, foreground = (
         clip.reshape(len(clip), c.t, -1) for clip in (c.frames, c.background, c.foreground)
     )
-    for i, _, (matrix, weight) in instances(c, M, c.given_weight):
+    for i, _, (matrix, weight) in instances(c, M, c.given_sparse_weight):
         c.sparse_weight[i] = weight or _safe_weight(matrix)
     weights = c.sparse_weight.view()
     weights.setflags(write=False)
@@ -113,7 +113,7 @@ def _solve(c: Chunk) -> None:
 def _job(channel: str) -> Job[Separation]:
     clip = Spec(f"t h w {channel}")
     return Job(
-        inputs={"frames": clip, "given_weight": Spec("", float, optional=True)},
+        inputs={"frames": clip, "sparse_weight": Spec("", float, POSITIVE, optional=True)},
         outputs={
             "background": clip,
             "foreground": clip,
@@ -152,8 +152,6 @@ def separate_background(
             f"frames must be a clip of shape (..., t, h, w) or (..., t, h, w, 3), "
             f"but has shape {frames.shape}"
         )
-    if sparse_weight is not None:
-        POSITIVE.check("sparse_weight", np.asarray(real_array("sparse_weight", sparse_weight)))
     job = _COLOUR if is_colour(frames, 3) else _GREY
-    arguments = {"frames": frames, "given_weight": sparse_weight}
+    arguments = {"frames": frames, "sparse_weight": sparse_weight}
     return run(job, arguments, threads, progress, **stopping(tol, max_iter))

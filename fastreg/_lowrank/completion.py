@@ -149,7 +149,7 @@ def _solve(c: Chunk) -> None:
 _COMPLETE = Job(
     inputs={
         "M": Spec("m n"),
-        "given_penalty": Spec("", float, optional=True),
+        "penalty": Spec("", float, NON_NEGATIVE, optional=True),
         "index": Spec("", int),
     },
     outputs={"matrix": Spec("m n"), "penalty": Spec("", float), **REPORT},
@@ -187,8 +187,7 @@ def complete(
         raise ValueError(f"seed is {seed}, but only penalty='cv' draws at random")
     else:
         given = real_array("penalty", penalty)
-        NON_NEGATIVE.check("penalty", np.asarray(given))
     center = None if center is None else flag("center", center)
-    arguments = {"M": mask_as_nan(M), "given_penalty": given}
+    arguments = {"M": mask_as_nan(M), "penalty": given}
     options = {"cv": given is None, "center": center, "seed": seed, **stopping(tol, max_iter)}
     return run(_COMPLETE, arguments, threads, progress, **options)

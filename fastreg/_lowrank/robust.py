@@ -93,7 +93,8 @@ def robust_pca(
 
     `gap` bounds how far the objective at (L, M − L) is above the optimum, as a share of it. With a
     `tol`, the solver stops when gap ≤ tol. Without, it stops when the relative dual residual has
-    come down to 3e-3 and ‖M − L − S‖ to 1e-6·‖L‖; the gap is then true but loose.
+    come down to 1e-3 (1e-2 for millions of cells) and then ‖M − L − S‖ to 1e-6·‖L‖; the gap is
+    then true but loose.
     """
     arguments = {"M": mask_as_nan(M), "sparse_weight": sparse_weight}
     return run(_ROBUST_PCA, arguments, threads, progress, **stopping(tol, max_iter))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,20 +14,18 @@ from ..kernels import rectify, splitting
 from ..kernels.decompose import decomposition_workspace
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from ..kernels.warp import linear_part, resample, smooth_columns
+from ..kernels.warp import linear_part, resample
 from .instances import REPORT, instances, is_colour, stopping
+from .pyramid import Level, detail, judge, pyramid, to_grey
 from .robust import MAX_ITER, decompose_chunk
 from .routes import svt_cost
 from .solvers import Tick, unit_of
 
 SMALLEST_WINDOW = 8
-#: The pyramid ends before a side falls under this, or a halving keeps less contrast than this.
-COARSEST_SIDE, LEAST_CONTRAST = 24, 0.7
 #: How many of the search's local minima are refined.
 CANDIDATES = 4
 _ROTATION, _SKEW = np.radians(np.mgrid[-45:45:3.75, -30:31:5])
 SEARCH_GRID = np.dstack([_ROTATION + _SKEW / 2, _ROTATION - _SKEW / 2, 0 * _SKEW, 0 * _SKEW])
-LIGHT_BLUR, HALVING_BLUR = np.array([1.0, 2, 1]), np.array([1.0, 4, 6, 4, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,50 +47,6 @@ class Rectification(Result):
         Status.MAX_ITER: "raise max_iter",
         Status.NOT_FINITE: "the image holds infinity near the window, or whole lines of NaN",
     }
-
-
-class Level(NamedTuple):
-    """The window at one resolution; `centre` is (x, y)."""
-
-    image: Array
-    centre: Array
-    shape: tuple[int, int]
-
-    def contrast(self) -> float:
-        left, top = np.maximum(np.rint(self.centre - np.array(self.shape[::-1]) / 2), 0).astype(int)
-        pixels = self.image[top : top + self.shape[0], left : left + self.shape[1]]
-        known = pixels[~np.isnan(pixels)]
-        return float(known.std()) if known.size else 0.0
-
-
-def _smooth(image: Array, weights: Array, stride: int) -> Array:
-    for _ in range(2):
-        out = np.empty((image.shape[1], -(-len(image) // stride)))
-        smooth_columns(image, weights, stride, out)
-        image = out
-    return image
-
-
-def _pyramid(image: Array, centre: Array, shape: tuple[int, int]) -> list[Level]:
-    """Coarse to fine; empty for a flat window. `image` is at most 1 in size."""
-    levels = [Level(_smooth(image, LIGHT_BLUR, 1), centre, shape)]
-    if levels[0].contrast() < 1e-13:
-        return []
-    while levels[0].shape[1] >= 2 * COARSEST_SIDE:
-        image, centre, (height, width) = levels[0]
-        coarser = Level(_smooth(image, HALVING_BLUR, 2), centre / 2, (height // 2, width // 2))
-        if coarser.contrast() < LEAST_CONTRAST * levels[0].contrast():
-            break
-        levels.insert(0, coarser)
-    return with_middles(levels)
-
-
-def with_middles(levels: list[Level]) -> list[Level]:
-    """A texture too fine to shrink repeats so often that the window's middle will do at first."""
-    while (longest := levels[0].shape[0]) > 2 * COARSEST_SIDE:
-        side = max(longest // 2, 4 * COARSEST_SIDE // 3)
-        levels.insert(0, levels[0]._replace(shape=(side, min(side, levels[0].shape[1]))))
-    return levels
 
 
 def local_minima(scores: Array) -> Array:
@@ -126,8 +80,7 @@ def _find_warp(levels: list[Level], c: Chunk, tick: Tick) -> tuple[Array, bool]:
     candidates = SEARCH_GRID.reshape(-1, 4)[local_minima(found)]
     for warp in candidates:
         refine(levels[0], warp, 2)
-    # Aliasing can flatter a wrong candidate on the coarsest level, so a finer one decides.
-    warp = candidates[np.argmin(scores(levels[:3][-1], candidates))]
+    warp = candidates[np.argmin(scores(judge(levels), candidates))]
     return warp, [refine(level, warp, c.parameters) for level in levels][-1]
 
 
@@ -140,16 +93,6 @@ def homography(warp: Array, centre: Array, height: int, width: int) -> Array:
     return T / T[2, 2]
 
 
-def _grey(pixels: Array) -> Array:
-    """Centred, along the colour axis of greatest contrast."""
-    known = pixels[~np.isnan(pixels).any(axis=-1)] if np.isnan(pixels).any() else pixels
-    known = known.reshape(-1, pixels.shape[-1])
-    mean = known.mean(axis=0, dtype=float) if len(known) else 0.0
-    if pixels.shape[-1] == 1:
-        return pixels[..., 0] - mean
-    return (pixels - mean) @ np.linalg.eigh((known - mean).T @ (known - mean))[1][:, -1]
-
-
 def _transform(image: Array, corner: Array, c: Chunk, tick: Tick) -> tuple[Array, Status]:
     size = np.array([c.h, c.w])
     reach = int(0.6 * size.max())
@@ -157,16 +100,13 @@ def _transform(image: Array, corner: Array, c: Chunk, tick: Tick) -> tuple[Array
     near = image[first[0] : last[0], first[1] : last[1]]
     if (unit := unit_of(near)) == math.inf:
         return np.full((3, 3), math.nan), Status.NOT_FINITE
-    grey, middle = _grey(np.divide(near, unit, dtype=float)), corner + (size - 1) / 2
-    # Brighter surroundings, such as sky, would otherwise draw the warp out to take them in.
-    top, left = corner - first
-    inside = grey[top : top + c.h, left : left + c.w]
-    np.clip(grey, np.fmin.reduce(inside, None), np.fmax.reduce(inside, None), out=grey)
+    grey, middle = to_grey(np.divide(near, unit, dtype=float)), corner + (size - 1) / 2
+    grey = detail(grey, *(corner - first), c.h, c.w)
     # The kernels take tall patches, and transposing a warp mirrors its angles.
     if wide := c.w > c.h:
-        levels = _pyramid(np.ascontiguousarray(grey.T), middle - first, (c.w, c.h))
+        levels = pyramid(np.ascontiguousarray(grey.T), middle - first, (c.w, c.h))
     else:
-        levels = _pyramid(grey, (middle - first)[::-1].copy(), (c.h, c.w))
+        levels = pyramid(grey, (middle - first)[::-1].copy(), (c.h, c.w))
     warp, settled = _find_warp(levels, c, tick) if levels else (np.zeros(4), True)
     if wide:
         warp = np.array([-warp[1], -warp[0], warp[3], warp[2]])

@@ -23,15 +23,25 @@ from .workspace import stack
 State = Any  # a record of dtype STATE
 RUNNING = -1
 
-_PROBLEM = "bound penalty tol settled eps most_relaxation"
-_PACE = "mu stride direction relaxation allowed record primal dual"
-_LOW_RANK = "nuclear frobenius spread"
-_CELL_SUMS = "moved mismatch dual_squares overlap misfit misfit_squares"
-_CERTIFICATE = "objective lower_bound sensitivity gap"
-_COUNTS = "side cells max_iter n_iter checked rank wait finishing stalled status"
+_REALS = (
+    "bound penalty tol settled eps most_relaxation",  # the problem, and when to stop
+    "mu relaxation allowed",  # this iteration's step, and the error allowed in thresholding
+    "stride direction record",  # μ's last move, and the least residual so far
+    "nuclear frobenius spread",  # of L; the last is its typical singular value over the threshold
+    "moved mismatch",  # the squared changes of Y and of μX
+    "dual_squares overlap misfit misfit_squares",  # ‖Y‖², ⟨Y, M⟩, ‖M − L‖₁ and ‖M − L‖²
+    "primal dual",  # the residuals: the changes of Y and of μX, over ‖Y‖
+    "objective lower_bound gap sensitivity",  # the last is ‖Y‖₂ − 1 over the larger residual
+)
+_COUNTS = (
+    "side cells max_iter",
+    "n_iter rank status",
+    "checked",  # the iteration of the last certificate
+    "finishing stalled wait",  # iterations since settling, since progress, and until μ may move
+)
 STATE = np.dtype(
-    [(x, "f8") for x in f"{_PROBLEM} {_PACE} {_LOW_RANK} {_CELL_SUMS} {_CERTIFICATE}".split()]
-    + [(x, "i8") for x in _COUNTS.split()]
+    [(name, "f8") for name in " ".join(_REALS).split()]
+    + [(name, "i8") for name in " ".join(_COUNTS).split()]
 )
 
 #: Without a `tol`, μ adapts until the dual residual is down to `settled`. Growing μ any earlier, as
