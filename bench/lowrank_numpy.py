@@ -121,7 +121,7 @@ def tilt(image, window, parameters=2):
     """fastreg's TILT for a tall grey window well inside the image: (transform, low-rank part)."""
     top, left, *shape = window
     centre = np.array([left + (shape[1] - 1) / 2, top + (shape[0] - 1) / 2])
-    levels = _pyramid(pyramid.detail(image, *window), centre, tuple(shape))
+    levels = _pyramid(pyramid.detail(image, window), centre, tuple(shape))
     gradients = [np.gradient(level.image) for level in levels]
     grid = texture.SEARCH_GRID
     found = _scores(levels[0], grid.reshape(-1, 4)).reshape(grid.shape[:2])

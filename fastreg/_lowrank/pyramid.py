@@ -66,10 +66,11 @@ def to_grey(pixels: Array) -> Array:
     return (pixels - mean) @ np.linalg.eigh((known - mean).T @ (known - mean))[1][:, -1]
 
 
-def detail(grey: Array, top: int, left: int, height: int, width: int) -> Array:
+def detail(grey: Array, window: tuple[int, ...]) -> Array:
     """Without what would outweigh the window's texture: shading, and large areas such as sky."""
     from scipy.ndimage import uniform_filter
 
+    top, left, height, width = window
     inside = grey[top : top + height, left : left + width]
     low, high = np.fmin.reduce(inside, None), np.fmax.reduce(inside, None)
     grey = np.clip(grey, low, high) - (low + high) / 2

@@ -101,7 +101,7 @@ def _transform(image: Array, corner: Array, c: Chunk, tick: Tick) -> tuple[Array
     if (unit := unit_of(near)) == math.inf:
         return np.full((3, 3), math.nan), Status.NOT_FINITE
     grey, middle = to_grey(np.divide(near, unit, dtype=float)), corner + (size - 1) / 2
-    grey = detail(grey, *(corner - first), c.h, c.w)
+    grey = detail(grey, (*(corner - first), c.h, c.w))
     # The kernels take tall patches, and transposing a warp mirrors its angles.
     if wide := c.w > c.h:
         levels = pyramid(np.ascontiguousarray(grey.T), middle - first, (c.w, c.h))

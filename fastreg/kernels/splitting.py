@@ -117,9 +117,8 @@ def update_cells(state: State, data: Array, low: Array, dual: Array, target: Arr
     """Move X and Y for a run of cells, and add to the sums that judge them. NaN data is missing."""
     mu, tau, bound, relaxation = state.mu, 1 / state.mu, state.bound, state.relaxation
     damping = 1 / (1 + mu * state.penalty)
-    moved = mismatch = squares = overlap = misfit = misfit_squares = zero = zeros(
-        stack(1, np.float64)
-    )
+    zero = zeros(stack(1, np.float64))  # the arithmetic is float64, whatever the storage
+    moved = mismatch = squares = overlap = misfit = misfit_squares = zero
     for i in range(0, len(data), LANES):
         count = len(data) - i
         m, z = load_first(zero, data, i, count), load_first(zero, low, i, count)
@@ -234,6 +233,7 @@ def advance(state: State) -> float:
 def _growth(state: State) -> float:
     """The factor for μ, chosen to keep the two residuals in balance."""
     if state.finishing:
+        # Gently at first, which lets an exact recovery complete.
         state.finishing += 1
         return min(0.6 + 0.4 * state.finishing + 70 * state.settled, 4.0)
     # The primal residual counts relative to a typical singular value of L, not to the largest.
