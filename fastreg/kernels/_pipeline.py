@@ -33,6 +33,12 @@ class _Library(JITCodeLibrary):
 class _HelperLibrary(_Library):
     """Stops at LLVM IR, and leaves the rest to the kernel that links it."""
 
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
         pass
 
