@@ -12,7 +12,21 @@ import numpy as np
 
 from ._jit import Array, helper, inline
 from .arrays import SAFE_SQUARE, careful_norm, contiguous, copy_matrix, dot
-from .simd import LANES, bits, load, load_first, sqrt, store, store_first, total, where, zeros
+from .simd import (
+    LANES,
+    Vector,
+    bits,
+    lanes,
+    load,
+    load_first,
+    prefetch,
+    sqrt,
+    store,
+    store_first,
+    total,
+    where,
+    zeros,
+)
 from .workspace import Arena, operand, padded, take
 
 EPS = float(np.finfo(np.float64).eps)
@@ -21,7 +35,7 @@ _COUNT, _WEIGHT, _HEAVIEST, _WEIGHTED, _CENTRED = range(5)
 
 
 class Design(NamedTuple):
-    """Columns are padded with zeros to whole registers."""
+    """Columns are padded with zeros to whole registers; `matrix` may do without."""
 
     matrix: Array  # its first `row_count` rows hold the design
     mean: Array  # of each column of X; 0 without an intercept
@@ -97,23 +111,15 @@ def _select_weighted(weights: Array, design: Design) -> tuple[int, float, int]:
 @helper
 def load_columns(X: Array, design: Design) -> bool:
     """The second half of `load_design`."""
-    matrix, count, zero = design.matrix, row_count(design), zeros(design.mean)
-    copy_matrix(X, matrix)
-    # Centring on a row first makes a constant column exactly 0, and large offsets harmless.
-    centred, heaviest = design.facts[_CENTRED] != 0, int(design.facts[_HEAVIEST])
-    for j in range(0, matrix.shape[1], LANES):
-        origin = shift = zero
-        if centred:
-            origin = load(zero, matrix, (heaviest, j))
-            for i in range(count):
-                root = design.root[i]
-                shift += root * root * (load(zero, matrix, (design.rows[i], j)) - origin)
-            shift /= total_weight(design)
-        store(origin + shift, design.mean, j)
-        for i in range(0 if is_plain(design) else count):
-            value = load(zero, matrix, (design.rows[i], j)) - origin - shift
-            store(design.root[i] * value, matrix, (i, j))
-    finite = column_norms(operand(matrix[:count, : X.shape[1]]), design.norm)
+    matrix, count, centred = design.matrix, row_count(design), design.facts[_CENTRED] != 0
+    if not contiguous(X):
+        copy_matrix(X, matrix)
+        _load_strips(zeros(matrix, 2), operand(matrix[:, : X.shape[1]]), design)
+    elif X.shape[1] <= LANES:
+        _load_strips(zeros(matrix), X, design)
+    else:
+        _load_strips(zeros(matrix, 4), X, design)
+    finite = _take_roots(operand(matrix[:count, : X.shape[1]]), design.norm)
     for j in range(X.shape[1] if centred else 0):
         # Variation in the last bit or two of a constant is rounding, not a signal to scale up.
         if 0 < design.norm[j] <= 2 * EPS * abs(design.mean[j]) * math.sqrt(total_weight(design)):
@@ -123,11 +129,44 @@ def load_columns(X: Array, design: Design) -> bool:
     return finite
 
 
+@inline
+def _load_strips(zero: Vector, X: Array, design: Design) -> None:
+    """Centre and weight a vector's worth of columns at a time; `norm` gets their squares."""
+    matrix, count, centred = design.matrix, row_count(design), design.facts[_CENTRED] != 0
+    for j in range(0, len(design.mean), lanes(zero)):
+        origin = shift = squares = zero
+        left = X.shape[1] - j
+        if centred:
+            # Centring on a row first makes a constant column exactly 0, and large offsets harmless.
+            origin = load_first(zero, X, (int(design.facts[_HEAVIEST]), j), left)
+            for i in range(count):
+                _look_ahead(zero, X, design.rows[i], j)
+                root = design.root[i]
+                shift += root * root * (load_first(zero, X, (design.rows[i], j), left) - origin)
+            shift /= total_weight(design)
+        for i in range(count):
+            _look_ahead(zero, X, design.rows[i], j)
+            value = design.root[i] * (
+                load_first(zero, X, (design.rows[i], j), left) - origin - shift
+            )
+            store_first(value, matrix, (i, j), matrix.shape[1] - j)
+            squares += value * value
+        store_first(origin + shift, design.mean, j, len(design.mean) - j)
+        store_first(squares, design.norm, j, len(design.mean) - j)
+
+
+@inline
+def _look_ahead(strip: Vector, X: Array, i: int, j: int) -> None:
+    """The hardware's own prefetcher does not follow masked loads."""
+    for k in range(0, lanes(strip), 8):
+        prefetch(X, (i + 24, j + k))
+
+
 @helper
 def column_norms(A: Array, out: Array) -> bool:
     """Norms at any scale, and whether all are finite. A's rows or columns are contiguous."""
     n, p = A.shape
-    zero, wide = zeros(out), zeros(out, 4)
+    wide = zeros(out, 4)
     if contiguous(A):
         block = 8 if p > 512 else n  # as in `matvec`
         for first in range(0, n, block):
@@ -144,7 +183,13 @@ def column_norms(A: Array, out: Array) -> bool:
                 value = load_first(wide, A.T, (j, i), n - i)
                 squares += value * value
             out[j] = total(squares)
-    finite = True
+    return _take_roots(A, out)
+
+
+@helper
+def _take_roots(A: Array, out: Array) -> bool:
+    """From the sums of squares of A's columns to their norms."""
+    p, zero, finite = A.shape[1], zeros(out), True
     for j in range(0, p, LANES):
         square = load_first(zero, out, j, p - j)
         store(sqrt(square), out, j)
@@ -168,9 +213,9 @@ def reciprocals(values: Array, out: Array) -> None:
 def scale_columns(matrix: Array, factors: Array) -> None:
     zero = zeros(matrix)
     for j in range(0, matrix.shape[1], LANES):
-        factor = load(zero, factors, j)
+        factor, left = load(zero, factors, j), matrix.shape[1] - j
         for i in range(len(matrix)):
-            store(factor * load(zero, matrix, (i, j)), matrix, (i, j))
+            store_first(factor * load_first(zero, matrix, (i, j), left), matrix, (i, j), left)
 
 
 @inline
