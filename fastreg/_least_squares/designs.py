@@ -85,12 +85,11 @@ class Designs:
             self.matrices, self.worst[:] = c.X, plain_blur(c)
             self.blur.fill(self.worst[0])
             return
-        flat = np.empty(n * (count * p + LANES))
+        self.matrices = np.empty((count, n, p))
         options = c.centre, c.standardize
         staging.stage_designs(
-            *c_ordered(c.X), weights, *options, self.store, flat, self.blur, self.worst
+            *c_ordered(c.X), weights, *options, self.store, self.matrices, self.blur, self.worst
         )
-        self.matrices = flat[: count * n * p].reshape(count, n, p)
 
     def targets(self, c: Chunk, dtype: type = np.float64) -> tuple[Array, Array]:
         """y treated alike, once for each pairing of a design with a target; and its means."""

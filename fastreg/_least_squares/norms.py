@@ -15,8 +15,6 @@ from ..kernels.status import Status
 from .designs import repeated
 from .svd import singular_values, svd_cost
 
-_FLOAT64 = np.empty(0)
-
 
 @np.errstate(all="ignore")
 def _summarise(c: Chunk, A: Array, ratio: bool) -> None:
@@ -27,7 +25,7 @@ def _summarise(c: Chunk, A: Array, ratio: bool) -> None:
 
 
 def _vector_norms(c: Chunk) -> None:
-    norms.norm_chunk(repeated(c.x, c.count), c.order, _FLOAT64, c.values, c.status)
+    norms.norm_chunk(repeated(c.x, c.count), c.order, c.values, c.status)
 
 
 _COND = Job(
@@ -45,7 +43,7 @@ _NORM = replace(
     _COND,
     inputs={"x": Spec("p")},
     solve=_vector_norms,
-    cost=lambda c: 3 + 0.2 * c.p,
+    cost=lambda c: 1 + 0.1 * c.p,
     may_be_empty=("p",),
 )
 

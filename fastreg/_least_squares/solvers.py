@@ -131,12 +131,12 @@ class _Operator:
 
 
 def _normal_factors(c: Chunk, X: Array, blur: Array) -> tuple[Array, ...] | None:
-    order, lanes = min(c.n, c.p), LANES * 8 // X.itemsize
-    inverse = np.empty((order, -(-order // lanes) * lanes), X.dtype)
-    work = np.empty(normal_equations.normal_words(c.n, c.p, 0, inverse))
+    order = min(c.n, c.p)
+    inverse = np.empty((order, order), X.dtype)
+    work = np.empty(normal_equations.normal_words(c.n, c.p, order + 1, inverse))
     if not normal_equations.normal_inverse(*c_ordered(X), c.l2[0], blur[0], inverse, work):
         return None
-    return (X[0], inverse[:, :order]) if c.n >= c.p else (inverse[:, :order], X[0])
+    return (X[0], inverse) if c.n >= c.p else (inverse, X[0])
 
 
 def _is_benign(back: Array, X: Array) -> bool:

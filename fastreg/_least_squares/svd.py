@@ -70,7 +70,7 @@ def _svd(matrices: Array, vectors: bool) -> Svd:
 
 
 def _by_lapack(matrices: Array, vectors: bool) -> Svd:
-    finite = np.isfinite(matrices).all(axis=(1, 2))
+    finite = np.asarray(np.isfinite(matrices).all(axis=(1, 2)))
     clean = matrices if finite.all() else np.where(finite[:, None, None], matrices, 0)
     clean = clean.astype(np.float64, copy=False)
     if vectors:

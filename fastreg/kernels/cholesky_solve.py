@@ -115,3 +115,27 @@ def solve(factor: Cholesky, rows: Array) -> None:
                 k
             ]
             store(where(iota(zero) == k - first, value, head), b, first)
+
+
+@helper
+def sweep(G: Array, l2: float, inverse: Array) -> float:
+    """Invert G + l2·I, whose rows fill one register, and return its magnification.
+
+    Gauss–Jordan elimination has one short chain of dependent steps where factoring and solving have
+    four long ones. It is less stable, so trust it only if the magnification is small.
+    """
+    zero, order = zeros(G), len(G)
+    lane, magnification = iota(zero), 0.0
+    for i in range(order):
+        store(load(zero, G, (i, 0)) + where(lane == i, l2, zero), inverse, (i, 0))
+    for k in range(order):
+        pivot = inverse[k, k]
+        if not pivot > 0:
+            return np.inf
+        scaled = where(lane == k, 1, load(zero, inverse, (k, 0))) * (1 / pivot)
+        for i in range(order):
+            rest = where(lane == k, 0, load(zero, inverse, (i, 0)))
+            store(scaled if i == k else rest - inverse[i, np.uintp(k)] * scaled, inverse, (i, 0))
+    for k in range(order):
+        magnification += inverse[k, k] * (G[k, k] + l2)
+    return magnification

@@ -22,7 +22,7 @@ _geqrt, _gemqrt = routine("geqrt"), routine("gemqrt")
 @inline
 def _blocked(columns: Array) -> bool:
     """Whether the matrix is too large to stream from cache once for every reflector."""
-    return len(columns) > 16 and columns.size > 1 << 17
+    return len(columns) > 24 and columns.size > 1 << 17
 
 
 @inline

@@ -10,7 +10,6 @@ from .design import Design, load_target, row_count, take_design
 from .magnitudes import peak
 from .normal_equations import (
     HOPELESS,
-    Normal,
     form_gram,
     in_range,
     plan,
@@ -18,7 +17,6 @@ from .normal_equations import (
     take_normal,
 )
 from .orthogonal import (
-    Orthogonal,
     penalise,
     project,
     read_coef,
@@ -26,7 +24,7 @@ from .orthogonal import (
     reveal_rank,
     take_orthogonal,
 )
-from .staging import stage, to_caller_units
+from .staging import rounding, stage, to_caller_units
 from .status import Status
 from .workspace import (
     Arena,
@@ -34,7 +32,6 @@ from .workspace import (
     measuring_arena,
     operand,
     optional,
-    overflowed,
     take,
     words_needed,
 )
@@ -45,15 +42,11 @@ def _take_problem(scratch: Arena, n: int, p: int) -> tuple[Design, Array, Array,
     return take_design(scratch, n, p), take(scratch, (1, n)), take(scratch, p), take(scratch, p)
 
 
-@inline
-def _take_solvers(scratch: Arena, n: int, p: int, like: Array) -> tuple[Normal, Orthogonal]:
-    return take_normal(scratch, n, p, 1, like), take_orthogonal(scratch, n, p, 1)
-
-
 @helper
 def _words(n: int, p: int) -> int:
     measured = measuring_arena()
-    _take_solvers(measured, n, p, _take_problem(measured, n, p)[1])
+    take_normal(measured, n, p, 1, _take_problem(measured, n, p)[1])
+    take_orthogonal(measured, n, p, 1)
     return words_needed(measured)
 
 
@@ -111,15 +104,19 @@ def _fit(
     fits = len(y) == n and len(coef) == p and min(n, p) > 0 and _words(n, p) <= len(work)
     if not fits or (weights is not None and len(weights) != n):
         return Status.BAD_SHAPE, 0, np.nan
-    centred, scaled = np.bool_(intercept), np.bool_(standardize)
-    worst = stage(operand(X), optional(weights, work), centred, scaled, design, blur)
+    plain = weights is None and not (intercept or standardize)
+    if plain:
+        rows, worst, y_mean = n, rounding(X), 0.0
+        copy_matrix(X, design.matrix)
+        copy(y, target[0])
+        fill(blur, worst)
+    else:
+        worst = stage(operand(X), optional(weights, work), intercept, standardize, design, blur)
+        rows, y_mean = row_count(design), load_target(y, design, target[0])
     if worst >= 0 and 0 <= l2 < np.inf:
-        y_mean, rows = load_target(y, design, target[0]), row_count(design)
         A, Y = operand(design.matrix[:rows, :p]), operand(target[:, :rows])
         rank = _solve(A, Y, np.float64(l2), blur, worst, solution, scratch)
-        if overflowed(scratch):
-            return Status.BAD_SHAPE, 0, np.nan
-        offset = to_caller_units(design, y_mean, solution)
+        offset = 0.0 if plain else to_caller_units(design, y_mean, solution)
         if rank >= 0 and peak(solution) + 0 * offset <= np.finfo(coef.dtype).max:
             copy(solution, coef)
             return Status.CONVERGED, rank, offset
@@ -133,9 +130,7 @@ def _solve(
 ) -> int:
     """The normal equations if they are accurate, else QR. Returns the rank, or −1."""
     n, p = X.shape
-    normal, factors = _take_solvers(scratch, n, p, out)
-    if overflowed(scratch) or not peak(Y[0]) >= 0:
-        return -1
+    normal = take_normal(scratch, n, p, 1, out)
     form_gram(X, normal)
     needed = plan(normal, n * p, l2, worst)
     if needed != HOPELESS:
@@ -143,7 +138,8 @@ def _solve(
         if in_range(normal.coef[0], Y[0]):
             copy(normal.coef[0], out)
             return min(n, p)
-    rank = reveal_rank(X, operand(blur[: 0 if l2 else p]), factors)
+    factors = take_orthogonal(scratch, n, p, 1)
+    rank = reveal_rank(X, operand(blur[: 0 if l2 else p]), factors) if peak(Y[0]) >= 0 else -1
     if rank >= 0:
         penalise(factors, rank, l2)
         copy_matrix(Y, factors.long)

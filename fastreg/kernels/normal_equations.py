@@ -7,9 +7,11 @@ restores the accuracy of QR (Björck, 1987). Where refinement might fail, the in
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ._jit import Array, helper, inline, kernel
 from .arrays import contiguous, copy_matrix
-from .cholesky_solve import Cholesky, factorise, solve, take_cholesky
+from .cholesky_solve import Cholesky, factorise, solve, sweep, take_cholesky
 from .chunks import row
 from .magnitudes import peak
 from .products import gram, matmul, matvec
@@ -32,6 +34,7 @@ HOPELESS = 3
 # Least squares this small are always refined: a second pass through the cache costs little.
 _POLISHED_SIZE = 1024
 _TARGETS_AT_ONCE = 512
+_TRUST_SWEEP = 1e3
 
 
 class Normal(NamedTuple):
@@ -53,7 +56,7 @@ def take_normal(arena: Arena, n: int, p: int, targets: int, like: Array) -> Norm
     return Normal(
         take(arena, (order, width), like),
         take_cholesky(arena, order, like),
-        take(arena, (order if targets > order else 0, width), like),
+        take(arena, (order if targets > order or order <= lanes(like) else 0, width), like),
         take(arena, (rows, width), like),
         take(arena, (rows, padded(p, like)), like),
         take(arena, (rows, width), like),
@@ -105,16 +108,23 @@ def form_gram(X: Array, normal: Normal) -> None:
 
 @helper
 def plan(normal: Normal, size: int, l2: float, blur: float) -> int:
-    """Factor the system, and return the number of refinements that it needs."""
+    """Factor the system, invert it if `inverse` has rows, and return the refinements needed."""
     G, safe = normal.gram, safe_square(normal.gram)
     for k in range(len(G)):
         if not safe < G[k, k] + l2 < 1 / safe:
             return HOPELESS
-    return int(refinements(factorise(G, l2, normal.factor), len(G), size, l2, blur, G))
+    magnification = sweep(G, l2, normal.inverse) if len(G) <= lanes(G) else np.inf
+    swept = magnification < _TRUST_SWEEP
+    if not swept:
+        magnification = factorise(G, l2, normal.factor)
+    needed = int(refinements(magnification, len(G), size, l2, blur, G))
+    if len(normal.inverse) and needed != HOPELESS and not swept:
+        _invert(normal.factor, normal.inverse)
+    return needed
 
 
-@helper
-def invert(factor: Cholesky, inverse: Array) -> None:
+@inline
+def _invert(factor: Cholesky, inverse: Array) -> None:
     for i in range(len(inverse)):
         for j in range(inverse.shape[1]):
             inverse[i, j] = i == j
@@ -151,6 +161,10 @@ def solve_targets(X: Array, Y: Array, l2: float, passes: int, normal: Normal) ->
     (n, p), count = X.shape, len(Y)
     step, spare, dual = normal.step[:count], normal.spare[:count], normal.dual[:count]
     residual, coef = normal.residual[:count, :n], normal.coef[:count, :p]
+    if passes == 1 and n >= p and len(normal.inverse):
+        _times(Y, X, target(step))
+        _times(operand(step[:, :p]), operand(normal.inverse[:, :p]), target(coef))
+        return
     for done in range(passes):
         keep, left = 1.0 if done else 0.0, Y
         if done:
@@ -218,7 +232,6 @@ def normal_chunk(
         needed = plan(normal, n * p * targets, penalty, blur[row(blur, group, groups)])
         if needed == HOPELESS:
             continue
-        invert(normal.factor, normal.inverse)
         for first in range(start, end, _TARGETS_AT_ONCE):
             at = row(y, first, count)
             Y = operand(y[at : at + min(_TARGETS_AT_ONCE, end - first)])
@@ -234,11 +247,11 @@ def normal_chunk(
 def normal_inverse(
     X: Array, transposed: bool, l2: float, blur: float, out: Array, work: Array
 ) -> bool:
-    """The system's inverse, padded to whole registers, if it is accurate without refinement."""
+    """The system's inverse, if that is accurate without refinement."""
     A = operand(X[0].T) if transposed else operand(X[0])
-    normal = take_normal(arena(work), len(A), A.shape[1], 0, out)
+    normal = take_normal(arena(work), len(A), A.shape[1], len(out) + 1, out)
     form_gram(A, normal)
     if plan(normal, _POLISHED_SIZE + 1, l2, blur):
         return False
-    invert(normal.factor, out)
+    copy_matrix(normal.inverse[:, : len(out)], out)
     return True

@@ -23,9 +23,8 @@ from .design import (
     total_weight,
 )
 from .magnitudes import peak
-from .simd import LANES, load, store_first, zeros
 from .status import Status
-from .workspace import arena, operand, padded, shaped
+from .workspace import arena, operand, shaped
 
 #: Rounding the data can take a column this many eps·√p of its norm from a span that it was in.
 BLUR = 4
@@ -43,6 +42,12 @@ def stored_design(store: Array, n: int, p: int) -> Design:
     return Design(columns.matrix, columns.mean, columns.norm, rows.rows, rows.root, rows.facts)
 
 
+@inline
+def rounding(X: Array) -> float:
+    """The blur of a column of X that has not been centred."""
+    return BLUR * math.sqrt(X.shape[1]) * np.finfo(X.dtype).eps
+
+
 @helper
 def stage(
     X: Array, weights: Array, intercept: bool, standardize: bool, design: Design, blur: Array
@@ -55,12 +60,12 @@ def stage(
     if not load_design(X, weights, intercept, design):
         return np.nan
     worst, root = 0.0, math.sqrt(total_weight(design))
-    rounding = BLUR * math.sqrt(len(blur)) * np.finfo(X.dtype).eps
     for j in range(len(blur)):
         norm = design.norm[j]
-        blur[j] = rounding * (1 + abs(design.mean[j]) * root / norm if norm else 1.0)
+        blur[j] = rounding(X) * (1 + abs(design.mean[j]) * root / norm if norm else 1.0)
         worst = max(worst, blur[j])
-        design.norm[j] = 1 / deviation(design, norm) if standardize and norm else 1.0
+        # A factor of 0 gives an empty column a coefficient of exactly 0.
+        design.norm[j] = (1 / deviation(design, norm) if standardize else 1.0) if norm else 0.0
     if standardize:
         scale_columns(design.matrix[: row_count(design)], design.norm)
     return worst
@@ -78,25 +83,18 @@ def stage_designs(
     blur: Array,
     worst: Array,
 ) -> None:
-    """Pack the designs, (m, n, p) with absent rows 0 and last, into the flat array `matrices`.
-
-    That has n·LANES entries to spare. An unusable design is NaN.
-    """
-    (count, p), n = blur.shape, X.shape[2 if transposed else 1]
-    zero, width = zeros(matrices), padded(p, matrices)
+    """Fill `matrices` (m, n, p), where absent rows are 0 and last. An unusable design is NaN."""
+    count, n, p = matrices.shape
     for d in range(count):
-        out, at = matrices[d * n * p :], row(X, d, count)
-        design = Design(shaped(out, (n, width)), *stored_design(store[d], n, p)[1:])
+        at, out = row(X, d, count), shaped(matrices[d], (n * p,))
+        design = Design(matrices[d], *stored_design(store[d], n, p)[1:])
         A = operand(X[at].T) if transposed else operand(X[at])
         present = operand(weights[row(weights, d, count)])
         worst[d] = stage(A, present, intercept, standardize, design, blur[d])
-        if not worst[d] >= 0:
-            fill(out[: n * p], np.nan)
-            continue
-        for i in range(row_count(design) if width > p else 0):
-            for j in range(0, p, LANES):
-                store_first(load(zero, design.matrix, (i, j)), out, i * p + j, p - j)
-        fill(out[row_count(design) * p : n * p], 0.0)
+        if worst[d] >= 0:
+            fill(out[row_count(design) * p :], 0.0)
+        else:
+            fill(out, np.nan)
 
 
 @kernel
