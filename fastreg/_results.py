@@ -3,7 +3,9 @@
 import sys
 import warnings
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, fields, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,6 +18,10 @@ from .kernels.status import Status
 
 class SolverWarning(UserWarning):
     """Some instances of a call did not converge."""
+
+
+#: The class of that warning: the estimators set one that scikit-learn's filters match too.
+WARNING = ContextVar[type[SolverWarning]]("WARNING", default=SolverWarning)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +45,7 @@ class Result:
         import dask
 
         (values,) = dask.compute({f.name: getattr(self, f.name) for f in fields(self)}, **options)
-        result = replace(self, **values)
+        result = replace(self, **{name: value[()] for name, value in values.items()})
         warn_of_failures(result)
         return result
 
@@ -93,19 +99,22 @@ class Iterates(Values):
 
 
 def warn_of_failures(result: Result) -> None:
-    status = np.asarray(result.status)
-    failures = np.count_nonzero(status)
-    if not failures:
-        return
-    parts = []
+    if np.count_nonzero(result.status):
+        warnings.warn(describe_failures(result), WARNING.get(), stacklevel=_depth_of_caller())
+
+
+def describe_failures(result: Result, origin: tuple[int, ...] = ()) -> str:
+    """`origin` is the index in the whole batch at which this result starts, if it is a block."""
+    status, parts = np.asarray(result.status), []
     for kind in Status:
         if kind and (matches := status == kind).any():
-            first = tuple(map(int, np.unravel_index(matches.argmax(), status.shape)))
+            first = np.unravel_index(matches.argmax(), status.shape)
             values = {f.name: getattr(result, f.name)[first] for f in fields(result)}
-            place = f" ({matches.sum()}, first at index {first})" if first else ""
+            index = tuple(int(i + start) for i, start in zip_longest(first, origin, fillvalue=0))
+            place = f" ({matches.sum()}, first at index {index})" if index else ""
             parts.append(f"{kind.name}{place}: {result.advice[kind].format(**values)}.")
-    message = f"{failures} of {status.size} instances did not converge. {' '.join(parts)}"
-    warnings.warn(message, SolverWarning, stacklevel=_depth_of_caller())
+    failures = np.count_nonzero(status)
+    return f"{failures} of {status.size} instances did not converge. {' '.join(parts)}"
 
 
 def _depth_of_caller() -> int:

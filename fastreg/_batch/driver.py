@@ -42,6 +42,7 @@ def run(
             data.append(array.dtype)
         if type(array) is not np.ndarray and is_lazy(array):
             lazy = True
+            _check_lazy(name, array, progress)
         elif spec.allowed:
             spec.allowed.check(name, without_repeats(array, array.ndim))
     options["dtype"] = _FLOAT32 if np.result_type(*data).char == "f" else _FLOAT64
@@ -50,7 +51,6 @@ def run(
     known = tuple(sizes.items()) if sizes else ()
     shapes = resolve(job, given, known)
     if "index" in job.inputs:
-        arrays["index"] = np.arange(math.prod(shapes.batch)).reshape(shapes.batch)
         shapes = resolve(job, (*given, ("index", shapes.batch)), known)
     for name, array in arrays.items():
         own, core = shapes.inputs[name]
@@ -64,9 +64,24 @@ def run(
 
         fields = solve_lazily(job, shapes, arrays, options, threads)
         return job.result(**fields, converged=fields["status"] == 0)
+    if "index" in job.inputs:
+        arrays["index"] = np.arange(math.prod(shapes.batch)).reshape(shapes.batch)
     fields = solve_in_memory(job, shapes, arrays, options, threads, progress)
     if not shapes.batch:
         fields = {name: array[()] for name, array in fields.items()}
     result = job.result(**fields, converged=fields["status"] == 0)
     warn_of_failures(result)
     return result
+
+
+def _check_lazy(name: str, array: Any, progress: bool | None) -> None:
+    if math.isnan(array.size):
+        raise ValueError(
+            f"{name} must have a known shape, but has shape {array.shape}: "
+            f"pass {name}.compute_chunk_sizes()"
+        )
+    if progress:
+        raise ValueError(
+            f"progress=True would be ignored, since {name} is a Dask array: "
+            "use Dask's dashboard or its ProgressBar"
+        )
