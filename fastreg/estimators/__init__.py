@@ -1,0 +1,12 @@
+"""scikit-learn estimators for dense data, with that library's parameters, scales and layout."""
+
+from .._optional import needs
+
+with needs("scikit-learn", "fastreg.estimators"):
+    import sklearn  # noqa: F401
+
+from ._early_stopping import EarlyStoppingRegressor
+from ._lasso import ElasticNet, Lasso, LassoCV
+from ._ridge import Ridge, RidgeCV
+
+__all__ = ["EarlyStoppingRegressor", "ElasticNet", "Lasso", "LassoCV", "Ridge", "RidgeCV"]

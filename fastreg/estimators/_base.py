@@ -1,0 +1,103 @@
+"""Between scikit-learn's conventions and those of the functions."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.validation import check_array, validate_data
+
+from .._checks import NON_NEGATIVE, Array
+from .._results import WARNING, Fit, SolverWarning
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class EstimatorWarning(SolverWarning, ConvergenceWarning):
+    """Some targets did not converge."""
+
+
+def convergence_warnings(fit: Callable[P, T]) -> Callable[P, T]:
+    """Make the solvers that `fit` calls warn with `EstimatorWarning`."""
+
+    @wraps(fit)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        token = WARNING.set(EstimatorWarning)
+        try:
+            return fit(*args, **kwargs)
+        finally:
+            WARNING.reset(token)
+
+    return wrapper
+
+
+class DenseRegressor(BaseEstimator):
+    """Fits dense X, and all targets as one batch."""
+
+    def _data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
+        """Checked X, y and weights. y is (n,) for one target, and else (targets, n)."""
+        self._validate_params()
+        floats = np.float64, np.float32
+        X, y = validate_data(self, X, y, dtype=floats, multi_output=True, y_numeric=True)
+        if not isinstance(y, np.ndarray):
+            raise TypeError("y is sparse, but must be dense: pass y.toarray()")
+        y = y.astype(X.dtype, copy=False)
+        return X, y.ravel() if y.size == len(y) else y.T, _weights(sample_weight, len(X))
+
+    def _keep(self, fit: Fit, y: Any) -> None:
+        """Set `coef_` and `intercept_`, which has an axis for targets if the caller's y has."""
+        self.coef_ = fit.coef
+        self.intercept_ = fit.intercept if self.fit_intercept else 0.0
+        if self.fit_intercept and not fit.intercept.ndim and np.asarray(y).ndim == 2:
+            self.intercept_ = fit.intercept[None]
+
+    def _routed(self, sample_weight: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """What metadata routing sends to the splitter, such as `groups`."""
+        if get_config()["enable_metadata_routing"]:
+            return process_routing(
+                self, "fit", sample_weight=sample_weight, **params
+            ).splitter.split
+        if params:
+            raise ValueError(
+                f"passing {', '.join(params)} to fit needs "
+                "sklearn.set_config(enable_metadata_routing=True)"
+            )
+        return {}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.array_api_support = False
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _weights(sample_weight: Any, n: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n, sample_weight)
+    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight must have shape ({n},), but has shape {weights.shape}")
+    NON_NEGATIVE.check("sample_weight", weights)
+    if not weights.any():
+        raise ValueError("sample_weight must have a positive weight, but all are zero")
+    return weights
+
+
+def total_weight(X: Array, weights: Array | None) -> float:
+    return len(X) if weights is None else weights.sum()
+
+
+def penalties(name: str, values: Any) -> Array:
+    """A checked list of penalties."""
+    grid = check_array(np.atleast_1d(values), dtype=float, ensure_2d=False, input_name=name)
+    if grid.ndim != 1:
+        raise ValueError(f"{name} must be a list of numbers, but has shape {grid.shape}")
+    NON_NEGATIVE.check(name, grid)
+    return grid
