@@ -42,7 +42,7 @@ def _take_problem(scratch: Arena, n: int, p: int) -> tuple[Design, Array, Array,
     return take_design(scratch, n, p), take(scratch, (1, n)), take(scratch, p), take(scratch, p)
 
 
-@helper
+@inline
 def _words(n: int, p: int) -> int:
     measured = measuring_arena()
     take_normal(measured, n, p, 1, _take_problem(measured, n, p)[1])
