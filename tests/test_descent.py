@@ -60,9 +60,10 @@ def test_unstable_steps_grow_and_warn(rng):
     with pytest.warns(SolverWarning, match=f"{stable:.6g}"):
         found = gradient_descent(X, y, 9, step_size=2 * stable)
     assert_allclose(found, iterate(X, y, 9, 2 * stable)[9])
-    with pytest.warns(SolverWarning, match=f"{stable:.6g}"):
-        fit = early_stop(X, y, step_size=2 * stable)
-    assert fit.status == Status.DIVERGED and np.isnan(fit.coef).all()
+    for options in {}, *({"rule": "holdout", "seed": seed} for seed in range(9)):
+        with pytest.warns(SolverWarning, match=f"{stable:.6g}"):
+            fit = early_stop(X, y, step_size=1.01 * stable, **options)
+        assert fit.status == Status.DIVERGED and np.isnan(fit.coef).all()
 
 
 @pytest.mark.parametrize("shape", [(40, 8), (25, 12), (12, 20)])

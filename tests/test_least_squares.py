@@ -92,7 +92,8 @@ def test_as_accurate_as_an_svd(rng, shape, kappa):
     y = X @ rng.standard_normal(shape[1])
     expected = exact_ridge(X, y)[0] if X.size <= 200 else np.linalg.lstsq(X, y)[0]
     answers = ols(X, y).coef, through_kernel(X, y)[0], among_many(X, y)[0]
-    for coef in (*answers, ols(X, np.tile(y, (40, 1))).coef[-1]):
+    batches = ols(X, np.tile(y, (40, 1))), ols(np.tile(X, (9, 1, 1)), y)
+    for coef in (*answers, *(fit.coef[-1] for fit in batches)):
         assert_allclose(coef, expected, rtol=0, atol=1e-14 * max(kappa, 100))
         assert abs(X @ coef - y).max() < 1e-13
 
@@ -111,7 +112,8 @@ def test_constant_column_with_an_intercept(rng):
     X[:, 1] = 0.1
     assert ols(X, y, intercept=True).rank == 2
     for l2, standardize in (0, False), (0, True), (1e-30, False), (1, True):
-        assert ridge(X, y, l2, intercept=True, standardize=standardize).coef[1] == 0
+        for l2s in l2, np.full(30, l2):
+            assert not ridge(X, y, l2s, intercept=True, standardize=standardize).coef[..., 1].any()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -154,7 +156,7 @@ def test_against_exact_arithmetic(n, p, seed, log_l2, log_scale, flags):
 
 
 @pytest.mark.parametrize(
-    ("n", "p"), [(1, 1), (32, 8), (5, 11), (100, 30), (21, 70), (3000, 3), (260, 200)]
+    ("n", "p"), [(1, 1), (32, 8), (5, 11), (100, 30), (21, 70), (3000, 3), (300, 1), (260, 200)]
 )
 @pytest.mark.parametrize(
     "batches",  # of X, y and l2

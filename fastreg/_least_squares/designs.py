@@ -6,7 +6,7 @@ import numpy as np
 
 from .._batch import Chunk
 from .._checks import Array
-from ..kernels import orthogonal, staging
+from ..kernels import orthogonal_chunks, staging
 from ..kernels.simd import LANES
 
 # BLAS does a product of up to this many multiplications in cache, without packing its operands,
@@ -56,8 +56,8 @@ def orthogonal_factors(X: Array, l2: float, blur: Array) -> tuple[Array, Array, 
     """
     (n, p), order = X.shape, min(X.shape)
     basis, (T, back) = np.zeros((order, n)), np.zeros((2, order, p))
-    work = np.empty(orthogonal.orthogonal_words(n, p, order))
-    rank = orthogonal.orthogonal_factors(*c_ordered(X[None]), l2, blur, basis, T, back, work)
+    work = np.empty(orthogonal_chunks.orthogonal_words(n, p, order))
+    rank = orthogonal_chunks.orthogonal_factors(*c_ordered(X[None]), l2, blur, basis, T, back, work)
     kept = max(rank, 1)
     return basis[:kept], T[:kept], back[:kept] + (np.nan if rank < 0 else 0), rank
 

@@ -136,10 +136,9 @@ def _solve(c: Chunk) -> None:
 
     filtered, conditions = np.empty((c.count, spectra.s.shape[1])), np.empty(c.count)
     stopping.filter_at_stop(
-        spectra.s, step, c.steps, c.weak_strong, coordinates, filtered, conditions
+        spectra.s, step, c.steps, c.weak_strong, coordinates, filtered, conditions, c.status
     )
-    filtered *= np.where(c.status == Status.DIVERGED, np.nan, 1 / top)[:, None]
-    filtered[c.status == Status.NOT_FINITE] = np.nan
+    filtered /= top[:, None]
     spectra.designs.restore(c, times(filtered, spectra.v), means)
     c.step_size[:] = repeated(c.given_step_size, c.count) if given else 1 / top / top
     c.stable_step[:] = 2 / top / top

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._batch import Chunk
 from .._checks import Array
-from ..kernels import normal_equations, normal_lanes, orthogonal, staging
+from ..kernels import normal_equations, normal_lanes, orthogonal_chunks, staging
 from ..kernels.normal_equations import PENDING
 from ..kernels.simd import LANES
 from ..kernels.status import Status
@@ -78,10 +78,10 @@ def _by_normal_equations(c: Chunk, X: Array, y: Array, blur: Array, coef: Array)
 
 
 def _by_qr(c: Chunk, X: Array, y: Array, blur: Array, coef: Array, ranks: Array) -> None:
-    targets = min(c.count // len(X), orthogonal.TARGETS_AT_ONCE)
-    work = np.empty(orthogonal.orthogonal_words(c.n, c.p, targets))
+    targets = min(c.count // len(X), orthogonal_chunks.TARGETS_AT_ONCE)
+    work = np.empty(orthogonal_chunks.orthogonal_words(c.n, c.p, targets))
     stack = c_ordered(X.astype(np.float64, copy=False))
-    orthogonal.orthogonal_chunk(*stack, y, c.l2, blur, coef, ranks, c.status, work)
+    orthogonal_chunks.orthogonal_chunk(*stack, y, c.l2, blur, coef, ranks, c.status, work)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._jit import Array, helper, inline
-from .arrays import SAFE_SQUARE, careful_norm, contiguous, copy_matrix, dot
+from .arrays import SAFE_SQUARE, careful_norm, contiguous, copy_matrix, dot, fill
 from .simd import (
     LANES,
     Vector,
@@ -27,7 +27,7 @@ from .simd import (
     where,
     zeros,
 )
-from .workspace import Arena, operand, padded, take
+from .workspace import Arena, operand, padded, shaped, take
 
 EPS = float(np.finfo(np.float64).eps)
 # Positions in `Design.facts`.
@@ -112,7 +112,12 @@ def _select_weighted(weights: Array, design: Design) -> tuple[int, float, int]:
 def load_columns(X: Array, design: Design) -> bool:
     """The second half of `load_design`."""
     matrix, count, centred = design.matrix, row_count(design), design.facts[_CENTRED] != 0
-    if not contiguous(X):
+    if matrix.shape[1] == 1:  # an unpadded column, which fills the lanes as a target does
+        column = shaped(matrix, (count,))
+        fill(design.mean, 0.0)
+        design.mean[0] = _load_target(operand(X[:, 0]), design, column)
+        design.norm[0] = dot(column, column)
+    elif not contiguous(X):
         copy_matrix(X, matrix)
         _load_strips(zeros(matrix, 2), operand(matrix[:, : X.shape[1]]), design)
     elif X.shape[1] <= LANES:

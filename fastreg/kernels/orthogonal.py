@@ -9,29 +9,18 @@ Then w, with u = residual / √l2, is the shortest solution of T·w + √l2·u =
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from ._jit import Array, helper, inline, kernel
+from ._jit import Array, helper, inline
 from .arrays import copy_matrix, dot, fill
-from .chunks import row
 from .design import EPS
 from .householder import BLOCK, apply_q, eliminate, qr, reflect, tail_norm
 from .magnitudes import normalise, peak
-from .normal_equations import PENDING
-from .status import Status
 from .workspace import (
     Arena,
-    arena,
-    measuring_arena,
-    operand,
     padded,
     shaped,
-    stack,
     take,
-    words_needed,
 )
 
-TARGETS_AT_ONCE = 64
 # Rows of `Orthogonal.ledger`, which follow their column through the pivoting.
 _PLACE, _SCALE, _NOISE, _REMAINING, _MEASURED, _ROWS = range(6)
 
@@ -71,13 +60,6 @@ def take_orthogonal(arena: Arena, n: int, p: int, targets: int) -> Orthogonal:
         take(arena, (targets, padded(height, ledger))),
         take(arena, targets * padded(p + height, ledger)),
     )
-
-
-@kernel
-def orthogonal_words(n: int, p: int, targets: int) -> int:
-    measured = measuring_arena()
-    take_orthogonal(measured, n, p, targets)
-    return words_needed(measured)
 
 
 @helper
@@ -192,7 +174,7 @@ def project(factors: Orthogonal, rank: int, count: int) -> None:
 
 @helper
 def recover(factors: Orthogonal, rank: int, l2: float, count: int) -> None:
-    """Solve for the first rows of `short`, and leave each w there in the order of `read_coef`."""
+    """Solve for the first rows of `short`, ready for `read_coef`."""
     p, width = len(factors.pivoted), _stacked_width(factors, rank, l2)
     solution, stacked = (
         shaped(factors.solution, (count, width)),
@@ -223,95 +205,9 @@ def read_coef(factors: Orthogonal, rank: int, l2: float, t: int, out: Array) -> 
         out[int(factors.ledger[_PLACE, j])] = value
 
 
-@kernel
-def orthogonal_chunk(
-    X: Array,
-    transposed: bool,
-    y: Array,
-    l2: Array,
-    blur: Array,
-    coef: Array,
-    ranks: Array,
-    status: Array,
-    work: Array,
-) -> None:
-    """Finish every PENDING instance, all in float64. Neighbours share what factors they can."""
-    (count, p), n = coef.shape, y.shape[1]
-    factors = take_orthogonal(arena(work), n, p, min(count // len(X), TARGETS_AT_ONCE))
-    members = stack(TARGETS_AT_ONCE, np.intp)
-    revealed, penalised, rank, i = (-1, False), -1.0, 0, 0
-    while i < count:
-        d, penalty, size = row(X, i, count), 0.0, 0
-        while i < count and size < len(factors.long) and row(X, i, count) == d:
-            if status[i] == PENDING:
-                if size and l2[row(l2, i, count)] != penalty:
-                    break
-                if peak(y[row(y, i, count)]) >= 0:
-                    members[size], penalty, size = i, float(l2[row(l2, i, count)]), size + 1
-                else:
-                    ranks[i], status[i] = 0, Status.NOT_FINITE
-                    fill(coef[i], np.nan)
-            i += 1
-        if not size:
-            continue
-        if revealed != (d, penalty == 0):
-            A = operand(X[d].T) if transposed else operand(X[d])
-            rank = reveal_rank(
-                A, operand(blur[row(blur, d, len(X)), : 0 if penalty else p]), factors
-            )
-            revealed, penalised = (d, penalty == 0), -1.0
-        if rank >= 0:
-            if penalty != penalised:
-                penalise(factors, rank, penalty)
-                penalised = penalty
-            for t in range(size):
-                copy_matrix(y[row(y, members[t], count) :][:1], factors.long[t:])
-            project(factors, rank, size)
-            recover(factors, rank, penalty, size)
-        for t in range(size):
-            m = members[t]
-            if rank >= 0:
-                read_coef(factors, rank, penalty, t, coef[m])
-            ranks[m], status[m] = rank, Status.CONVERGED
-            if rank < 0 or not peak(coef[m]) >= 0:
-                ranks[m], status[m] = 0, Status.NOT_FINITE
-                fill(coef[m], np.nan)
-
-
-@kernel
-def orthogonal_factors(
-    X: Array,
-    transposed: bool,
-    l2: float,
-    blur: Array,
-    basis: Array,
-    T: Array,
-    back: Array,
-    work: Array,
-) -> int:
-    """Return the rank of X[0], or −1, and fill so many rows of `basis` = Qᵀ, of T and of `back`.
-
-    The solution for any y is then (basis @ y) @ back.
-    """
-    (height, n), p = basis.shape, back.shape[1]
-    factors = take_orthogonal(arena(work), n, p, height)
-    rank = reveal_rank(operand(X[0].T) if transposed else operand(X[0]), operand(blur), factors)
-    if rank <= 0:
-        return rank
-    short, long = factors.short[:rank], factors.long[:rank]
-    for i in range(rank):
-        fill(short[i], 0.0)
-        short[i, i] = 1.0
-    penalise(factors, rank, l2)
-    recover(factors, rank, l2, rank)
-    for i in range(rank):
-        read_coef(factors, rank, l2, i, back[i])
-        for j in range(p):
-            T[i, int(factors.ledger[_PLACE, j])] = _entry(factors, i, j)
-    for k in range(rank - 1, -1, -1):
-        reflect(factors.pivoted, k, factors.pivoted_weights[k], short[k:])
-    copy_matrix(short[:, :height], long)
-    if len(factors.tall):
-        apply_q(factors.tall, factors.tall_weights, False, long, factors.scratch)
-    copy_matrix(long[:, :n], basis)
-    return rank
+@helper
+def read_triangle(factors: Orthogonal, out: Array) -> None:
+    """The first rows of T, with its columns in the caller's order."""
+    for i in range(len(out)):
+        for j in range(out.shape[1]):
+            out[i, int(factors.ledger[_PLACE, j])] = _entry(factors, i, j)

@@ -222,6 +222,7 @@ def filter_at_stop(
     coordinates: Array,
     out: Array,
     conditions: Array,
+    status: Array,
 ) -> None:
     """Apply each instance's filter, and find its condition number over the values of s above 0."""
     count = len(out)
@@ -229,10 +230,12 @@ def filter_at_stop(
         values, z = s[row(s, i, count)], out[i]
         last = weakest(values)
         fill(z, 0.0)
-        gd_leap(z, values, np.float64(steps[i]), step_size[row(step_size, i, count)], 0.0)
+        if gd_leap(z, values, np.float64(steps[i]), step_size[i], 0.0) == Status.DIVERGED:
+            status[i] = Status.DIVERGED
         conditions[i] = z[last] / z[0] if weak_strong else condition(z[: last + 1])
+        failed = status[i] == Status.DIVERGED or status[i] == Status.NOT_FINITE
         for j in range(len(z)):
-            z[j] *= coordinates[row(coordinates, i, count), j]
+            z[j] *= np.nan if failed else coordinates[row(coordinates, i, count), j]
 
 
 @kernel
