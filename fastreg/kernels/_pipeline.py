@@ -62,6 +62,7 @@ class _KernelLibrary(_Library):
         for function in self._final_module.functions:
             if function.linkage == binding.Linkage.linkonce_odr:
                 function.linkage = binding.Linkage.internal
+                function.name += ".private"  # or the linker would hand it to other callers
         builder = _pass_builder(self)
         builder.getModulePassManager().run(self._final_module, builder)
 
