@@ -207,6 +207,24 @@ def test_many_penalties_with_uneven_columns(rng):
     assert_allclose(ridge(X, y, l2s, intercept=True).coef, expected, rtol=1e-8)
 
 
+@pytest.mark.parametrize("shape", [(40, 7), (7, 40)])
+@pytest.mark.parametrize("least", [1e-12, 1.0])
+def test_every_target_at_every_penalty(rng, shape, least):
+    X, y = rng.standard_normal(shape), rng.standard_normal((300, 1, shape[0]))
+    X[0], X[:, 0], l2s = X[1], X[:, 1], np.geomspace(least, 1e3, 40)
+    assert_allclose(ridge(X, y, l2s).coef, by_svd(X, y, l2s), rtol=0, atol=1e-12)
+
+
+def test_some_of_several_shared_designs_are_hard(rng):
+    X, y = rng.standard_normal((5, 1, 30, 6)), rng.standard_normal((5, 50, 30))
+    X[1, 0], X[2, ..., 0], X[3] = conditioned(rng, 30, 6, 1e4), 0, X[3] * 1e200
+    y[0, 0], y[4] = 0, y[4] * 1e-200
+    fit = ols(X, y)
+    assert fit.rank[:, 7].tolist() == [6, 6, 5, 6, 6]
+    expected = by_svd(X, y, 0)
+    assert (abs(fit.coef - expected) <= 1e-10 * abs(expected).max(axis=-1, keepdims=True)).all()
+
+
 def test_large_and_rank_deficient(rng):
     X, y = (
         rng.standard_normal((700, 190)) @ rng.standard_normal((190, 400)),

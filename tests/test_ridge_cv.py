@@ -94,3 +94,11 @@ def test_failures_and_mistakes(rng):
     assert np.isnan(fit.scores[1:3]).all() and not fit.coef[0].any()
     with pytest.raises(ValueError, match="n_l2s"):
         ridge_cv(X, y, [1, 2], n_l2s=5)
+
+
+def test_a_category_of_one_among_many_rows(rng):
+    """Its leverage is 1, and the fit without it knows only the others' mean."""
+    n, y = 30_000, rng.standard_normal(30_000)
+    errors = np.r_[y[0] - y[1:].mean(), (y[1:] - y[1:].mean()) * (n - 1) / (n - 2)]
+    fit = ridge_cv(np.eye(n, 1), y, 0, intercept=True)
+    assert_allclose(fit.scores, np.mean(errors**2), rtol=1e-9)

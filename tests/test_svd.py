@@ -34,18 +34,21 @@ def awkward(rng, count, n, p):
         (2, 70, 60),
         (2, 50, 120),
         (1, 8000, 20),
+        (1, 5000, 30),
     ],
 )
 def test_svd_is_backward_stable(rng, count, n, p):
+    # A sum of n equal terms can be off by a multiple of n·eps.
+    tolerance = 1e-13 + max(n, p) * np.finfo(float).eps / 4
     for A in awkward(rng, count, n, p):
         u, s, v = svd(A)
         expected = np.linalg.svd(A, compute_uv=False)
-        error = 1e-13 * expected[:, :1]
+        error = tolerance * expected[:, :1]
         assert (abs(s - expected) <= error).all()
         assert (abs(singular_values(A) - expected) <= error).all()
         assert (abs(u.mT * s[:, None] @ v - A) <= error[..., None]).all()
         for vectors in u, v:
-            assert abs(vectors @ vectors.mT - np.eye(min(n, p))).max() < 1e-13
+            assert abs(vectors @ vectors.mT - np.eye(min(n, p))).max() < tolerance
 
 
 def test_no_lane_affects_another(rng):

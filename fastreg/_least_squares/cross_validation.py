@@ -12,7 +12,7 @@ from .._results import Fit
 from ..kernels import leave_one_out
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from .designs import frozen, repeated
+from .designs import Designs, frozen, repeated
 from .spectrum import Spectra, least_chunk, spectral_cost
 
 _GRID_SIZE = 50
@@ -33,7 +33,7 @@ class RidgeCVFit(Fit):
 
 @np.errstate(all="ignore")
 def _solve(c: Chunk) -> None:
-    spectra = c.shared(lambda: Spectra(c))
+    spectra = c.shared(lambda: Spectra(Designs(c)))
     designs, grids = spectra.designs, c.given_l2s
     if not grids.size:
         grids = np.empty((len(spectra.s), c.A))

@@ -109,7 +109,7 @@ class Designs:
     def restore(self, c: Chunk, solution: Array, means: Array, wanted: Array | None = None) -> None:
         """Write `coef` and `intercept` in the caller's units, and flag what is not finite."""
         if self.plain and wanted is None:
-            with np.errstate(over="ignore"):
+            if solution is not c.coef:
                 c.coef[:] = solution
             staging.flag_failures(c.coef, c.intercept, c.status)
             return

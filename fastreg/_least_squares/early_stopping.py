@@ -22,7 +22,7 @@ from .._results import Fit, Iterates
 from ..kernels import stopping
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from .designs import frozen, repeated, times
+from .designs import Designs, frozen, repeated, times
 from .spectrum import Spectra, least_chunk, spectral_cost
 
 _RULES = {"gcv": stopping.GCV, "discrepancy": stopping.DISCREPANCY, "holdout": stopping.HOLDOUT}
@@ -56,7 +56,7 @@ class _Scaled(Spectra):
     """Spectra whose s is divided by `top`, its largest value, so that the default step is 1."""
 
     def __init__(self, c: Chunk, weights: Array | None = None) -> None:
-        super().__init__(c, weights)
+        super().__init__(Designs(c, weights))
         self.top = np.where(self.s[:, 0] == 0, 1, self.s[:, 0])
         self.s = self.s / self.top[:, None]
 

@@ -13,9 +13,10 @@ from .._regression import REGRESSION_INPUTS
 from .._results import Fit
 from ..kernels.simd import LANES
 from . import spectrum
-from .solvers import solve_ridge, solve_ridge_by_svd
+from .penalties import solve_penalties
+from .solvers import solve_ridge
 
-# With this many penalties for each design, one SVD costs less than a Cholesky factor for each.
+# With this many penalties for each design, one diagonalisation costs less than a factor for each.
 _MANY_PENALTIES = 24
 
 
@@ -51,9 +52,9 @@ _RIDGE = Job(
     least_chunk=_least_chunk,
 )
 _OLS = replace(_RIDGE, outputs={**_RIDGE.outputs, "rank": Spec("", np.int64)}, result=OlsFit)
-_RIDGE_BY_SVD = replace(
+_PENALTIES = replace(
     _RIDGE,
-    solve=solve_ridge_by_svd,
+    solve=solve_penalties,
     cost=lambda c: spectrum.spectral_cost(c, 0),
     design=("X", "weights"),
     least_chunk=spectrum.least_chunk,
@@ -110,9 +111,11 @@ def _fit(
 ) -> Any:
     X, y, weights = masks_as_weights(X, y, weights)
     centre, standardize = flag("intercept", intercept), flag("standardize", standardize)
-    penalties = 1 if isinstance(l2, float | int) else _penalties_per_design(X, weights, l2)
+    penalties, many = (
+        (1, False) if isinstance(l2, float | int) else _count_penalties(X, y, weights, l2)
+    )
     return run(
-        job if penalties < _MANY_PENALTIES else _RIDGE_BY_SVD,
+        _PENALTIES if many else job,
         {"X": X, "y": y, "weights": weights, "l2": l2},
         threads,
         progress,
@@ -123,9 +126,14 @@ def _fit(
     )
 
 
-def _penalties_per_design(X: Any, weights: Any, l2: Any) -> int:
-    designs = [real_array("X", X).shape[:-2]]
-    designs += [] if weights is None else [real_array("weights", weights).shape[:-1]]
-    own = {-k for shape in designs for k, size in enumerate(shape[::-1], 1) if size > 1}
-    sizes = enumerate(real_array("l2", l2).shape[::-1], 1)
-    return math.prod(size for k, size in sizes if -k not in own)
+def _count_penalties(X: Any, y: Any, weights: Any, l2: Any) -> tuple[int, bool]:
+    """How many each design meets, and whether that calls for diagonalising it."""
+    shape = real_array("X", X).shape
+    designs = [shape[:-2], () if weights is None else real_array("weights", weights).shape[:-1]]
+    own = {k for batch in designs for k, size in enumerate(batch[::-1]) if size > 1}
+    penalties, targets = (
+        math.prod(size for k, size in enumerate(batch[::-1]) if k not in own)
+        for batch in (real_array("l2", l2).shape, real_array("y", y).shape[:-1])
+    )
+    reused = penalties > 2 and targets > 4 * min(shape[-2:], default=0)
+    return penalties, penalties >= _MANY_PENALTIES or reused

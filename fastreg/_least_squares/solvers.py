@@ -1,6 +1,7 @@
 """Ridge on a chunk: each solver takes the instances that the faster ones before it left."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from ..kernels import normal_equations, normal_lanes, orthogonal_chunks, staging
 from ..kernels.normal_equations import PENDING
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from .designs import Designs, c_ordered, frozen, orthogonal_factors, plain_blur, repeated, times
-from .spectrum import Spectra
+from .designs import Designs, c_ordered, orthogonal_factors, plain_blur, repeated, times
 
-# Lanes win while the order is small and few targets share each X. Whole matrices go into them if
+# Lanes win while the order is small and a shared X is cheap to repeat. Whole matrices go in if
 # they fit the first-level cache, or the second where one at a time would be awkward.
-_LANES_ORDER, _LANES_TARGETS = 56, 4
+_LANES_ORDER, _REPEATED_SIZE, _FEW_TARGETS = 56, 320, 8
 _TINY_SIZE, _TINY_COLUMN, _LANES_SIZE = 640, 48, 6144
 # Multiplications with one design that repay the Python it takes to set up its operator.
 _OPERATOR_WORK = 500_000
@@ -40,13 +40,13 @@ def _solve_each(c: Chunk) -> None:
         if not _by_normal_equations(c, c.X, c.y, plain_blur(c), c.coef):
             return
         if c.dtype == np.float64:
-            _by_qr(c, c.X, c.y, _NO_BLUR, c.coef, ranks)
+            by_qr(c, c.X, c.y, _NO_BLUR, c.coef, ranks)
             staging.flag_failures(c.coef, c.intercept, c.status)
             return
     designs, wanted, solution = Designs(c), c.status == PENDING, np.empty(c.coef.shape)
     X, (y, means) = designs.matrices.astype(np.float64, copy=False), designs.targets(c)
     if _by_normal_equations(c, X, y, designs.worst, solution):
-        _by_qr(c, X, y, designs.blur, solution, ranks)
+        by_qr(c, X, y, designs.blur, solution, ranks)
     designs.restore(c, solution, means, wanted)
 
 
@@ -56,28 +56,55 @@ def _ranks(c: Chunk) -> Array:
 
 def _by_normal_equations(c: Chunk, X: Array, y: Array, blur: Array, coef: Array) -> bool:
     """Returns whether any instance is left."""
-    (X, transposed), n, p = c_ordered(X), c.n, c.p
-    targets, rest = c.count // max(len(X), len(c.l2)), (c.l2, blur, coef, c.status)
-    tiny = n * p <= (_TINY_SIZE if p > 1 else _TINY_COLUMN)
-    if (
-        (tiny or p == 1 or c.total >= LANES // 2)
-        and min(n, p) <= _LANES_ORDER
-        and targets <= _LANES_TARGETS
-    ):
-        by_rows = not (tiny or transposed) and n >= p and len(X) == c.count
-        if by_rows and (p == 1 or p > LANES or n * p > _LANES_SIZE):
-            work = normal_lanes.lanes_workspace(p, p)
-            if not normal_lanes.systems_chunk(X, repeated(y, c.count), *rest, work):
-                return False
-        elif n * p <= _LANES_SIZE:
-            own = repeated(X, c.count), transposed, repeated(y, c.count)
-            return normal_lanes.lanes_chunk(*own, *rest, normal_lanes.lanes_workspace(n, p))
-    work = np.empty(normal_equations.normal_words(n, p, targets, coef))
+    n, p, targets = c.n, c.p, c.count // max(len(X), len(c.l2))
     y = repeated(y, c.count) if targets > 1 else y
-    return normal_equations.normal_chunk(X, transposed, y, *rest, work)
+    if len(X) == c.count or c.count * n * p <= _REPEATED_SIZE * len(X):
+        if not _in_lanes(c, repeated(X, c.count), repeated(y, c.count), blur, coef):
+            return False
+    elif targets > max(min(n, p), _FEW_TARGETS) and len(X) >= len(c.l2):
+        inverses, sound = _inverses(c, X, blur)
+        with np.errstate(all="ignore"):
+            *first, last = _factors(X, inverses, targets)
+            times(reduce(times, first, y), last, coef)
+        if not normal_equations.accept_products(coef, y, sound, c.status):
+            return False
+    work = np.empty(normal_equations.normal_words(n, p, targets, coef))
+    return normal_equations.normal_chunk(*c_ordered(X), y, c.l2, blur, coef, c.status, work)
 
 
-def _by_qr(c: Chunk, X: Array, y: Array, blur: Array, coef: Array, ranks: Array) -> None:
+def _in_lanes(c: Chunk, X: Array, y: Array, blur: Array, coef: Array) -> bool:
+    """Returns whether any instance is left."""
+    (X, transposed), n, p = c_ordered(X), c.n, c.p
+    tiny = n * p <= (_TINY_SIZE if p > 1 else _TINY_COLUMN)
+    if min(n, p) > _LANES_ORDER or not (tiny or p == 1 or c.total >= LANES // 2):
+        return True
+    rest = y, c.l2, blur, coef, c.status
+    if n >= p and not (tiny or transposed) and (p == 1 or p > LANES or n * p > _LANES_SIZE):
+        return normal_lanes.systems_chunk(X, *rest, normal_lanes.lanes_workspace(p, p))
+    if n * p > _LANES_SIZE:
+        return True
+    return normal_lanes.lanes_chunk(X, transposed, *rest, normal_lanes.lanes_workspace(n, p))
+
+
+def _inverses(c: Chunk, X: Array, blur: Array) -> tuple[Array, Array]:
+    order = min(c.n, c.p)
+    inverses, sound = np.empty((len(X), order, order), X.dtype), np.empty(len(X), bool)
+    work = np.empty(normal_equations.normal_words(order, order, order + 1, inverses[0]))
+    normal_equations.invert_systems(*c_ordered(X), c.l2, blur, inverses, sound, work)
+    return inverses, sound
+
+
+def _factors(X: Array, inverses: Array, targets: int) -> tuple[Array, ...]:
+    """Stacks whose product takes y to w."""
+    return _cheapest((X, inverses) if X.shape[1] >= X.shape[2] else (inverses, X), targets)
+
+
+def _cheapest(factors: tuple[Array, Array], targets: int) -> tuple[Array, ...]:
+    first, second = factors
+    return (first @ second,) if targets > max(first.shape[1], second.shape[2]) else factors
+
+
+def by_qr(c: Chunk, X: Array, y: Array, blur: Array, coef: Array, ranks: Array) -> None:
     targets = min(c.count // len(X), orthogonal_chunks.TARGETS_AT_ONCE)
     work = np.empty(orthogonal_chunks.orthogonal_words(c.n, c.p, targets))
     stack = c_ordered(X.astype(np.float64, copy=False))
@@ -88,73 +115,43 @@ def _by_qr(c: Chunk, X: Array, y: Array, blur: Array, coef: Array, ranks: Array)
 class _Operator:
     """The linear map from y to w for one design and penalty, as one factor or two."""
 
-    designs: Designs | None
+    designs: Designs
     factors: tuple[Array, ...]
     rank: int
 
     @classmethod
     def of(cls, c: Chunk) -> "_Operator":
-        designs = None if c.plain else Designs(c)
-        factors, rank = None, min(c.n, c.p)
-        if designs is None and c.dtype == np.float32:
-            factors = _normal_factors(c, c.X, plain_blur(c))
-        X = c.X.astype(np.float64, copy=False) if designs is None else designs.matrices
-        worst = plain_blur(c) if designs is None else designs.worst
-        factors = factors or _normal_factors(c, X, worst)
-        if factors is None:
-            blur = np.repeat(worst, c.p) if designs is None else designs.blur[0]
-            basis, _, back, rank = orthogonal_factors(X[0], c.l2[0], blur[: 0 if c.l2[0] else c.p])
-            factors = basis.T, back
+        designs = Designs(c)
+        X, l2, rank = designs.matrices, c.l2[0], min(c.n, c.p)
+        inverses, sound = _inverses(c, X, designs.worst)
+        if X.dtype == np.float32 and not sound[0]:
+            X = X.astype(np.float64)
+            inverses, sound = _inverses(c, X, designs.worst)
+        if sound[0]:
+            factors = _factors(X, inverses, c.per_design)
+        else:
+            basis, _, back, rank = orthogonal_factors(X[0], l2, designs.blur[0, : 0 if l2 else c.p])
             if not _is_benign(back, X[0]):
-                return cls(designs, factors, rank)
-        if c.per_design > max(c.n, c.p):
-            factors = (factors[0] @ factors[1],)
-        narrow = tuple(factor.astype(c.dtype, copy=False) for factor in factors)
-        in_range = c.dtype == np.float64 or all(1e-25 < abs(f).max() < 1e25 for f in factors)
-        return cls(designs, narrow if in_range else factors, rank)
+                return cls(designs, (basis.T[None], back[None]), rank)
+            factors = _cheapest((basis.T[None], back[None]), c.per_design)
+        if c.dtype == np.float32 and all(1e-25 < abs(f).max() < 1e25 for f in factors):
+            factors = tuple(factor.astype(c.dtype, copy=False) for factor in factors)
+        return cls(designs, factors, rank)
 
     def apply(self, c: Chunk) -> None:
-        y, *factors, last = c.y, *self.factors
-        if self.designs:
-            y, means = self.designs.targets(c, last.dtype.type)
-        y = repeated(y, c.count)
-        for factor in factors:
-            y = times(y, factor[None])
+        *first, last = self.factors
+        y, means = self.designs.targets(c, last.dtype.type)
+        y = reduce(times, first, repeated(y, c.count))
         c.status.fill(Status.CONVERGED)
-        if self.designs:
-            self.designs.restore(c, times(y, last[None]), means)
-        else:
-            times(y, last[None], c.coef)
+        if self.designs.plain:
+            times(y, last, c.coef)
             staging.flag_failures(c.coef, c.intercept, c.status)
+        else:
+            self.designs.restore(c, times(y, last), means)
         if hasattr(c, "rank"):
             np.multiply(c.status == Status.CONVERGED, self.rank, out=c.rank)
-
-
-def _normal_factors(c: Chunk, X: Array, blur: Array) -> tuple[Array, ...] | None:
-    order = min(c.n, c.p)
-    inverse = np.empty((order, order), X.dtype)
-    work = np.empty(normal_equations.normal_words(c.n, c.p, order + 1, inverse))
-    if not normal_equations.normal_inverse(*c_ordered(X), c.l2[0], blur[0], inverse, work):
-        return None
-    return (X[0], inverse) if c.n >= c.p else (inverse, X[0])
 
 
 def _is_benign(back: Array, X: Array) -> bool:
     """Whether the map is well enough conditioned to be multiplied out, or rounded to float32."""
     return bool(abs(back * np.linalg.norm(X, axis=0)).max() < 30)
-
-
-def solve_ridge_by_svd(c: Chunk) -> None:
-    """For many penalties on each design."""
-    with np.errstate(all="ignore"):
-        spectra = c.shared(lambda: Spectra(c))
-        designs, s = spectra.designs, spectra.s
-        y, means = designs.targets(c)
-        solution = spectra.ridge(spectra.coordinates(y), c.l2, c.count)
-        c.status.fill(Status.CONVERGED)
-        # Without a penalty, a rank that is in doubt must be that of `ols`.
-        doubtful = s[:, -1] <= 1e4 * designs.worst * s[:, 0]
-        if doubtful.any() and not c.l2.all():
-            c.status[repeated(doubtful, c.count) & (repeated(c.l2, c.count) == 0)] = PENDING
-            _by_qr(c, designs.matrices, frozen(y), designs.blur, solution, _ranks(c))
-        designs.restore(c, solution, means)

@@ -51,8 +51,8 @@ def _graded_svd(X: Array, out: Svd) -> None:
 class Spectra:
     """The designs of a chunk, with their SVDs."""
 
-    def __init__(self, c: Chunk, weights: Array | None = None) -> None:
-        self.designs = Designs(c, weights)
+    def __init__(self, designs: Designs) -> None:
+        self.designs = designs
         self.u, self.s, self.v = spectrum(self.designs.matrices)
 
     def coordinates(self, y: Array) -> Array:
@@ -66,7 +66,7 @@ class Spectra:
 
 def spectral_cost(c: Chunk, per_instance: float) -> float:
     """Rough nanoseconds, for a job that spends `per_instance` beyond the SVD and its products."""
-    products = 20 + c.n + 0.05 * (c.n + c.p) * min(c.n, c.p)
+    products = 5 + 0.3 * c.n + 0.03 * (c.n + c.p) * min(c.n, c.p)
     return svd_cost(c.n, c.p) / c.per_design + products + per_instance
 
 

@@ -15,8 +15,8 @@ from .workspace import shaped
 Layout = tuple[int, int, int, int]
 #: (a flat array, a one-element array with the place reached in it): memory to fetch meanwhile.
 Upcoming = tuple[Array, Array]
-_Places = tuple[int, int, int, int]
-_Four = tuple[Any, ...]
+Places = tuple[int, int, int, int]
+Four = tuple[Any, ...]
 
 
 @inline
@@ -62,12 +62,12 @@ def to_lanes(rows: Array, out: Array, upcoming: Upcoming) -> None:
 
 
 @inline
-def _four(first: int, end: int) -> _Places:
+def four(first: int, end: int) -> Places:
     return first, min(first + 1, end - 1), min(first + 2, end - 1), min(first + 3, end - 1)
 
 
 @inline
-def _get_four(X: Array, start: int, at: _Places, step: int) -> _Four:
+def _get_four(X: Array, start: int, at: Places, step: int) -> Four:
     return (
         get(X, start + at[0] * step),
         get(X, start + at[1] * step),
@@ -77,7 +77,7 @@ def _get_four(X: Array, start: int, at: _Places, step: int) -> _Four:
 
 
 @inline
-def _put_four(out: Array, start: int, at: _Places, values: _Four) -> None:
+def _put_four(out: Array, start: int, at: Places, values: Four) -> None:
     put(out, start + at[0], values[0])
     put(out, start + at[1], values[1])
     put(out, start + at[2], values[2])
@@ -85,7 +85,7 @@ def _put_four(out: Array, start: int, at: _Places, values: _Four) -> None:
 
 
 @inline
-def _add(sums: _Four, x: Vector, v: _Four) -> _Four:
+def add_four(sums: Four, x: Vector, v: Four) -> Four:
     return sums[0] + x * v[0], sums[1] + x * v[1], sums[2] + x * v[2], sums[3] + x * v[3]
 
 
@@ -94,14 +94,19 @@ def lane_gram(X: Array, layout: Layout, G: Array, upcoming: Upcoming) -> None:
     """Entry (i, j) of XᵀX goes to row j·columns + i of G, for i ≥ j."""
     rows, order, down, across = layout
     for first in range(0, order, 4):
-        j = _four(first, order)
+        j = four(first, order)
         for second in range(first, order, 4):
-            k = _four(second, order)
+            k = four(second, order)
             a = b = c = d = (zeros(X), zeros(X), zeros(X), zeros(X))
             for i in range(rows):
                 _fetch(upcoming, 1)
                 x, v = _get_four(X, i * down, j, across), _get_four(X, i * down, k, across)
-                a, b, c, d = _add(a, x[0], v), _add(b, x[1], v), _add(c, x[2], v), _add(d, x[3], v)
+                a, b, c, d = (
+                    add_four(a, x[0], v),
+                    add_four(b, x[1], v),
+                    add_four(c, x[2], v),
+                    add_four(d, x[3], v),
+                )
             _put_four(G, j[0] * order, k, a)
             _put_four(G, j[1] * order, k, b)
             _put_four(G, j[2] * order, k, c)
@@ -113,10 +118,10 @@ def add_product(X: Array, layout: Layout, x: Array, sign: float, out: Array) -> 
     """out += sign · matrix @ x"""
     rows, columns, down, across = layout
     for first in range(0, rows, 4):
-        i = _four(first, rows)
+        i = four(first, rows)
         sums = _get_four(out, 0, i, 1)
         for j in range(columns):
-            sums = _add(sums, sign * get(x, j), _get_four(X, j * across, i, down))
+            sums = add_four(sums, sign * get(x, j), _get_four(X, j * across, i, down))
         _put_four(out, 0, i, sums)
 
 

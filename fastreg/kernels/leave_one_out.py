@@ -124,7 +124,7 @@ def _load_block(u: Array, design: Design, intercept: bool, first: int, block: Bl
     for i in range(0, width, LANES):
         root = load_first(zero, design.root, first + i, intercept * (row_count(design) - first - i))
         slack = 1 - root * root / total_weight(design) - load(zero, block.inflation, (A, i))
-        slack = where(slack > 8 * (r + 8) * EPS, slack, 0)
+        slack = where(slack > (8 * (r + 8) + row_count(design)) * EPS, slack, 0)
         store(slack, block.slack, i)
         for a in range(A):
             room = slack + load(zero, block.inflation, (a, i))

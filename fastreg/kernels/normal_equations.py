@@ -13,6 +13,7 @@ from ._jit import Array, helper, inline, kernel
 from .arrays import contiguous, copy_matrix
 from .cholesky_solve import Cholesky, factorise, solve, sweep, take_cholesky
 from .chunks import row
+from .column_gram import column_gram
 from .magnitudes import peak
 from .products import gram, matmul, matvec
 from .simd import (
@@ -25,7 +26,17 @@ from .simd import (
     zeros,
 )
 from .status import Status
-from .workspace import Arena, arena, measuring_arena, operand, padded, take, target, words_needed
+from .workspace import (
+    Arena,
+    arena,
+    measuring_arena,
+    operand,
+    padded,
+    shaped,
+    take,
+    target,
+    words_needed,
+)
 
 #: The status of an instance that awaits a solver.
 PENDING = -1
@@ -35,6 +46,7 @@ HOPELESS = 3
 _POLISHED_SIZE = 1024
 _TARGETS_AT_ONCE = 512
 _TRUST_SWEEP = 1e3
+_LONG_COLUMN, _BLAS_ORDER = 192, 128
 
 
 class Normal(NamedTuple):
@@ -100,8 +112,8 @@ def refinements(
 @inline
 def form_gram(X: Array, normal: Normal) -> None:
     A = operand(X) if len(X) >= X.shape[1] else operand(X.T)
-    if A.shape[1] == 1 and contiguous(A.T):  # a tile would leave all lanes but one empty
-        matvec(A.T, A[:, 0], normal.gram[0])
+    if contiguous(A.T) and len(A) >= _LONG_COLUMN and A.shape[1] < _BLAS_ORDER:
+        column_gram(A.T, normal.gram)
     else:
         gram(A, normal.gram)
 
@@ -244,14 +256,33 @@ def normal_chunk(
 
 
 @kernel
-def normal_inverse(
-    X: Array, transposed: bool, l2: float, blur: float, out: Array, work: Array
-) -> bool:
-    """The system's inverse, if that is accurate without refinement."""
-    A = operand(X[0].T) if transposed else operand(X[0])
-    normal = take_normal(arena(work), len(A), A.shape[1], len(out) + 1, out)
-    form_gram(A, normal)
-    if plan(normal, _POLISHED_SIZE + 1, l2, blur):
-        return False
-    copy_matrix(normal.inverse[:, : len(out)], out)
-    return True
+def invert_systems(
+    X: Array, transposed: bool, l2: Array, blur: Array, out: Array, sound: Array, work: Array
+) -> None:
+    """The inverse of each system that is `sound`, or accurate without refinement; else 0."""
+    count, order, _ = out.shape
+    normal, formed = take_normal(arena(work), order, order, order + 1, out), -1
+    for i in range(count):
+        d = row(X, i, count)
+        if d != formed:
+            A = operand(X[d].T) if transposed else operand(X[d])
+            form_gram(A, normal)
+            formed = d
+        penalty, worst = l2[row(l2, i, count)], blur[row(blur, i, count)]
+        sound[i] = plan(normal, _POLISHED_SIZE + 1, penalty, worst) == 0
+        copy_matrix(normal.inverse[:, : order if sound[i] else 0], out[i])
+
+
+@kernel
+def accept_products(coef: Array, y: Array, sound: Array, status: Array) -> bool:
+    """Mark the solutions that came from `sound` inverses and are in range. Returns whether any
+    instance is left.
+    """
+    targets, least = len(coef) // len(sound), safe_square(coef) ** 1.5
+    finite = peak(shaped(coef, (coef.size,))) >= 0
+    for group in range(len(sound)):
+        for i in range(group * targets, (group + sound[group]) * targets):
+            # One large coefficient is usually proof enough.
+            if (finite and abs(coef[i, 0]) > least) or in_range(coef[i], y[i]):
+                status[i] = Status.CONVERGED
+    return any_pending(status)
