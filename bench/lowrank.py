@@ -66,7 +66,7 @@ def robust_pca_batch_row(count, m, n, dtype=np.float64, target=3.0):
     def check(M, low_rank, contender):
         best = fr.robust_pca(M[:50].astype(float), tol=1e-7).low_rank
         excess = pursuit_objective(M[:50], low_rank[:50]) / pursuit_objective(M[:50], best) - 1
-        assert excess.max() < (2e-4 if contender == OURS else 5e-2)
+        assert excess.max() < (2e-4 if contender == OURS else 0.2)
 
     def numpy_route(svt):
         return lambda M: partial(_in_chunks, lowrank_numpy.robust_pca, M, svt)

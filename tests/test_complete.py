@@ -8,7 +8,7 @@ from bench.lowrank_numpy import svt_by_svd
 from bench.lowrank_problems import nuclear_norm, sampled
 
 # (shape, observed share) for the kernel, for dense storage, and for observed cells alone.
-ROUTES = [((60, 50), 0.7), ((150, 300), 0.5), ((220, 300), 0.18)]
+ROUTES = [((60, 50), 0.7), ((130, 800), 0.5), ((300, 350), 0.18)]
 
 
 def problem(shape, share, rank=2, noise=0.0):
@@ -120,7 +120,7 @@ def test_a_wholly_missing_line_is_nan(shape, share, penalty):
 
 
 @pytest.mark.parametrize("penalty", [0, 1, "cv"])
-@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (6, 4), (300, 200)])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (6, 4), (400, 260)])
 def test_trivial_tables(shape, penalty):
     assert not fr.complete(np.zeros(shape), penalty).matrix.any()
     np.testing.assert_allclose(fr.complete(np.full(shape, 7), penalty).matrix, 7)

@@ -9,7 +9,7 @@ import fastreg as fr
 from bench.lowrank_problems import corrupted, pursuit_objective
 
 # One shape for the kernel, one for the Gram route and one for the partial SVD.
-SHAPES = [(30, 40), (40, 1500), (260, 240)]
+SHAPES = [(30, 40), (40, 2600), (330, 310)]
 
 
 def error(found, truth):
@@ -85,7 +85,7 @@ def test_the_zero_matrix(shape):
     assert not result.low_rank.any() and not result.sparse.any()
 
 
-@pytest.mark.parametrize("shape", [(40, 40), (260, 240)])
+@pytest.mark.parametrize("shape", [(40, 40), (330, 310)])
 def test_nan_and_masks_mean_missing(rng, shape):
     M, L = corrupted(shape, 2, 0.02)
     missing = rng.random(shape) < 0.1
@@ -105,7 +105,7 @@ def test_units_and_precision(shape, dtype, scale):
     assert error(result.low_rank / scale, fr.robust_pca(M).low_rank) < 2e-3
 
 
-@pytest.mark.parametrize("shape", [(60, 60), (260, 240)])
+@pytest.mark.parametrize("shape", [(60, 60), (330, 310)])
 def test_gross_errors_of_any_size(shape):
     M, L = corrupted(shape, 3, 0.05)
     assert error(fr.robust_pca(L + 1e6 * (M - L)).low_rank, L) < 1e-5
@@ -122,7 +122,7 @@ def test_too_few_iterations_give_a_true_gap(shape):
 
 
 def test_an_impossible_tol_stops_promptly():
-    M = corrupted((260, 240), 3, 0.05)[0].astype(np.float32)
+    M = corrupted((330, 310), 3, 0.05)[0].astype(np.float32)
     with pytest.warns(fr.SolverWarning, match="PRECISION_LIMIT"):
         assert fr.robust_pca(M, tol=1e-12).n_iter < 100
 
@@ -149,7 +149,7 @@ def test_each_instance_has_its_own_weight():
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_memory_is_in_proportion_to_the_input(shape, dtype):
     M = corrupted(shape, 2, 0.02)[0].astype(dtype)
-    fr.robust_pca(M[:3000])
+    fr.robust_pca(M[:6000])
     tracemalloc.start()
     result = fr.robust_pca(M)
     peak = tracemalloc.get_traced_memory()[1]

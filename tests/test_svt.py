@@ -41,7 +41,7 @@ def test_small_matrices_match_an_svd(m, n, spectrum, threshold, seed):
     assert_thresholded(fr.svt(A, threshold), A, threshold)
 
 
-@pytest.mark.parametrize("shape", [(260, 240), (30, 3000), (5000, 9), (50_000, 1)])
+@pytest.mark.parametrize("shape", [(330, 310), (30, 3500), (12_000, 9), (110_000, 1)])
 @pytest.mark.parametrize("spectrum", SPECTRA)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_large_matrices_match_an_svd(rng, shape, spectrum, dtype):
@@ -71,7 +71,7 @@ def test_a_value_that_the_partial_route_misses_is_noticed(rng):
     assert np.linalg.matrix_rank(fr.svt(A, 1.0), tol=1e-6) == 3
 
 
-@pytest.mark.parametrize("shape", [(9, 6), (300, 200)])
+@pytest.mark.parametrize("shape", [(9, 6), (400, 260)])
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_units_do_not_matter(rng, shape, scale):
     A = rng.standard_normal(shape)
@@ -79,7 +79,7 @@ def test_units_do_not_matter(rng, shape, scale):
     assert not fr.svt(A, 1e300).any()
 
 
-@pytest.mark.parametrize("shape", [(6, 9), (300, 200)])
+@pytest.mark.parametrize("shape", [(6, 9), (400, 260)])
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 def test_a_bad_instance_leaves_the_others_alone(rng, shape, poison):
     A = rng.standard_normal((3, *shape))

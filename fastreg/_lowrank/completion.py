@@ -14,7 +14,7 @@ from ..kernels.decompose import blank_empty_lines
 from ..kernels.status import Status
 from .instances import REPORT, instances, share_of, stopping
 from .robust import MAX_ITER, RobustPCA
-from .routes import svt_cost
+from .routes import rough_norm, svt_cost
 from .solvers import Tick, completion_solver, unit_of
 
 # A fold holds out a tenth of the cells. Folds are added until this many cells are scored.
@@ -80,15 +80,6 @@ class _Model:
         out += self._effects[1]
 
 
-def _largest_singular_value(M: Array, rng: np.random.Generator) -> float:
-    """Roughly, with 0 for each missing cell."""
-    A, v = np.nan_to_num(M), np.array(rng.standard_normal(M.shape[1]), M.dtype)
-    for _ in range(12):
-        u = A @ v
-        v = (u / (np.linalg.norm(u) or 1)) @ A
-    return float(np.linalg.norm(v))
-
-
 def _default_tol(c: Chunk) -> float:
     return 1e-6 if c.dtype == np.float64 else 3e-4
 
@@ -106,7 +97,7 @@ def _choose_penalty(
         training[held] = math.nan
         folds.append((_Model(training, center, 1e-3, c), held))
     del cells
-    top = (_largest_singular_value(folds[0][0].centred, rng) or 1.0) / share
+    top = (rough_norm(np.nan_to_num(folds[0][0].centred), 12) or 1.0) / share
 
     scores: list[float] = []
     for k, ratio in enumerate(_GRID):

@@ -17,7 +17,7 @@ _BLOCK_CELLS = 1 << 15
 
 def is_small(m: int, n: int) -> bool:
     """Whether a matrix is best left to the kernels, which keep it in the cache."""
-    return m * n <= 40_000
+    return m * n <= 100_000
 
 
 def svt_cost(m: int, n: int) -> float:
@@ -52,6 +52,15 @@ def gram64(A: Array) -> Array:
         block = A[first : first + rows].astype(np.float64)
         G += block.T @ block
     return G
+
+
+def rough_norm(A: Array, steps: int) -> float:
+    """‖A‖₂ from below, by power iteration."""
+    v = np.array(np.random.default_rng(0).standard_normal(A.shape[1]), A.dtype)
+    for _ in range(steps):
+        u = A @ v
+        v = (u / (np.linalg.norm(u) or 1)) @ A
+    return float(np.linalg.norm(v))
 
 
 def _eigenpairs(G: Array) -> tuple[Array, Array]:

@@ -12,13 +12,16 @@ from ..kernels import nuclear
 from ..kernels.large_symmetric import is_below
 from ..kernels.status import Status
 from .instances import instances
-from .routes import Factors, Thresholder, gram64, is_small, svt_cost
+from .routes import Factors, Thresholder, gram64, is_small, rough_norm, svt_cost
 from .solvers import expand, tall, unit_of
+
+# The share of the singular values up to which a partial SVD from a cold start pays.
+_WIDEST = 1 / 16
 
 
 def _proved_partial(A: Array, threshold: float, allowed: float, by: Thresholder) -> Factors | None:
     """A partial SVD, if it converges quickly and what it leaves out is below the threshold."""
-    widest = A.shape[1] / 16
+    widest = _WIDEST * A.shape[1]
     factors, change = by.partial(A, threshold, widest), math.inf
     while factors and (following := by.partial(A, threshold, widest)):
         change, before, factors = following.distance(factors), change, following
@@ -31,22 +34,34 @@ def _proved_partial(A: Array, threshold: float, allowed: float, by: Thresholder)
 
 
 def _threshold_large(A: Array, threshold: float, out: Array) -> Status:
-    unit = unit_of(A)
-    if unit == math.inf or np.isnan(A).any():
+    with np.errstate(over="ignore"):
+        size = float(np.linalg.norm(A))
+    if 1e-8 < size < 1e8:
+        _threshold_moderate(tall(A), min(threshold, 2 * size), size, out)
+        return Status.CONVERGED
+    if not np.isfinite(A).all():
         out.fill(math.nan)
         return Status.NOT_FINITE
-    A, threshold = tall(A / unit), min(threshold / unit, 4.0 * A.size)
-    accuracy = nuclear.ACCURACY_64 if A.itemsize == 8 else nuclear.ACCURACY_32
-    allowed, thresholder = accuracy * float(np.linalg.norm(A)) + 1e-300, Thresholder(*A.shape)
-    factors = None
-    if len(A) < 4 * A.shape[1]:  # for a taller matrix the proof costs as much as the Gram route
-        factors = _proved_partial(A, threshold, 10 * allowed, thresholder)
-    if factors is None:
-        weights, right, values = thresholder.full(A, threshold, allowed)
-        factors = Factors(A @ weights, right, values)
-    expand(factors, out)
+    unit = unit_of(A)
+    A = A / unit
+    size = float(np.linalg.norm(A)) or 1.0
+    _threshold_moderate(tall(A), min(threshold / unit, 2 * size), size, out)
     out *= unit
     return Status.CONVERGED
+
+
+def _threshold_moderate(A: Array, threshold: float, size: float, out: Array) -> None:
+    """For a tall A whose Frobenius norm, `size`, is safe to square."""
+    (m, n), thresholder = A.shape, Thresholder(*A.shape)
+    allowed = size * (nuclear.ACCURACY_64 if A.itemsize == 8 else nuclear.ACCURACY_32)
+    # For a much taller matrix, the proof alone costs as much as the Gram route.
+    may_be_few = m < 4 * n and size**2 < n * (_WIDEST * rough_norm(A, 3) ** 2 + threshold**2 / 3)
+    if may_be_few and (factors := _proved_partial(A, threshold, 10 * allowed, thresholder)):
+        return expand(factors, out)
+    weights, right, values = thresholder.full(A, threshold, allowed)
+    if len(values) * (2 * m - n) > m * n:  # so many are kept that one square product is cheaper
+        return expand(Factors(A, right @ weights.T, values), out)
+    return expand(Factors(A @ weights, right, values), out)
 
 
 def _solve(c: Chunk) -> None:
