@@ -95,9 +95,12 @@ def test_the_chosen_penalty_is_near_the_best_and_reproduces_the_fit(shape, share
     assert error(result.matrix, L) <= 1.15 * min(error(Z, L) for Z in others)
 
 
-def test_without_noise_the_chosen_penalty_is_negligible():
-    M, L = problem((60, 50), 0.6)
-    assert error(fr.complete(M).matrix, L) < 1e-3
+@pytest.mark.parametrize(("shape", "share"), ROUTES)
+def test_without_noise_the_chosen_penalty_is_zero(shape, share):
+    M, L = problem(shape, share)
+    result = fr.complete(M)
+    assert result.penalty == 0 and result.rank == 2
+    assert error(result.matrix, L) < 1e-5
 
 
 def test_centring_absorbs_row_and_column_offsets(rng):
@@ -116,7 +119,7 @@ def test_a_wholly_missing_line_is_nan(shape, share, penalty):
         Z = fr.complete(M, penalty).matrix
     assert np.isnan(Z[3]).all() and np.isnan(Z[:, 5]).all()
     rest = np.ix_(np.arange(shape[0]) != 3, np.arange(shape[1]) != 5)
-    assert error(Z[rest], L[rest]) < 1e-2
+    assert error(Z[rest], L[rest]) < 1e-5
 
 
 @pytest.mark.parametrize("penalty", [0, 1, "cv"])

@@ -21,6 +21,10 @@ from .solvers import Tick, completion_solver, unit_of
 _FOLDS, _SCORED_CELLS = 10, 1000
 # The penalties tried, as shares of the least that gives rank 0.
 _GRID = 0.5 ** np.arange(18)
+# If the best share is this low, a penalty of 0 is tried too, for so many iterations.
+_NEARLY_EXACT, _TRIAL_ITERATIONS = 4e-3, 1000
+
+Cells = tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,32 +88,56 @@ def _default_tol(c: Chunk) -> float:
     return 1e-6 if c.dtype == np.float64 else 3e-4
 
 
-def _choose_penalty(
-    M: Array, unit: float, center: bool, rng: np.random.Generator, c: Chunk, tick: Tick
-) -> float:
-    """Descend the grid with warm starts until the error on held-out cells stops falling."""
-    cells = rng.permutation(np.flatnonzero(~np.isnan(M)))
-    size = max(len(cells) // _FOLDS, 1)
-    share = max(1 - size / max(len(cells), 1), 0.5)
-    folds = []
-    for first in range(0, max(min(_FOLDS * size, _SCORED_CELLS, len(cells)), 1), size):
-        held, training = np.divmod(cells[first : first + size], M.shape[1]), M / unit
-        training[held] = math.nan
-        folds.append((_Model(training, center, 1e-3, c), held))
-    del cells
-    top = (rough_norm(np.nan_to_num(folds[0][0].centred), 12) or 1.0) / share
+def _centres(c: Chunk, penalty: float) -> bool:
+    return penalty != 0 if c.center is None else c.center
 
+
+def _held_out_cells(M: Array, rng: np.random.Generator) -> tuple[list[Cells], float]:
+    """The cells of each fold, and the share of all that a fold keeps."""
+    cells = rng.permutation(np.flatnonzero(~np.isnan(M)))
+    size, total = max(len(cells) // _FOLDS, 1), max(len(cells), 1)
+    starts = range(0, min(_FOLDS * size, _SCORED_CELLS, total), size)
+    folds = [np.divmod(cells[first : first + size], M.shape[1]) for first in starts]
+    return folds, max(1 - size / total, 0.5)
+
+
+def _choose_penalty(M: Array, unit: float, rng: np.random.Generator, c: Chunk, tick: Tick) -> float:
+    """Descend the grid with warm starts until the error on held-out cells stops falling."""
+    folds, share = _held_out_cells(M, rng)
+
+    def without(held: Cells, penalty: float) -> _Model:
+        training = M / unit
+        training[held] = math.nan
+        return _Model(training, _centres(c, penalty), _default_tol(c), c)
+
+    def error(model: _Model, held: Cells, penalty: float, done: float) -> float:
+        model.fit(penalty, share_of(tick, done, 0))
+        return np.sum((model.at(*held) - M[held] / unit) ** 2)
+
+    models = [without(held, 1) for held in folds]
+    top = (rough_norm(np.nan_to_num(models[0].centred), 12) or 1.0) / share
     scores: list[float] = []
     for k, ratio in enumerate(_GRID):
-        score = 0.0
-        for model, held in folds:
+        scores.append(0.0)
+        for model, held in zip(models, folds, strict=True):
             model.state.tol = min(max(0.1 * ratio, 1e-5, _default_tol(c)), 1e-3)
-            model.fit(share * ratio * top, share_of(tick, k / len(_GRID), 0))
-            score += np.sum((model.at(*held) - M[held] / unit) ** 2)
-        scores.append(score)
-        if k >= 3 and (score > 1.005 * min(scores) or score > 0.995 * scores[-3]):
+            scores[k] += error(model, held, share * ratio * top, k / len(_GRID))
+        if k >= 3 and (scores[k] > 1.005 * min(scores) or scores[k] > 0.995 * scores[k - 2]):
             break
-    return top * _GRID[np.argmin(scores)]
+    del models, model
+    best = np.argmin(scores)
+    if _GRID[best] > _NEARLY_EXACT:
+        return top * _GRID[best]
+
+    # With so little noise, centring's own sampling error may be all that is left.
+    exact = 0.0
+    for held in folds:
+        model = without(held, 0)
+        model.state.max_iter = min(c.max_iter, _TRIAL_ITERATIONS)
+        exact += error(model, held, 0, 1)
+        if model.state.status != Status.CONVERGED or exact >= scores[best]:
+            return top * _GRID[best]
+    return 0.0
 
 
 def _solve(c: Chunk) -> None:
@@ -120,12 +148,11 @@ def _solve(c: Chunk) -> None:
             c.matrix[i] = c.gap[i] = c.penalty[i] = math.nan
             c.rank[i], c.n_iter[i], c.status[i] = 0, 0, Status.NOT_FINITE
             continue
-        center = penalty != 0 if c.center is None else c.center
         if c.cv:
             rng = np.random.default_rng([c.seed, index])
-            penalty = unit * _choose_penalty(M, unit, center, rng, c, share_of(tick, 0, 0.7))
+            penalty = unit * _choose_penalty(M, unit, rng, c, share_of(tick, 0, 0.7))
             tick = share_of(tick, 0.7, 0.3)
-        model = _Model(M / unit, center, tol, c)
+        model = _Model(M / unit, _centres(c, penalty), tol, c)
         model.fit(min(penalty / unit, 1e9 * M.size), tick)
         model.write(out)
         out *= unit
