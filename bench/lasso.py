@@ -42,7 +42,7 @@ def assert_solved(X, y, l1, w, positive=False):
 
 def lasso_row(name, target, count, draw, fraction, peers=USUAL, weighted=False, **options):
     """`draw()` gives X, shared or not, and y of shape (count, n)."""
-    slow = (*LOOPS, "NumPy FISTA", "JAX FISTA")
+    slow = (*LOOPS, "NumPy FISTA", *["JAX FISTA"] * (count < 10**5))
     fewer = {peer: min(count, 100 if peer in LOOPS else 2000) for peer in peers if peer in slow}
     positive = options.get("positive", False)
 

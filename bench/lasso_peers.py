@@ -21,8 +21,9 @@ def estimator_loop(library, X, y, l1, positive):
     Lasso, n = import_module(library).Lasso, y.shape[1]
 
     def fit(A, b, penalty):
-        # skglm stops on its optimality conditions, in units of the gradient divided by n.
-        tol = 1e-5 * penalty / n if library == "skglm" else GAP / 2
+        # skglm stops on its optimality conditions, in units of the gradient divided by n; celer's
+        # own dual point is better than the one that checks it.
+        tol = {"skglm": 3e-6 * penalty / n, "celer": GAP / 20}.get(library, GAP / 2)
         extra = {"max_iter": MAX_ITER} if library.startswith("sklearn") else {}
         model = Lasso(alpha=penalty / n, fit_intercept=False, tol=tol, positive=positive, **extra)
         return model.fit(A, b).coef_

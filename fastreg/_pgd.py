@@ -8,7 +8,9 @@ from ._checks import NON_NEGATIVE, POSITIVE, Array, Range, flag
 from ._regression import REGRESSION_INPUTS
 from ._results import Iterates, Values
 from .kernels.lipschitz import lipschitz_chunk, lipschitz_words
-from .kernels.pgd_blocks import Inputs, load_shared, pgd_chunk, pgd_words, plan
+from .kernels.pgd_blocks import Inputs, Outputs, Plan
+from .kernels.pgd_lanes import MOST_COLUMNS, lanes_chunk, lanes_words
+from .kernels.pgd_rows import rows_chunk, rows_words
 from .kernels.prox import soft_threshold_chunk
 
 
@@ -24,20 +26,26 @@ def _bound(c: Chunk) -> None:
 
 
 def _iterate(c: Chunk) -> None:
-    layout = plan(c.n, c.p, c.total, c.per_design, c.longest, c.accelerate)
-    for_x, for_rest = pgd_words(layout, c.values)
+    plan = Plan(c.n, c.p, c.per_design, c.longest * c.per_design, c.accelerate)
+    inputs = Inputs(c.y, c.l1, c.l2, c.step_size, c.w0, c.steps, c.steps.argsort())
+    out = Outputs(c.values, c.status, c.stable_step)
+    if c.total > 1 and c.p <= MOST_COLUMNS:
+        X, work = np.ascontiguousarray(c.X), np.empty(lanes_words(plan, c.values))
+        X.setflags(write=False)
+        lanes_chunk(X, inputs, plan, out, work, c.control)
+        return
+    for_x, for_rest = rows_words(plan, c.values)
     work = np.empty(for_rest)
 
-    def load() -> Array:
-        curvature = np.empty(for_x)
-        if c.shares_design:
-            load_shared(c.X[0], layout, c.values, curvature, work)
+    def call(out: Outputs, curvature: Array, loaded: bool) -> Array:
+        rows_chunk(c.X, inputs, plan, out, curvature, loaded, work, c.control)
         return curvature
 
-    curvature = c.shared(load) if c.shares_design else load()
-    inputs = Inputs(c.y, c.l1, c.l2, c.step_size, c.w0, c.steps, c.steps.argsort())
-    outputs = c.status, c.stable_step, c.values
-    pgd_chunk(c.X, inputs, layout, *outputs, curvature, c.shares_design, work, c.control)
+    if c.shares_design:
+        nothing = out._replace(status=c.status[:0])
+        call(out, c.shared(lambda: call(nothing, np.empty(for_x), False)), True)
+    else:
+        call(out, np.empty(for_x), False)
 
 
 def _setup_cost(c: Chunk) -> float:

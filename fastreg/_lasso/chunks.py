@@ -72,6 +72,11 @@ def outputs(coef: Array, intercept: Array, gap: Array, n_iter: Array, status: Ar
     return Outputs(coef, intercept, gap, n_iter, status, _NO_TOP, _NO_GRID)
 
 
+def settings_of(c: Chunk) -> Settings:
+    tol = default_tol.py_func(c.dtype.itemsize) if c.tol is None else c.tol
+    return Settings(c.positive, c.intercept_wanted, c.standardize, tol, c.max_iter)
+
+
 def solve_paths(
     c: Chunk,
     out: Outputs,
@@ -80,6 +85,7 @@ def solve_paths(
     w0: Array = _NO_START,
     resample: tuple[Array, Array] | None = None,
     counting: bool = False,
+    only_unsolved: bool = False,
 ) -> None:
     """Solve the chunk at `l1s`, (m, A). `resample` is its weights and its l2, for a subsample."""
     weights, l2 = resample or (c.weights, c.l2)
@@ -89,11 +95,10 @@ def solve_paths(
     for array in weights, l1s, l2, w0:
         array.setflags(write=False)
     inputs = Inputs(weights, c.y, l1s, order, l2, c.penalty_factor, w0)
-    tol = default_tol.py_func(c.dtype.itemsize) if c.tol is None else c.tol
-    settings = Settings(c.positive, c.intercept_wanted, c.standardize, tol, c.max_iter)
+    settings = settings_of(c)
     for_x, for_rest = lasso_words(c.n, c.p, per_design, A)
     work, shared = np.empty(for_rest), c.shares_design and not resample
-    task = Task(per_design, getattr(c, "min_ratio", 0.0), counting, False)
+    task = Task(per_design, getattr(c, "min_ratio", 0.0), counting, False, only_unsolved)
 
     def call(task: Task, out: Outputs, basis: Array) -> Array:
         path_chunk(c.X, inputs, settings, task, out, basis, work, c.control)

@@ -1,6 +1,7 @@
 """The lasso at one penalty, and along a path."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, run
 from .._checks import NON_NEGATIVE, Array
 from .._results import Fit, Values
+from ..kernels.sparse import lanes
 from ..kernels.sparse.paths import DEFAULT_MAX_ITER
 from ..kernels.status import Status
 from .chunks import (
@@ -20,6 +22,7 @@ from .chunks import (
     new_outputs,
     options_of,
     outputs,
+    settings_of,
     solve_paths,
 )
 
@@ -54,11 +57,29 @@ def fit_outputs(axes: str = "") -> dict[str, Spec]:
     }
 
 
-def solve_at(c: Chunk, l1: Array, w0: Array) -> None:
+def solve_at(c: Chunk, l1: Array, **task: Any) -> None:
     out = outputs(
         c.coef[:, None], c.intercept[:, None], c.gap[:, None], c.n_iter[:, None], c.status[:, None]
     )
-    solve_paths(c, out, l1[:, None], w0=w0)
+    solve_paths(c, out, l1[:, None], **task)
+
+
+def _suits_lanes(c: Chunk) -> bool:
+    small = c.p <= min(c.n, lanes.MOST_COLUMNS) and c.n * c.p <= lanes.MOST_ELEMENTS
+    if not (small and c.total > 3 and c.per_design == 1 and c.max_iter >= lanes.MOST_ITERATIONS):
+        return False
+    options = c.weights.size, c.penalty_factor.size, c.w0.size, c.intercept_wanted, c.standardize
+    return not any(options) and len(c.y) == c.count and c.X.flags.c_contiguous
+
+
+def _solve_lasso(c: Chunk) -> None:
+    if not _suits_lanes(c):
+        solve_at(c, c.l1, w0=c.w0)
+        return
+    c.status[:], c.intercept[:] = Status.MAX_ITER, 0
+    out, work = (c.coef, c.gap, c.n_iter, c.status), lanes.lanes_workspace(c.n, c.p)
+    if lanes.lanes_chunk(c.X, c.y, c.l1, c.l2, settings_of(c), *out, work):
+        solve_at(c, c.l1, only_unsolved=True)
 
 
 def find_top(c: Chunk) -> Array:
@@ -90,7 +111,7 @@ _LASSO = Job(
     inputs={**INPUTS, "l1": Spec("", float, NON_NEGATIVE), "w0": _START},
     outputs=fit_outputs(),
     result=LassoFit,
-    solve=lambda c: solve_at(c, c.l1, c.w0),
+    solve=_solve_lasso,
     cost=cost,
     design=DESIGN,
 )

@@ -111,7 +111,7 @@ def _cross_validate(c: Chunk) -> None:
 
     errors, sizes, statuses = map(np.array, zip(*c.map(score, np.unique(labels)), strict=True))
     choose_penalties(errors, sizes, c.l1s, c.one_se, c.scores, c.score_errors, c.l1, c.at_edge)
-    solve_at(c, np.nan_to_num(c.l1), np.empty((1, 0)))
+    solve_at(c, np.nan_to_num(c.l1))
     np.maximum(c.status, statuses.max(0), out=c.status)
     failed = c.status == Status.NOT_FINITE
     c.coef[failed] = c.intercept[failed] = c.gap[failed] = c.l1[failed] = np.nan

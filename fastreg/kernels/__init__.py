@@ -4,7 +4,7 @@ from .custom_loss import prox_gradient
 from .filters import condition, gd_leap, gd_step
 from .least_squares import ols, ols_workspace, ridge, ridge_workspace
 from .nuclear import svt, svt_workspace
-from .pgd_blocks import pgd, pgd_workspace
+from .pgd_rows import pgd, pgd_workspace
 from .prox import soft_threshold
 from .sparse.single import l1_max, lasso, lasso_workspace
 from .status import Status

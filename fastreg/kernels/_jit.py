@@ -29,7 +29,9 @@ def _without_literals(resolve: Compiled, args: Any, keywords: dict[str, Any]) ->
     return resolve([types.unliteral(kind) for kind in args], plain)
 
 
-def _compiler(*, cached: bool = True, forceinline: bool = False, **flags: Any) -> Callable[[Compiled], Compiled]:
+def _compiler(
+    *, cached: bool = True, forceinline: bool = False, **flags: Any
+) -> Callable[[Compiled], Compiled]:
     def decorate(function: Compiled) -> Compiled:
         dispatcher = njit(forceinline=forceinline, **_FLAGS, **flags)(function)
         dispatcher.get_call_template = partial(_without_literals, dispatcher.get_call_template)

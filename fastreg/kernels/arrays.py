@@ -3,7 +3,7 @@
 import math
 
 from ._jit import Array, helper, inline
-from .simd import lanes, load_first, store_first, total, transpose_tile, zeros
+from .simd import lanes, load, load_first, store_first, total, transpose_tile, zeros
 from .workspace import operand, target
 
 #: Sums of squares between this and its reciprocal have lost nothing to underflow or overflow.
@@ -32,10 +32,13 @@ def copy(source: Array, out: Array) -> None:
 @inline
 def dot(a: Array, b: Array) -> float:
     """The dot product over len(a) contiguous elements."""
-    sums = zeros(a)
-    for i in range(0, len(a), lanes(a)):
+    sums, wide = zeros(a), zeros(a, 4)  # four sums, since one would wait on itself
+    bulk = len(a) & -lanes(wide)
+    for i in range(0, bulk, lanes(wide)):
+        wide += load(wide, a, i) * load(wide, b, i)
+    for i in range(bulk, len(a), lanes(a)):
         sums += load_first(sums, a, i, len(a) - i) * load_first(sums, b, i, len(a) - i)
-    return total(sums)
+    return total(sums) + total(wide) if bulk else total(sums)
 
 
 @helper

@@ -13,6 +13,7 @@ from .filters import Rate, condition, filter_at, leap, rate_of, ridge_factor, sp
 from .simd import (
     LANES,
     Vector,
+    lanes,
     load,
     load_first,
     maximum,
@@ -26,15 +27,16 @@ from .status import Status
 from .workspace import arena, padded, shaped, take
 
 # Blocks between fresh starts from the closed form, which stop rounding errors from adding up.
-_RESTART = 64
+_RESTART, _RUN = 64, 32
 _BLOCK = 64
 # Rows of the scratch table.
-_S, _STEP_SIZE, _L2, _Z0, _STEPS, _DECAY, _LOG, _LIMIT, _POWER, _GAIN, _Z, _ROWS = range(12)
+_S, _STEP_SIZE, _L2, _Z0, _STEPS, _DECAY, _LOG, _LIMIT, _POWER, _GAIN, _Z = range(11)
+_SCALE, _SHIFT, _ROWS = range(11, 14)
 
 
 def filter_workspace(r: int) -> Array:
     """Scratch for `filter_chunk` or `condition_chunk`."""
-    return np.empty((_ROWS + 4 * LANES) * (r + _BLOCK + 4 * LANES))
+    return np.empty((_ROWS + 4 * LANES) * (r + _BLOCK + 6 * LANES))
 
 
 @helper
@@ -103,7 +105,7 @@ def filter_chunk(
     count, K, r = z.shape
     depth = min(K, max(1, _BLOCK // r))
     group = max(1, _BLOCK // (K * r))
-    table = take(arena(work), (_ROWS, padded(max(r, _BLOCK), work) + LANES))
+    table = take(arena(work), (_ROWS, padded(max(r, _BLOCK), work) + 4 * LANES))
     zero, out, hop = zeros(table), shaped(z, (z.size,)), 0.0
     for first in range(0, count, group):
         members = range(first, min(first + group, count))
@@ -115,38 +117,38 @@ def filter_chunk(
                 at = ((i - first) * depth + d) * r
                 _place(table, at, s[row(s, i, count)], z0[row(z0, i, count)], a, penalty)
         _tabulate_rates(table, len(members) * depth * r, hop)
-        recurs = hop and status[first] == Status.CONVERGED
-        for block, k in enumerate(range(0, K, depth)):
-            rows = min(depth, K - k)
-            start, size = (first * K + k) * r, len(members) * rows * r
-            if recurs and block % _RESTART:
-                _recur(table, out[start : start + size])
-                continue
+        span = depth * (_RUN if hop and status[first] == Status.CONVERGED else 1)
+        for k in range(0, K, span):
             for i in members:
-                for d in range(rows):
-                    step = splat(zero, steps[row(steps, i, count), k + d])
+                wanted, at = steps[row(steps, i, count), k : k + depth], (i - first) * depth * r
+                for d in range(len(wanted)):
                     for j in range(0, r, LANES):
-                        store(step, table, (_STEPS, ((i - first) * depth + d) * r + j))
+                        store(splat(zero, wanted[d]), table, (_STEPS, at + d * r + j))
+            start, size = (first * K + k) * r, len(members) * min(depth, K - k) * r
             _evaluate(table, out[start : start + size])
+            if span > depth:
+                _recur(table, size, out[start + size : start + min(span, K - k) * r])
         for i in members:
             if status[i] == Status.NOT_FINITE:
                 fill(out[i * K * r : (i + 1) * K * r], np.nan)
 
 
 @inline
-def _recur(table: Array, out: Array) -> None:
-    zero = zeros(table)
-    for i in range(0, len(out), LANES):
-        z = load(zero, table, (_POWER, i)) * load(zero, table, (_Z, i))
-        z += load(zero, table, (_GAIN, i))
-        store(z, table, (_Z, i))
-        store_first(z, out, i, len(out) - i)
+def _recur(table: Array, size: int, out: Array) -> None:
+    """Fill `out` with the blocks that follow the one just evaluated."""
+    zero = zeros(table, 4)
+    for i in range(0, size, lanes(zero)):
+        power, gain = load(zero, table, (_POWER, i)), load(zero, table, (_GAIN, i))
+        z = load(zero, table, (_Z, i))
+        for at in range(i, len(out), size):
+            z = power * z + gain
+            store_first(z, out, at, min(size - i, len(out) - at))
 
 
 @helper
 def _evaluate(table: Array, out: Array) -> None:
-    zero = zeros(table)
-    for i in range(0, len(out), LANES):
+    zero = zeros(table, 4)  # four chains of dependent operations at a time
+    for i in range(0, len(out), lanes(zero)):
         decay, log = load(zero, table, (_DECAY, i)), load(zero, table, (_LOG, i))
         rate = Rate(decay, log, load(zero, table, (_LIMIT, i)))
         z = filter_at(rate, load(zero, table, (_Z0, i)), load(zero, table, (_STEPS, i)))
@@ -203,38 +205,40 @@ def condition_chunk(
 def _track(
     table: Array, state: Array, steps: Array, recurs: bool, weak_strong: bool, out: Array
 ) -> None:
-    zero = zeros(table, 4)
-    for block, k in enumerate(range(0, len(out), 4 * LANES)):
-        high, low = zero, splat(zero, np.inf)
+    """`state` holds z at a block of steps; the rows _SCALE and _SHIFT take that to a later one."""
+    zero, one = zeros(table, 4), zeros(table)
+    for block, k in enumerate(range(0, len(out), lanes(zero))):
         fresh = not (recurs and block % _RESTART)
         if fresh:
-            _restart(table, state, steps[k:])
-        for j in range(len(state)):
-            z = load(zero, state, (j, 0))
-            if not fresh:
-                z = table[_POWER, j] * z + table[_GAIN, j]
-                store(z, state, (j, 0))
-            high, low = maximum(abs(z), high), minimum(abs(z), low)
+            _restart(table, state, load_first(zero, steps, k, len(steps) - k))
+        for j in range(0, len(state), LANES):
+            power, gain = load(one, table, (_POWER, j)), load(one, table, (_GAIN, j))
+            store(one + 1 if fresh else power * load(one, table, (_SCALE, j)), table, (_SCALE, j))
+            store(
+                one if fresh else power * load(one, table, (_SHIFT, j)) + gain, table, (_SHIFT, j)
+            )
         if weak_strong:
-            ratio = load(zero, state, (0, 0)) / load(zero, state, (1, 0))
+            ratio = _later(table, state, 0) / _later(table, state, 1)
         else:
+            high, low = zero, splat(zero, np.inf)
+            for j in range(len(state)):
+                size = abs(_later(table, state, j))
+                high, low = maximum(size, high), minimum(size, low)
             ratio = spread(high, low)
         store_first(ratio, out, k, len(out) - k)
 
 
 @inline
-def _restart(table: Array, state: Array, steps: Array) -> None:
-    zero = zeros(table)
-    for j in range(len(state)):
-        rate = Rate(_entry(table, _DECAY, j), _entry(table, _LOG, j), _entry(table, _LIMIT, j))
-        for k in range(0, min(len(steps), state.shape[1]), LANES):
-            at = load_first(zero, steps, k, len(steps) - k)
-            store(filter_at(rate, _entry(table, _Z0, j), at), state, (j, k))
+def _later(table: Array, state: Array, j: int) -> Vector:
+    return table[_SCALE, j] * load(zeros(table, 4), state, (j, 0)) + table[_SHIFT, j]
 
 
 @inline
-def _entry(table: Array, name: int, j: int) -> Vector:
-    return splat(zeros(table), table[name, j])
+def _restart(table: Array, state: Array, steps: Vector) -> None:
+    for j in range(len(state)):
+        decay, log = splat(steps, table[_DECAY, j]), splat(steps, table[_LOG, j])
+        rate = Rate(decay, log, splat(steps, table[_LIMIT, j]))
+        store(filter_at(rate, splat(steps, table[_Z0, j]), steps), state, (j, 0))
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._jit import Array, inline, kernel
 from .elementary import exp_and_expm1, log1p
-from .simd import LANES, Vector, floor, load, maximum, minimum, splat, store, where, zeros
+from .simd import LANES, Vector, any_lane, floor, load, maximum, minimum, splat, store, where, zeros
 from .status import Status
 from .workspace import stack
 
@@ -36,6 +36,8 @@ def leap(rate: Rate, steps: Vector) -> tuple[Vector, Vector]:
     """(tᵏ, z_k from 0) for a vector k, so that k steps take any z to tᵏ·z + z_k."""
     steps = minimum(steps, _FARTHEST)
     size, size_less_one = exp_and_expm1(steps * rate.log)
+    if not any_lane(rate.decay > 1):  # no t is negative
+        return size, rate.limit * (0 - size_less_one)
     negative = where(rate.decay > 1, steps - 2 * floor(0.5 * steps), 0) > 0
     return where(negative, -size, size), rate.limit * where(negative, 1 + size, 0 - size_less_one)
 
@@ -44,6 +46,8 @@ def leap(rate: Rate, steps: Vector) -> tuple[Vector, Vector]:
 def filter_at(rate: Rate, z0: Vector, steps: Vector) -> Vector:
     """z_k in closed form."""
     power, from_zero = leap(rate, steps)
+    if not any_lane(rate.decay > 1):
+        return power * z0 + from_zero
     # Once tᵏ may overflow, the usual form would subtract infinities.
     growing = rate.limit + where(z0 == rate.limit, 0, power * (z0 - rate.limit))
     return where(abs(power) > 2, growing, power * z0 + from_zero)

@@ -8,7 +8,7 @@ from ._jit import Array, helper, inline
 from .arrays import contiguous, copy, copy_matrix, fill
 from .lipschitz import LOOSE, eigenvalue_bound, squared_norm_bound
 from .products import combine, gram, matmul, matvec
-from .simd import bits, lanes, load, lowest_bit, zeros
+from .simd import bits, lanes, load, lowest_bit, store, zeros
 from .workspace import Arena, padded, take
 
 # A Gram matrix wider than this and than X is tall is not worth its memory.
@@ -108,23 +108,24 @@ def sparse_limit(curvature: Curvature, n: int, p: int, rows: int) -> int:
 
 @helper
 def dense_products(
-    curvature: Curvature, supports: Supports, count: int, points: Array, out: Array
+    curvature: Curvature, supports: Supports, count: int, points: Array, offset: Array, out: Array
 ) -> None:
-    """The products of the first `count` rows listed in `supports.dense`."""
+    """offset + XᵀX·point, for the first `count` rows listed in `supports.dense`."""
     n, p = len(curvature.X), max(len(curvature.gram), len(curvature.XT))
-    if len(points) == 1:
-        combine(curvature.XT, points[0], supports.places[0, : supports.size[0]], supports.fits[0])
-        matvec(curvature.X.T, supports.fits[0], out[0])
-        return
-    gathered, products = points, out
+    gathered, products = points, supports.products
     if count < len(points):
-        gathered, products = supports.points[:count], supports.products
+        gathered = supports.points[:count]
         for k in range(count):
             copy(points[supports.dense[k]], gathered[k])
-    if n:
+    if len(points) == 1:
+        combine(curvature.XT, points[0], supports.places[0, : supports.size[0]], supports.fits[0])
+        matvec(curvature.X.T, supports.fits[0], products[0])
+    elif n:
         matmul(gathered[:, :p], curvature.XT, supports.fits)
         matmul(supports.fits[:count, :n], curvature.X, products)
     else:
         matmul(gathered[:, :p], curvature.gram, products)
-    for k in range(count if count < len(points) else 0):
-        copy(products[k], out[supports.dense[k]])
+    for k in range(count):
+        i, zero = supports.dense[k], zeros(out)
+        for j in range(0, out.shape[1], lanes(out)):
+            store(load(zero, offset, (i, j)) + load(zero, products, (k, j)), out, (i, j))

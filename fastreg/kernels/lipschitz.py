@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from ._jit import Array, helper, inline, kernel
+from .arrays import dot
 from .chunks import row
+from .lane_algebra import get, lane_gram, put
 from .products import gram
-from .simd import lanes, load, store, total, zeros
+from .simd import bits, lanes, load, sqrt, store, where, zeros
 from .status import Status
-from .workspace import arena, measuring_arena, operand, padded, take, words_needed
+from .workspace import arena, measuring_arena, operand, padded, shaped, stack, take, words_needed
 
 #: How far above the truth the bound may be, by default and on request.
 LOOSE, TIGHT = 1.09, 1.00001
@@ -41,21 +43,54 @@ def eigenvalue_bound(G: Array, squares: Array, slack: float) -> float:
     if not 0 < size < np.inf:
         return 0.0 if size == 0 else np.nan
     bound, enough, source, level = size, 1 / (slack * slack), G, 0
+    flat = shaped(squares, (G.size,))
     while True:
-        sums, factor = zero, 1 / size
         for i in range(side):
             for j in range(0, G.shape[1], lanes(G)):
-                value = factor * load(zero, source, (i, j))
-                store(value, squares, (0, i, j))
-                sums += value * value
-        size = root = total(sums)
-        for _ in range(level):
+                store((1 / size) * load(zero, source, (i, j)), squares, (0, i, j))
+        size = root = dot(flat, flat)
+        for _ in range(level + 1):
             root = math.sqrt(root)
+        bound *= root
         if not size < enough:
-            rounding = 1e-12 if G.itemsize == 8 else 1e-4
-            return bound * math.sqrt(root) * (1 + rounding)
+            return bound * _margin(G.itemsize)
         gram(squares[0], squares[1])
-        bound, enough, source, level = bound * math.sqrt(root), enough**2, squares[1], level + 1
+        enough, source, level = enough**2, squares[1], level + 1
+
+
+@inline
+def _margin(itemsize: int) -> float:
+    """Covers the rounding errors of the Gram matrix."""
+    return 1 + (1e-12 if itemsize == 8 else 1e-4)
+
+
+@helper
+def lane_bounds(G: Array, p: int, squares: Array, out: Array, itemsize: int) -> None:
+    """`eigenvalue_bound` for a Gram matrix in each lane, laid out as `lane_gram` leaves it."""
+    size, nothing = zeros(G), (out[:0], stack(1, np.intp))
+    for j in range(p):
+        size += get(G, j * p + j)
+    bound, going = size, where(size > 0, 1, 0)
+    enough, source, level, nothing[1][0] = 1 / (LOOSE * LOOSE), G, 0, 0
+    while True:
+        factor, size = 1 / size, zeros(G)
+        for j in range(p):
+            column = zeros(G)
+            for i in range(j, p):
+                value = factor * get(source, j * p + i)
+                put(squares[0], j * p + i, value)
+                put(squares[0], i * p + j, value)
+                column += (1 + (i > j)) * value * value
+            size += column
+        root = size
+        for _ in range(level + 1):
+            root = sqrt(root)
+        bound, going = where(going > 0, bound * root, bound), where(size < enough, going, 0)
+        if not bits(going > 0):
+            store(bound * _margin(itemsize), out, 0)
+            return
+        lane_gram(squares[0], (p, p, p, 1), squares[1], nothing)
+        enough, source, level = enough**2, squares[1], level + 1
 
 
 @kernel

@@ -3,9 +3,11 @@
 Outputs have contiguous rows and overlap no input.
 """
 
+from typing import Any
+
 from numba import uintp
 
-from ._jit import Array, helper, inline
+from ._jit import Array, Compiled, helper, inline
 from .arrays import contiguous, copy_matrix
 from .lapack import routine
 from .simd import (
@@ -37,7 +39,7 @@ _PLAIN, _TRANSPOSED, _UPPER = b"NTU"
 
 @inline
 def matmul(A: Array, B: Array, out: Array) -> None:
-    """out = A @ B, for any layout of A and B and one dtype.
+    """out = A @ B, in out's precision, for any layout of A and B.
 
     Fastest when B's rows are contiguous.
     """
@@ -54,10 +56,11 @@ def gram(A: Array, out: Array) -> None:
 def _product(A: Array, B: Array, out: Array, symmetric: bool) -> None:
     m, depth, n = len(A), len(B), B.shape[1]
     large = m * depth * n >= BLAS_WORK and m >= (128 if symmetric else 16)
+    large = large and A.itemsize == B.itemsize == out.itemsize
     if large and _blas_stride(A) and _blas_stride(B):
         _blas_product(A, B, out, symmetric)
     else:
-        spare = stack(_PANEL, out)
+        spare = stack(_PANEL, B)
         in_place = contiguous(B)
         for k in range(0, max(depth, 1), _DEPTH):
             j = 0
@@ -123,7 +126,7 @@ def _tile(
     s0 = s1 = s2 = s3 = zero
     for k in range(len(B)):
         if lower:  # each tile of a Gram matrix fetches its share of the rows that come next
-            prefetch(B, (k + len(B), min(i - j, B.shape[1])))
+            prefetch(B, (k + (_DEPTH if add else len(B)), min(i - j, B.shape[1])))
         b = load_first(zero, B, (k, 0), B.shape[1])
         s0 += A[i0, k] * b
         s1 += A[i1, k] * b
@@ -161,36 +164,56 @@ def _blas_product(A: Array, B: Array, out: Array, lower: bool) -> None:
         _gemm((b, a, n, m, depth, 1.0, B, _blas_stride(B), A, _blas_stride(A), 0.0, out, stride))
 
 
-@inline
-def combine(M: Array, x: Array, rows: Array, out: Array) -> None:
-    """out = Σ x[i]·M[i] over i in `rows`, an index array. M's rows and out hold whole registers.
+def by_strips(strip: Compiled) -> Compiled:
+    """Make `run(row, args)`, which covers a row of whole registers with vectors as wide as fit.
 
-    If x has two axes, x[i] is one register: a weight for each lane.
+    It calls `strip(zero vector, position, *args)` for each, and says whether any returned True.
     """
-    j, width = 0, lanes(out)
-    while j < len(out):
-        left = len(out) - j
-        if left >= 8 * width:
-            j += _strip(zeros(out, 8), M, x, rows, out, j)
-        elif left == 5 * width:
-            j += _strip(zeros(out, 5), M, x, rows, out, j)
-        elif left >= 4 * width:
-            j += _strip(zeros(out, 4), M, x, rows, out, j)
-        elif left == 3 * width:
-            j += _strip(zeros(out, 3), M, x, rows, out, j)
-        elif left == 2 * width:
-            j += _strip(zeros(out, 2), M, x, rows, out, j)
-        else:
-            j += _strip(zeros(out, 1), M, x, rows, out, j)
+
+    @inline
+    def run(row: Array, args: tuple[Any, ...]) -> bool:
+        j, width, flagged = 0, lanes(row), False
+        while j < len(row):
+            left = len(row) - j
+            if left >= 8 * width:
+                flagged, j = flagged | strip(zeros(row, 8), j, *args), j + 8 * width
+            elif left == 5 * width:
+                flagged, j = flagged | strip(zeros(row, 5), j, *args), j + 5 * width
+            elif left >= 4 * width:
+                flagged, j = flagged | strip(zeros(row, 4), j, *args), j + 4 * width
+            elif left == 3 * width:
+                flagged, j = flagged | strip(zeros(row, 3), j, *args), j + 3 * width
+            elif left == 2 * width:
+                flagged, j = flagged | strip(zeros(row, 2), j, *args), j + 2 * width
+            else:
+                flagged, j = flagged | strip(zeros(row, 1), j, *args), j + width
+        return flagged
+
+    return run
 
 
 @inline
-def _strip(sums: Vector, M: Array, x: Array, rows: Array, out: Array, j: int) -> int:
+def add_rows(sums: Vector, M: Array, x: Array, rows: Array, j: int) -> Vector:
+    """sums + Σ x[i]·M[i, j:] over i in `rows`. If x has two axes, x[i] has a weight a lane."""
     for k in range(len(rows)):
         weight = x[rows[k]] if x.ndim == 1 else load(zeros(x), x, (rows[k], 0))
         sums += weight * load(sums, M, (rows[k], j))
-    store(sums, out, j)
-    return lanes(sums)
+    return sums
+
+
+@inline
+def _combine_strip(zero: Vector, j: int, M: Array, x: Array, rows: Array, out: Array) -> bool:
+    store(add_rows(zero, M, x, rows, j), out, j)
+    return False
+
+
+_combine = by_strips(_combine_strip)
+
+
+@inline
+def combine(M: Array, x: Array, rows: Array, out: Array) -> None:
+    """out = Σ x[i]·M[i] over i in `rows`, an index array. M's rows and out hold whole registers."""
+    _combine(out, (M, x, rows, out))
 
 
 @inline

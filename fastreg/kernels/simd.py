@@ -182,6 +182,86 @@ def biased_exponent(typing: Any, x: Any) -> Any:
     return x(x), _on_bits(lambda b, bits, shift, kind: b.uitofp(b.lshr(bits, shift), kind))
 
 
+_TAG = (1 << 20) - 1
+
+
+@intrinsic
+def tagged(typing: Any, x: Any, tags: Any) -> Any:
+    """Finite float64 values with their last 20 bits replaced by those of `tags`.
+
+    With tags of 2⁵² + index, a maximum brings its index along: see `tag_of`.
+    """
+
+    def emit(builder: Any, value: Any, tag: Any) -> Any:
+        keep, take = (repeat(builder, cgutils.intp_t(mask), LANES) for mask in (~_TAG, _TAG))
+        high, low = (builder.bitcast(part, keep.type) for part in (value, tag))
+        joined = builder.or_(builder.and_(high, keep), builder.and_(low, take))
+        return builder.bitcast(joined, value.type)
+
+    return x(x, tags), lane_by_lane(emit)
+
+
+@intrinsic
+def tag_of(typing: Any, scalar: Any) -> Any:
+    return types.intp(types.float64), lambda _, builder, __, args: builder.and_(
+        builder.bitcast(args[0], cgutils.intp_t), cgutils.intp_t(_TAG)
+    )
+
+
+def _collected(context: Any, builder: Any, like: Any, kind: Any, array: Any, place: Any) -> Any:
+    """One register of array[place(lane)]. Scalar loads beat the gather instruction."""
+    register = like.register(None)
+    for lane in range(like.lanes):
+        value = _element(context, builder, kind, array, place(cgutils.intp_t(lane)))
+        value = context.cast(builder, value, kind.dtype, like.dtype)
+        register = builder.insert_element(register, value, cgutils.int32_t(lane))
+    return cgutils.pack_array(builder, [register])
+
+
+def _element(context: Any, builder: Any, kind: Any, array: Any, index: list[Any]) -> Any:
+    view, checked = context.make_array(kind)(context, builder, array), context.enable_boundscheck
+    return builder.load(
+        cgutils.get_item_pointer(context, builder, kind, view, index, boundscheck=checked)
+    )
+
+
+def _at_most_last(context: Any, builder: Any, kind: Any, array: Any, i: Any) -> Any:
+    length = builder.extract_value(context.make_array(kind)(context, builder, array).shape, 0)
+    last = builder.sub(length, cgutils.intp_t(1))
+    return builder.select(builder.icmp_signed("<", i, last), i, last)
+
+
+@intrinsic
+def load_down(typing: Any, like: Any, array: Any, i: Any, j: Any) -> Any:
+    """One register down a column from array[i, j], at any stride; the last row repeats."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def place(lane: Any) -> list[Any]:
+            return [
+                _at_most_last(context, builder, array, args[1], builder.add(args[2], lane)),
+                args[3],
+            ]
+
+        return _collected(context, builder, like, array, args[1], place)
+
+    return like(like, array, types.intp, types.intp), generate
+
+
+@intrinsic
+def load_at(typing: Any, like: Any, array: Any, places: Any) -> Any:
+    """One register of array[places]; the last place repeats."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def place(lane: Any) -> list[Any]:
+            at = _at_most_last(context, builder, places, args[2], lane)
+            index = _element(context, builder, places, args[2], [at])
+            return [context.cast(builder, index, places.dtype, types.intp)]
+
+        return _collected(context, builder, like, array, args[1], place)
+
+    return like(like, array, places), generate
+
+
 def _fold(x: Any, combine: Callable[..., Any]) -> Any:
     """Reduce a vector by halves, in an order that is the same on every call."""
 
@@ -223,6 +303,27 @@ def bits(typing: Any, mask: Any) -> Any:
         return builder.zext(packed, cgutils.intp_t)
 
     return (types.intp(mask), generate) if mask.registers == 1 else None
+
+
+def _any_of(builder: Any, registers: Any) -> Any:
+    joined = reduce(builder.or_, registers)
+    packed = builder.bitcast(joined, ir.IntType(joined.type.count))
+    return builder.icmp_unsigned("!=", packed, packed.type(0))
+
+
+@intrinsic
+def any_lane(typing: Any, mask: Any) -> Any:
+    return types.boolean(mask), lambda _, builder, __, args: _any_of(
+        builder, cgutils.unpack_tuple(builder, args[0])
+    )
+
+
+@intrinsic
+def differ(typing: Any, a: Any, b: Any) -> Any:
+    """Whether two masks differ in any lane."""
+    return types.boolean(a, b), lambda _, builder, __, args: _any_of(
+        builder, map(builder.xor, *(cgutils.unpack_tuple(builder, mask) for mask in args))
+    )
 
 
 @intrinsic

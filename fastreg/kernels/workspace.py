@@ -163,3 +163,17 @@ def optional(typing: Any, array: Any, like: Any) -> Any:
     return kind(array, like), lambda context, builder, *_: _view(
         context, builder, kind, nothing, [cgutils.intp_t(0)]
     )
+
+
+@intrinsic
+def following(typing: Any, array: Any) -> Any:
+    """As much memory again, just after a dense array: only for `prefetch`, which reads nothing."""
+    kind = types.Array(array.dtype, 1, "C", readonly=True)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = context.make_array(array)(context, builder, args[0])
+        return _view(
+            context, builder, kind, builder.gep(source.data, [source.nitems]), [source.nitems]
+        )
+
+    return kind(array), generate

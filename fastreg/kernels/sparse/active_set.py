@@ -13,19 +13,36 @@ import numpy as np
 from .._jit import Array, helper, inline
 from ..chunks import interrupted
 from ..products import combine
-from ..simd import LANES, iota, largest, load, maximum, store, total, where, zeros
+from ..simd import (
+    LANES,
+    iota,
+    largest,
+    load,
+    load_at,
+    maximum,
+    minimum,
+    prefetch,
+    store,
+    tag_of,
+    tagged,
+    total,
+    where,
+    zeros,
+)
 from ..workspace import Arena, padded, shaped, take
 from .factor import Factor, append, apply_inverse, remove, skewed, take_factor
-from .problem import NOISE, REACH, Problem, pull, slack
+from .problem import HUGE, NOISE, REACH, Problem, pull, slack
 
 #: The size of a factor that no longer matches the coefficients.
 STALE = -1
+#: Elements of the next instance that each move fetches.
+FETCH = 320
 
 
 class ActiveSet(NamedTuple):
     factor: Factor
     sign: Array  # by slot; 0 where a coefficient may cross zero freely
-    barrier: Array  # by column: l1, or infinity on the support
+    barrier: Array  # by column: l1, or HUGE on the support
     direction: Array  # by column
     change: Array  # by column: Gram·direction
 
@@ -46,6 +63,7 @@ def descend(
     largest_support: int,
     budget: int,
     control: Array,
+    upcoming: Array,
 ) -> tuple[int, int, bool]:
     """Minimise from a factor of k slots, until optimal, stuck, or at the end of `budget` moves.
 
@@ -56,17 +74,25 @@ def descend(
         k = _refactor(problem, gram, active)
     for j in range(0, size, LANES):
         store(load(zero, problem.l1, j), active.barrier, j)
+        store(zero, active.change, j)
     for slot in range(k):
         _hold(problem, active, slot, problem.w[factor.support[slot]], positive)
 
+    column = _shift(problem, active, size, 0.0, positive)
     settled, moves = k == 0, 0
     while moves < budget and not interrupted(control):
-        column, violation = _most_violated(problem, active, size, positive) if settled else (0, 0.0)
+        # Memory is idle while this loop waits on itself, so it fetches the next instance.
+        for at in range(moves * FETCH, min((moves + 1) * FETCH, len(upcoming)), 8):
+            prefetch(upcoming, at)
+        violation = pull(problem.correlation[column], positive) - active.barrier[column]
         if settled and (violation <= slack(problem) or k >= largest_support):
             return k, moves, violation > slack(problem)
-        for slot in range(np.uintp(k)):
-            j = factor.support[slot]
-            factor.given[slot] = gram[column, j] if settled else _imbalance(problem, active, slot)
+        if settled:
+            _pick_entries(gram, column, factor, k)
+        else:
+            store(zero, factor.given, k & -LANES)
+            for slot in range(k):
+                factor.given[slot] = _imbalance(problem, active, slot)
         explained, length, dependent = apply_inverse(factor, k), 1.0, False
         if settled:
             pivot, spread = _pivot(problem, factor, k, column, explained)
@@ -86,6 +112,7 @@ def descend(
             # Only an exchange makes sense for a column that the Gram matrix cannot tell apart.
             return k - 1, moves, False
         _move(problem, gram, active, k, length)
+        column = _shift(problem, active, size, length, positive)
         moves, settled = moves + 1, blocker < 0
         if not settled:
             column = factor.support[blocker]
@@ -102,7 +129,14 @@ def _hold(problem: Problem, active: ActiveSet, slot: int, toward: float, positiv
     j = active.factor.support[slot]
     free = problem.l1[j] == 0 and not positive
     active.sign[slot] = 0.0 if free else -1.0 if toward < 0 else 1.0
-    active.barrier[j] = np.inf
+    active.barrier[j] = HUGE
+
+
+@inline
+def _pick_entries(gram: Array, column: int, factor: Factor, k: int) -> None:
+    """Give the factor a column's Gram entries with the support."""
+    for slot in range(0, k, LANES):
+        store(load_at(zeros(gram), gram[column], factor.support[slot:k]), factor.given, slot)
 
 
 @inline
@@ -113,21 +147,17 @@ def _imbalance(problem: Problem, active: ActiveSet, slot: int) -> float:
 
 
 @inline
-def _most_violated(
-    problem: Problem, active: ActiveSet, size: int, positive: bool
-) -> tuple[int, float]:
-    """The column off the support whose pull most exceeds its penalty, and by how much."""
-    worst = place = zeros(problem.w)
-    columns = iota(worst)
+def _shift(problem: Problem, active: ActiveSet, size: int, length: float, positive: bool) -> int:
+    """Take length·change off the correlations; return the column whose pull is most in excess."""
+    worst = zeros(problem.w)
+    tags = iota(worst) + 2.0**52
     for j in range(0, size, LANES):
-        excess = pull(load(worst, problem.correlation, j), positive) - load(
-            worst, active.barrier, j
-        )
-        place = where(excess > worst, columns, place)
-        worst = maximum(excess, worst)
-        columns += LANES
-    violation = largest(worst)
-    return int(largest(where(worst == violation, place, 0))), violation
+        correlation = load(worst, problem.correlation, j) - length * load(worst, active.change, j)
+        store(correlation, problem.correlation, j)
+        excess = pull(correlation, positive) - load(worst, active.barrier, j)
+        worst = maximum(tagged(excess, tags), worst)
+        tags += LANES
+    return tag_of(largest(worst))
 
 
 @inline
@@ -145,23 +175,26 @@ def _pivot(
 @inline
 def _longest_move(problem: Problem, active: ActiveSet, k: int, length: float) -> tuple[float, int]:
     """Shorten a move along `solved` to where a coefficient first reaches zero; -1 if none does."""
-    factor, blocker = active.factor, -1
-    for slot in range(k):
-        j, rate = factor.support[np.uintp(slot)], factor.solved[np.uintp(slot)]
+    factor, blocker, lowest = active.factor, -1, 0.0
+    for slot in range(np.uintp(k)):
+        j, rate = factor.support[slot], factor.solved[slot]
         active.direction[j] = rate
-        if active.sign[np.uintp(slot)] * (problem.w[j] + length * rate) < 0:
-            length, blocker = -problem.w[j] / rate, slot
+        lowest = minimum(active.sign[slot] * (problem.w[j] + length * rate), lowest)
+    # A branch, so that the processor runs ahead with the full length.
+    if not lowest < 0:
+        return length, blocker
+    for slot in range(k):
+        w, rate = problem.w[factor.support[slot]], factor.solved[slot]
+        if active.sign[slot] * (w + length * rate) < 0:
+            length, blocker = -w / rate, slot
     return length, blocker
 
 
 @inline
 def _move(problem: Problem, gram: Array, active: ActiveSet, k: int, length: float) -> None:
-    support, zero = shaped(active.factor.support, (k,)), zeros(gram)
-    change = shaped(active.change, (padded(len(gram), gram),))
-    combine(gram, active.direction, support, change)
-    for j in range(0, len(change), LANES):
-        correlation = load(zero, problem.correlation, j) - length * load(zero, change, j)
-        store(correlation, problem.correlation, j)
+    """Move w along `direction`, and leave in `change` what that does to the correlations."""
+    support = shaped(active.factor.support, (k,))
+    combine(gram, active.direction, support, shaped(active.change, (padded(len(gram), gram),)))
     distance = 0.0
     for slot in range(np.uintp(k)):
         step = length * active.direction[support[slot]]
@@ -180,8 +213,7 @@ def _refactor(problem: Problem, gram: Array, active: ActiveSet) -> int:
         w = problem.w[column]
         if w == 0:
             continue
-        for slot in range(k):
-            factor.given[slot] = gram[column, factor.support[slot]]
+        _pick_entries(gram, column, factor, k)
         pivot, spread = _pivot(problem, factor, k, column, apply_inverse(factor, k))
         if pivot > math.sqrt(problem.tally[NOISE]) * spread:
             append(factor, k, column, pivot)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .._jit import Array, helper, inline
-from ..arrays import contiguous
+from ..arrays import SAFE_SQUARE, careful_norm, contiguous
 from ..design import (
     Design,
     column_norms,
@@ -15,8 +15,10 @@ from ..design import (
     select_rows,
     take_design,
 )
+from ..gradients import correlate
 from ..products import gram
-from ..workspace import Arena, padded, take
+from ..simd import LANES, load, sqrt, store, zeros
+from ..workspace import Arena, operand, padded, take
 from .factor import skewed
 
 #: The most columns for which a single solve forms the whole Gram matrix.
@@ -26,7 +28,7 @@ _FINITE, _RAW = range(2)
 
 
 class Basis(NamedTuple):
-    """With a whole Gram matrix, the design's columns have unit length. Without, they are as X's."""
+    """The design's columns are scaled to unit length only if copied for a whole Gram matrix."""
 
     design: Design
     inverse_norm: Array
@@ -61,15 +63,60 @@ def reads_x(basis: Basis) -> bool:
     return basis.flags[_RAW] != 0
 
 
+@inline
+def to_unit_columns(basis: Basis, values: Array, out: Array) -> None:
+    """Scale each column's value as the column itself has yet to be scaled."""
+    zero, scaled = zeros(out), len(basis.gram) > 0 and not reads_x(basis)
+    for j in range(0, len(basis.inverse_norm), LANES):
+        value = load(zero, values, j)
+        store(value if scaled else value * load(zero, basis.inverse_norm, j), out, j)
+
+
+@inline
+def correlations(X: Array, basis: Basis, targets: Array, out: Array) -> None:
+    """Of each row of `targets` with the design's columns, before `to_unit_columns`."""
+    n = row_count(basis.design)
+    if reads_x(basis):
+        correlate(X, operand(targets[:, :n]), out)
+    else:
+        correlate(operand(basis.design.matrix[:n]), operand(targets[:, :n]), out)
+
+
 @helper
-def load_basis(X: Array, weights: Array, intercept: bool, basis: Basis) -> None:
+def load_basis(X: Array, weights: Array, intercept: bool, copy: bool, basis: Basis) -> None:
+    """`copy` says that an aligned copy of X would repay its cost."""
     design, whole = basis.design, len(basis.gram) > 0
     finite = select_rows(len(X), weights, intercept, design)
-    raw = not whole and is_plain(design) and (contiguous(X) or contiguous(X.T))
-    finite = finite and (column_norms(X, design.norm) if raw else load_columns(X, design))
+    raw = is_plain(design) and (contiguous(X) or contiguous(X.T))
+    if raw and whole:
+        raw = not copy and _gram_of_x(X, basis)
+    else:
+        finite = finite and (not raw or column_norms(X, design.norm))
+    finite = finite and (raw or load_columns(X, design))
     basis.flags[_FINITE], basis.flags[_RAW] = finite, raw
+    if whole and raw:
+        return
     reciprocals(design.norm, basis.inverse_norm)
     if whole and finite:
         matrix = design.matrix[: row_count(design)]
         scale_columns(matrix, basis.inverse_norm)
         gram(matrix, basis.gram[:, : matrix.shape[1]])
+
+
+@inline
+def _gram_of_x(X: Array, basis: Basis) -> bool:
+    """Scale XᵀX rather than X, unless some column's squares are out of range."""
+    G, norm, scale, zero = basis.gram, basis.design.norm, basis.inverse_norm, zeros(basis.gram)
+    gram(X, G[:, : len(norm)])
+    store(zero, norm, len(norm) - LANES)
+    for j in range(len(G)):
+        norm[j] = G[j, j]
+        if not SAFE_SQUARE < G[j, j] < 1 / SAFE_SQUARE and careful_norm(X[:, j]) != 0:
+            return False
+    for j in range(0, len(norm), LANES):
+        store(sqrt(load(zero, norm, j)), norm, j)
+    reciprocals(norm, scale)
+    for i in range(len(G)):
+        for j in range(0, len(norm), LANES):
+            store(scale[i] * load(zero, G, (i, j)) * load(zero, scale, j), G, (i, j))
+    return True

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._jit import Array, helper, inline
 from ..products import combine
-from ..simd import LANES, iota, load, load_first, store, total, where, zeros
+from ..simd import LANES, iota, load, store, total, where, zeros
 from ..workspace import Arena, padded, shaped, take
 
 
@@ -20,7 +20,7 @@ class Factor(NamedTuple):
     R: Array
     support: Array
     slots: Array  # 0, 1, 2, ...
-    given: Array  # a right-hand side, by slot
+    given: Array  # a right-hand side, by slot; finite up to whole registers
     half: Array  # R·given
     solved: Array  # RᵀR·given
 
@@ -33,7 +33,10 @@ def skewed(size: int) -> int:
 
 @inline
 def take_factor(memory: Arena, capacity: int) -> Factor:
-    indices, vectors = take(memory, (2, capacity), np.uint32), take(memory, (3, skewed(capacity)))
+    indices, vectors = (
+        take(memory, (2, capacity), np.uint32),
+        take(memory, (3, skewed(capacity + 1))),
+    )
     R = take(memory, (capacity, skewed(capacity)))
     return Factor(R, indices[0], indices[1], vectors[0], vectors[1], vectors[2])
 
@@ -45,7 +48,7 @@ def apply_inverse(factor: Factor, k: int) -> float:
     for i in range(np.uintp(k)):
         sums = zero
         for j in range(0, k, LANES):
-            sums += load(zero, factor.R, (i, j)) * load_first(zero, factor.given, j, k - j)
+            sums += load(zero, factor.R, (i, j)) * load(zero, factor.given, j)
         factor.half[i] = half = total(sums)
         squares += half * half
     _combine_rows(factor, k)
@@ -68,7 +71,8 @@ def append(factor: Factor, k: int, column: int, pivot: float) -> None:
     for i in range(0 if k % LANES else k):
         store(zero, factor.R, (i, k))
     for j in range(0, k + 1, LANES):
-        direction = where(iota(zero) == k - j, 1, -load_first(zero, factor.solved, j, k - j))
+        others = -load(zero, factor.solved, j) if j < k else zero
+        direction = where(iota(zero) == k - j, 1, others)
         store(direction, factor.solved, j)
         store(scale * direction, factor.R, (k, j))
     factor.support[k], factor.slots[k] = column, k

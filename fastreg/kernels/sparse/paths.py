@@ -7,22 +7,23 @@ import numpy as np
 from .._jit import Array, helper, inline, kernel
 from ..arrays import fill
 from ..chunks import report_progress, row
-from ..design import fitted_intercept, row_count
-from ..gradients import correlate
+from ..design import fitted_intercept
 from ..selection import log_grid
+from ..simd import prefetch
 from ..status import Status
 from ..workspace import (
     Arena,
     arena,
+    following,
     measuring_arena,
     operand,
     padded,
     take,
     words_needed,
 )
-from .basis import Basis, is_finite, load_basis, take_basis, wants_whole_gram
+from .basis import Basis, correlations, is_finite, load_basis, reads_x, take_basis, wants_whole_gram
 from .problem import TARGET_SQUARES, Settings, good_enough
-from .solver import Solver, begin, solve, take_solver
+from .solver import Solver, begin, jump_to, solve, take_solver
 from .units import entry_penalty, rounding_cost, scale_target, set_penalties, set_units, unscale
 
 DEFAULT_MAX_ITER = 100_000
@@ -65,13 +66,14 @@ class Task(NamedTuple):
     min_ratio: float  # where a chosen grid ends
     counting: bool  # add 1 to `coef` where a coefficient is not 0, rather than storing it
     loaded: bool  # the basis is ready
+    only_unsolved: bool  # skip instances whose status is CONVERGED; each has its own design
 
 
 class Scratch(NamedTuple):
     solver: Solver
     targets: Array
     correlations: Array
-    scales: Array  # (targets, 2): scale and mean
+    scales: Array  # (targets, 3): what `scale_target` returns
     coef: Array
 
 
@@ -80,8 +82,8 @@ def _take_all(
     for_x: Arena, for_rest: Arena, n: int, p: int, per_design: int, penalties: int
 ) -> tuple[Basis, Scratch]:
     whole = wants_whole_gram(n, p, per_design, penalties)
-    basis, rows = take_basis(for_x, n, p, whole), min(per_design, _TARGETS) if whole else 1
-    scales = take(for_rest, (rows, 2))
+    basis, rows = take_basis(for_x, n, p, whole), min(per_design, _TARGETS)
+    scales = take(for_rest, (rows, 3))
     targets = take(for_rest, (rows, padded(n, scales)))
     correlations, coef = take(for_rest, (rows, padded(p, scales))), take(for_rest, p)
     return basis, Scratch(take_solver(for_rest, n, p, whole), targets, correlations, scales, coef)
@@ -112,14 +114,16 @@ def path_chunk(
     designs = max(len(X), len(inputs.weights))
     run = count // designs
     for d in range(designs):
+        if task.only_unsolved and out.status[d, 0] == Status.CONVERGED:
+            continue
         own = operand(X[row(X, d, designs)])
         if not task.loaded:
             weights = inputs.weights[row(inputs.weights, d, designs)]
-            load_basis(own, operand(weights), settings.intercept, basis)
+            load_basis(own, operand(weights), settings.intercept, task.per_design > 4, basis)
         for first in range(d * run, (d + 1) * run, len(scratch.targets)):
             members = min(len(scratch.targets), (d + 1) * run - first)
             if is_finite(basis):
-                _load_targets(inputs.y, first, members, count, basis, scratch)
+                _load_targets(own, inputs.y, first, members, count, basis, scratch)
             for k in range(members):
                 _follow_path(
                     own, inputs, settings, task, out, basis, scratch, first + k, k, control
@@ -128,15 +132,12 @@ def path_chunk(
 
 @inline
 def _load_targets(
-    y: Array, first: int, members: int, count: int, basis: Basis, scratch: Scratch
+    X: Array, y: Array, first: int, members: int, count: int, basis: Basis, scratch: Scratch
 ) -> None:
     for k in range(members):
-        values = y[row(y, first + k, count)]
-        scratch.scales[k, 0], scratch.scales[k, 1] = scale_target(values, basis, scratch.targets[k])
-    if len(basis.gram):
-        n = row_count(basis.design)
-        targets = operand(scratch.targets[:members, :n])
-        correlate(operand(basis.design.matrix[:n]), targets, scratch.correlations)
+        scale, mean, squares = scale_target(y[row(y, first + k, count)], basis, scratch.targets[k])
+        scratch.scales[k, 0], scratch.scales[k, 1], scratch.scales[k, 2] = scale, mean, squares
+    correlations(X, basis, scratch.targets[:members], scratch.correlations)
 
 
 @inline
@@ -164,10 +165,14 @@ def _follow_path(
         return
     factors = inputs.factors[row(inputs.factors, i, count)]
     any_free = set_units(basis, factors, settings.standardize, solver.unit)
-    start = operand(w0[: 0 if len(out.top) else len(w0)])
-    progress = begin(
-        X, basis, solver, target, scratch.correlations[k], start, scale, settings.positive
-    )
+    progress = begin(basis, solver, scratch.scales[k, 2], scratch.correlations[k])
+    if len(w0) and not len(out.top):
+        progress = jump_to(X, basis, solver, target, operand(w0), scale, settings.positive)
+    for j in range(0, min(len(target), 1024) if len(inputs.y) == count else 0, 8):
+        prefetch(inputs.y, (i + len(scratch.targets), j))
+    # The Gram product has fetched the next X already, if there was one on X itself.
+    fetches = task.per_design == 1 and not (len(basis.gram) and reads_x(basis))
+    upcoming = following(X)[: X.size * fetches]
     l1s, order = inputs.l1s[row(inputs.l1s, i, count)], inputs.order[row(inputs.order, i, count)]
 
     # Turn -1 finds l1_max: an infinite penalty leaves only the unpenalised columns to fit.
@@ -178,7 +183,7 @@ def _follow_path(
         if turn >= 0 or any_free:
             set_penalties(solver.full, solver.unit, l1 / scale, l2)
             progress, status, steps, gap, objective = solve(
-                X, basis, solver, target, progress, settings, control
+                X, basis, solver, target, progress, settings, control, upcoming
             )
         if turn < 0:
             out.top[i] = scale * entry_penalty(solver.full, solver.unit, settings.positive)

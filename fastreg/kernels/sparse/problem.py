@@ -1,5 +1,6 @@
 """A lasso problem in Gram form, and the duality gap that certifies a point."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from ..simd import (
 )
 from ..workspace import Arena, padded, take
 
+#: Stands for an infinite penalty, and keeps 0·penalty at 0.
+HUGE = 1e300
 #: A gap below this share of ‖y‖² counts as converged.
 FLOOR = 64 * EPS
 #: Positions in `Problem.tally`. Rounding errors in the correlations are proportional to REACH:
@@ -66,12 +69,24 @@ def slack(problem: Problem) -> float:
 @inline
 def pull(correlation: Vector, positive: bool) -> Vector:
     """How hard the data pulls a coefficient in a direction that it may take."""
-    return correlation if positive else abs(correlation)
+    return maximum(correlation, (1.0 if positive else -1.0) * correlation)
+
+
+@inline
+def noise(n: int) -> float:
+    """The rounding error of a correlation over n rows, for columns and a residual of length 1."""
+    return EPS * (8 + math.sqrt(n) / 4)
+
+
+@inline
+def tolerated(objective: Vector, target_squares: Vector, tol: float) -> Vector:
+    """The largest gap that counts as converged."""
+    return tol * objective + FLOOR * target_squares
 
 
 @inline
 def good_enough(problem: Problem, gap: float, objective: float, tol: float) -> bool:
-    return gap <= tol * objective + FLOOR * problem.tally[TARGET_SQUARES]
+    return gap <= tolerated(objective, problem.tally[TARGET_SQUARES], tol)
 
 
 @helper

@@ -8,15 +8,15 @@ import numpy as np
 from .._jit import Array, helper, inline
 from ..arrays import dot, fill
 from ..chunks import interrupted
-from ..design import EPS, row_count
+from ..design import row_count
 from ..gradients import find_support
 from ..products import combine, matvec
 from ..simd import LANES, load, store, zeros
 from ..status import Status
-from ..workspace import Arena, padded, take
+from ..workspace import Arena, padded, shaped, take
 from .accelerated import Momentum, accelerate, take_momentum
-from .active_set import STALE, ActiveSet, census, descend, take_active_set
-from .basis import Basis, reads_x
+from .active_set import FETCH, STALE, ActiveSet, census, descend, take_active_set
+from .basis import Basis, correlations, reads_x, to_unit_columns
 from .problem import (
     ANCHOR_SQUARES,
     NOISE,
@@ -26,6 +26,7 @@ from .problem import (
     Settings,
     duality_gap,
     good_enough,
+    noise,
     take_problem,
 )
 from .working_set import WorkingSet, admit, gram_capacity, nominate, take_working_set
@@ -64,40 +65,34 @@ def take_solver(memory: Arena, n: int, p: int, whole: bool) -> Solver:
     return Solver(full, full if whole else part, active, working, momentum, residual, unit)
 
 
+@inline
+def begin(basis: Basis, solver: Solver, squares: float, correlation: Array) -> Progress:
+    """Start from 0, given the target's squared length and its `correlations`."""
+    full = solver.full
+    full.tally[TARGET_SQUARES], full.tally[NOISE] = squares, noise(row_count(basis.design))
+    for j in range(0, len(full.w), LANES):
+        store(zeros(full.w), full.w, j)
+    to_unit_columns(basis, correlation, full.correlation)
+    _drop_anchor(full, squares)
+    return Progress(len(basis.gram), 0)
+
+
 @helper
-def begin(
-    X: Array,
-    basis: Basis,
-    solver: Solver,
-    target: Array,
-    correlation: Array,
-    w0: Array,
-    scale: float,
-    positive: bool,
+def jump_to(
+    X: Array, basis: Basis, solver: Solver, target: Array, w0: Array, scale: float, positive: bool
 ) -> Progress:
-    """Start from w0, or from 0 if that is empty. `correlation` is read with a whole Gram matrix."""
-    full, p, n, zero = solver.full, X.shape[1], row_count(basis.design), zeros(target)
-    whole, squares = len(basis.gram) > 0, dot(target[:n], target)
-    full.tally[TARGET_SQUARES], full.tally[NOISE] = squares, EPS * (8 + math.sqrt(n) / 4)
-    for j in range(0, p, LANES):
-        store(zero, full.w, j)
+    """After `begin`, move to a start in the caller's units."""
+    full = solver.full
     for j in range(len(w0)):
         w = w0[j] * basis.design.norm[j] / scale
         full.w[j] = max(w, 0.0) if positive else w
-    # A start this far out is worse than none: its rounding errors would swamp the target.
-    if len(w0) and not 0 < dot(full.w, full.w) < 1e12 * squares:
+    # A start very far out is worse than none: its rounding errors would swamp the target.
+    if not 0 < dot(full.w, full.w) < 1e12 * full.tally[TARGET_SQUARES]:
         fill(full.w, 0.0)
-    elif len(w0):
-        size = p if whole else _reset_working_set(X, basis, solver)
-        _anchor(X, basis, solver, target, size)
-        return Progress(size, STALE)
-    if not whole:
-        _anchor(X, basis, solver, target, 0)
-        return Progress(0, 0)
-    for j in range(0, p, LANES):
-        store(load(zero, correlation, j), full.correlation, j)
-    _drop_anchor(full, squares)
-    return Progress(p, 0)
+        return Progress(len(basis.gram), 0)
+    size = len(basis.gram) or _reset_working_set(X, basis, solver)
+    _anchor(X, basis, solver, target, size)
+    return Progress(size, STALE)
 
 
 @inline
@@ -112,22 +107,19 @@ def _drop_anchor(full: Problem, squares: float) -> None:
 @helper
 def _anchor(X: Array, basis: Basis, solver: Solver, target: Array, size: int) -> None:
     """Compute the residual and every correlation from X itself."""
-    full, n, p = solver.full, row_count(basis.design), X.shape[1]
-    design, residual, whole = basis.design.matrix[:n, :p], solver.residual, len(basis.gram) > 0
-    if whole:
-        matvec(design, full.w, residual)
-    else:
+    full, residual, n = solver.full, solver.residual, row_count(basis.design)
+    if not len(basis.gram):
         w, places = solver.part.w[: padded(size, target)], solver.momentum.places
         combine(solver.working.columns, w, places[: find_support(w, places)], residual)
-    for i in range(n):
-        residual[i] = target[i] - residual[i]
-    fill(full.correlation[p:], 0.0)
-    if reads_x(basis):
-        matvec(X.T, residual, full.correlation)
+    elif reads_x(basis):
+        to_unit_columns(basis, full.w, full.anchor_w)
+        matvec(X, full.anchor_w, residual)
     else:
-        matvec(design.T, residual, full.correlation)
-    for j in range(0 if whole else p):
-        full.correlation[j] *= basis.inverse_norm[j]
+        matvec(basis.design.matrix[:n], full.w, residual)
+    for i in range(0, n, LANES):
+        store(load(zeros(target), target, i) - load(zeros(target), residual, i), residual, i)
+    correlations(X, basis, shaped(residual, (1, n)), shaped(full.correlation, (1, len(full.w))))
+    to_unit_columns(basis, full.correlation, full.correlation)
     _drop_anchor(full, dot(residual[:n], residual))
 
 
@@ -157,17 +149,17 @@ def _restrict(solver: Solver, size: int) -> None:
 @helper
 def _grow(
     X: Array, basis: Basis, solver: Solver, progress: Progress, positive: bool
-) -> tuple[Progress, bool]:
-    """Add the most promising outsiders to the working set; say whether there were any."""
+) -> tuple[Progress, int]:
+    """Add the most promising outsiders to the working set; count all that would move."""
     (size, k), p, capacity = progress, X.shape[1], len(solver.working.gram)
     support, _ = census(solver.full, p, positive)
     crowded = capacity < p and size + support // 2 + 32 > capacity > 1.25 * support
     if crowded or size > 8 * support + 128:
         size, k = _reset_working_set(X, basis, solver), STALE
-    added = nominate(solver.full, solver.working, size, p, support, positive)
+    added, violators = nominate(solver.full, solver.working, size, p, support, positive)
     admit(X, basis, solver.working, size, size + added)
     _restrict(solver, size + added)
-    return Progress(size + added, k), added > 0
+    return Progress(size + added, k), violators
 
 
 @inline
@@ -179,6 +171,7 @@ def _minimise(
     tol: float,
     budget: int,
     control: Array,
+    upcoming: Array,
 ) -> tuple[int, int]:
     """Solve on the working set by the cheaper method. Returns the factor's size, and the steps."""
     (size, k), part, n = progress, solver.part, row_count(basis.design)
@@ -206,7 +199,7 @@ def _minimise(
         # Far more moves than any solve needs would mean that rounding has made them cycle.
         allowed = min(budget - steps, 50 * size + 50)
         k, moves, too_large = descend(
-            part, gram, solver.active, k, positive, largest_support, allowed, control
+            part, gram, solver.active, k, positive, largest_support, allowed, control, upcoming
         )
         steps += moves
         if not too_large:
@@ -222,6 +215,7 @@ def solve(
     progress: Progress,
     settings: Settings,
     control: Array,
+    upcoming: Array,
 ) -> tuple[Progress, Status, int, float, float]:
     """Minimise under the current penalties: (progress, status, steps, gap, objective)."""
     full, p, whole, positive = solver.full, X.shape[1], len(basis.gram) > 0, settings.positive
@@ -237,17 +231,27 @@ def solve(
             if steps >= settings.max_iter or interrupted(control):
                 return progress, Status.MAX_ITER, steps, gap, objective
         if not whole:
-            progress, grown = _grow(X, basis, solver, progress, positive)
-            if grown:
-                # While the set still grows, a rough FISTA solve is as useful as a fine one.
-                refinements, tol = 0, max(tol, 1e-3 * gap / objective)
+            size = progress.size
+            progress, violators = _grow(X, basis, solver, progress, positive)
+            if violators > max(progress.size - size, 0):
+                # With more rounds to come, a rough FISTA solve is as useful as a fine one.
+                tol = max(tol, 1e-2 * gap / objective)
+            if violators:
+                refinements = 0
             elif good_enough(full, part_gap, objective, tol):
                 return progress, Status.CONVERGED, steps, part_gap, objective
         if refinements > _REFINEMENTS:
             return progress, Status.PRECISION_LIMIT, steps, gap, objective
 
         k, taken = _minimise(
-            basis, solver, progress, positive, tol, settings.max_iter - steps, control
+            basis,
+            solver,
+            progress,
+            positive,
+            tol,
+            settings.max_iter - steps,
+            control,
+            upcoming[steps * FETCH :],
         )
         progress, refinements = Progress(progress.size, k), refinements + 1
         steps += taken if whole else max(taken, 1)

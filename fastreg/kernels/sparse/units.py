@@ -10,7 +10,6 @@ from ..simd import (
     biased_exponent,
     largest,
     load,
-    load_first,
     low_bits_as_exponent,
     maximum,
     minimum,
@@ -22,23 +21,24 @@ from ..simd import (
     zeros,
 )
 from .basis import Basis
-from .problem import Problem, pull, slack
+from .problem import HUGE, Problem, pull, slack
 
-#: Stands for an infinite penalty, and keeps 0·penalty at 0.
-HUGE = 1e300
 _L1, _L2 = range(2)
 
 
 @inline
-def scale_target(y: Array, basis: Basis, out: Array) -> tuple[float, float]:
-    """Load y into `out`, divided by a power of two; return that (NaN if y is bad) and the mean."""
+def scale_target(y: Array, basis: Basis, out: Array) -> tuple[float, float, float]:
+    """Load y into `out`, divided by a power of two.
+
+    Returns that scale (NaN if y is not finite), the mean of y, and the squared length of `out`.
+    """
     mean, n, zero = load_target(y, basis.design, out), row_count(basis.design), zeros(out)
     length = norm(out[:n])
     exponent = biased_exponent(splat(zero, max(length, 1e-300) if length else 1.0))
     scale = largest(low_bits_as_exponent(exponent + 2.0**52))
     for i in range(0, n, LANES):
-        store((1 / scale) * load_first(zero, out, i, n - i), out, i)
-    return scale if length < np.inf else np.nan, mean
+        store((1 / scale) * load(zero, out, i), out, i)
+    return scale if length < np.inf else np.nan, mean, (length / scale) ** 2
 
 
 @inline

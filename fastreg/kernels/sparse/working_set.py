@@ -8,14 +8,28 @@ from .._jit import Array, helper, inline
 from ..arrays import contiguous, copy_matrix, fill
 from ..design import row_count
 from ..products import gram, matmul
-from ..simd import LANES, bits, largest, load, lowest_bit, maximum, store, total, where, zeros
+from ..simd import (
+    LANES,
+    bits,
+    iota,
+    largest,
+    load,
+    load_down,
+    lowest_bit,
+    maximum,
+    prefetch,
+    store,
+    total,
+    where,
+    zeros,
+)
 from ..workspace import Arena, operand, padded, take
 from .basis import Basis, reads_x
 from .factor import skewed
 from .problem import Problem, pull, slack
 
-# The set grows by about the support's size, and by at least this.
-_LEAST_GROWTH = 24
+# An X of more elements than this is read from memory, which makes passes over it dearer.
+_CACHED = 1 << 20
 
 
 class WorkingSet(NamedTuple):
@@ -41,9 +55,17 @@ def take_working_set(memory: Arena, n: int, p: int, like: Array) -> WorkingSet:
 
 @helper
 def nominate(
-    full: Problem, working: WorkingSet, size: int, p: int, support: int, positive: bool
-) -> int:
-    """List, after the `size` members, the outsiders nearest to moving; 0 if none would move."""
+    full: Problem,
+    working: WorkingSet,
+    size: int,
+    p: int,
+    support: int,
+    positive: bool,
+) -> tuple[int, int]:
+    """List, after the `size` members, the outsiders nearest to moving.
+
+    Returns how many are listed, and how many outsiders would move.
+    """
     score, zero = working.score, zeros(full.w)
     for j in range(0, p, LANES):
         excess = pull(load(zero, full.correlation, j), positive) - load(zero, full.l1, j)
@@ -53,10 +75,12 @@ def nominate(
         score[working.members[k]] = -np.inf
     violators = _count_above(score, 0.0)
     if violators == 0:
-        return 0
+        return 0, 0
 
     # Near misses come too: they are cheaper than another pass over X.
-    wanted = min(max(_LEAST_GROWTH, support), 2 * violators + 8)
+    # The Gram matrix of `least` columns costs about as much as one such pass.
+    least = int(np.sqrt(p * (1 if working.columns.size < _CACHED else 6)))
+    wanted = min(max(least, support), 2 * violators + least // 2)
     wanted = min(padded(size + wanted, score), p) - size
     room = len(working.gram) - size
     if support < 0.75 * len(working.gram) and room > 0:
@@ -72,11 +96,10 @@ def nominate(
         if wanted <= found <= wanted + wanted // 8:
             break
     # The clear leaders go first, so that ties and near ties cannot crowd them out.
-    count = _collect(
-        score, min(high, largest(top) * (1 - 1e-9)), np.inf, working.members[size:], wanted
-    )
-    rest = working.members[size + count :]
-    return count + _collect(score, low, min(high, largest(top) * (1 - 1e-9)), rest, wanted - count)
+    high = min(high, largest(top) * (1 - 1e-9))
+    count = _collect(score, high, np.inf, working.members[size:], wanted)
+    count += _collect(score, low, high, working.members[size + count :], wanted - count)
+    return count, violators
 
 
 @inline
@@ -122,13 +145,16 @@ def admit(X: Array, basis: Basis, working: WorkingSet, old: int, size: int) -> N
 
 @helper
 def _gather(X: Array, scale: Array, members: Array, out: Array) -> None:
+    zero, n = zeros(out), len(X)
     # A few rows at a time, so that each cache line of a row-major X is fetched once.
-    n, block = len(X), 16 if contiguous(X) else len(X)
+    block = LANES if contiguous(X) else out.shape[1]
+    distant = contiguous(X) and X.size > _CACHED
     for first in range(0, n, block):
         for k in range(len(members)):
-            j = members[k]
-            source, target, factor = X[first : first + block, j], out[k, first:], scale[j]
-            for i in range(len(source)):
-                target[i] = factor * source[i]
-    for k in range(len(members) if n < out.shape[1] else 0):
+            for i in range(first, min(first + block, n), LANES):
+                for ahead in range(i + LANES, i + 2 * LANES if distant else 0):
+                    prefetch(X, (ahead, members[k]))
+                column = scale[members[k]] * load_down(zero, X, i, members[k])
+                store(where(iota(zero) < n - i, column, 0), out, (k, i))
+    for k in range(len(members) if padded(n, out) < out.shape[1] else 0):
         fill(out[k, n:], 0.0)

@@ -1,0 +1,196 @@
+"""Thread scaling, precision, call overhead, start-up, memory and growth. Writes a JSON table."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numba import njit
+
+import fastreg as fr
+from fastreg import kernels
+
+from .report import duration
+from .rows import SHAPES, regression
+
+
+def best(call, repeat=7, number=1):
+    call()
+    return min(timeit.repeat(call, number=number, repeat=repeat)) / number
+
+
+def problem(name, **changes):
+    shape = SHAPES[name] | changes
+    fraction = shape.pop("fraction")
+    X, y = regression(**shape)
+    return X, y, fraction * fr.l1_max(X, y).astype(float)
+
+
+def calls(name, **changes):
+    X, y, l1 = problem(name, **changes)
+    return {
+        "pgd": partial(fr.pgd, X, y, l1, 200),
+        "lasso": partial(fr.lasso, X, y, l1),
+        "ridge": partial(fr.ridge, X, y, 0.1),
+    }
+
+
+def scaling():
+    s = np.random.default_rng(0).uniform(0.01, 1, (40_000, 32))
+    work = {"gd_condition, r = 32": partial(fr.gd_condition, s, np.arange(1, 1001), step_size=0.01)}
+    for name in "small", "coding":
+        work |= {f"{key}, {name}": call for key, call in calls(name).items() if key != "ridge"}
+    for label, call in work.items():
+        ratio = best(partial(call, threads=1)) / best(partial(call, threads=2))
+        yield f"two threads against one: {label}", f"{ratio:.2f}×", "≥ 1.8×"
+
+
+def precision():
+    for name in "tiny", "small", "voxel", "coding":
+        count = SHAPES[name]["count"] // 2
+        double, single = (
+            calls(name, dtype=dtype, count=count) for dtype in (np.float64, np.float32)
+        )
+        ratios = ", ".join(
+            f"{key} {best(double[key], 3) / best(single[key], 3):.2f}×" for key in double
+        )
+        yield f"float32 against float64: {name}", ratios, "≥ 1×; pgd ≥ 1.5×"
+
+
+@njit
+def lasso_loop(X, y, l1):
+    coef, work = np.zeros((len(X), X.shape[2])), kernels.lasso_workspace(X.shape[1], X.shape[2])
+    for i in range(len(X)):
+        kernels.lasso(X[i], y[i], l1[i], coef[i], work)
+
+
+@njit
+def pgd_loop(X, y, l1):
+    coef, work = np.zeros((len(X), X.shape[2])), kernels.pgd_workspace(X.shape[1], X.shape[2])
+    for i in range(len(X)):
+        kernels.pgd(X[i], y[i], l1[i], 200, coef[i], work)
+
+
+@njit
+def ridge_loop(X, y, l1):
+    coef = np.zeros((len(X), X.shape[2]))
+    work = kernels.ridge_workspace(X.shape[1], X.shape[2], np.float64)
+    for i in range(len(X)):
+        kernels.ridge(X[i], y[i], 0.1, coef[i], work)
+
+
+def own_loops():
+    loops = {"pgd": pgd_loop, "lasso": lasso_loop, "ridge": ridge_loop}
+    for name, target in ("tiny", "≤ 3× (lanes)"), ("small", "≤ 1.5×"):
+        data, batched = problem(name), calls(name)
+        ratios = (
+            f"{key} {best(partial(loop, *data), 3) / best(batched[key], 3):.2f}×"
+            for key, loop in loops.items()
+        )
+        yield (
+            f"time of a kernel in your own loop over the batch's: {name}",
+            ", ".join(ratios),
+            target,
+        )
+
+
+def one_call():
+    X, y, l1 = (a[0] for a in problem("tiny", count=1))
+    ours = duration(best(lambda: fr.lasso(X, y, l1), number=2000))
+    try:
+        import spams
+    except ImportError:
+        theirs = "SPAMS is not installed"
+    else:
+        seconds = best(
+            lambda: spams.lasso(y[:, None], np.asfortranarray(X), lambda1=l1, numThreads=1),
+            number=2000,
+        )
+        theirs = f"≤ {duration(seconds)}, one SPAMS call"
+    yield "one 32×8 lasso through the Python API", ours, theirs
+
+
+def seconds_to_run(folder, code):
+    script = Path(folder) / f"script{abs(hash(code))}.py"
+    if not script.exists():
+        script.write_text(code)
+    environment = os.environ | {
+        "NUMBA_CACHE_DIR": folder,
+        "PYTHONPATH": str(Path(fr.__file__).parents[1]),
+    }
+    start = time.perf_counter()
+    subprocess.run([sys.executable, script], env=environment, check=True)
+    return time.perf_counter() - start
+
+
+def start_up():
+    prelude = "import numpy as np, fastreg as fr\nX = np.random.default_rng(0).random((32, 8))\n"
+    first = {
+        "gd_condition": "X, np.arange(99), step_size=0.1",
+        "pgd": "X, X[:, 0], 0.1, 9",
+        "ols": "X, X[:, 0]",
+        "ridge_cv": "X, X[:, 0]",
+        "early_stop": "X, X[:, 0]",
+        "robust_pca": "X",
+        "lasso": "X, X[:, 0], 0.1",
+    }
+    times = {}
+    for name, arguments in first.items():
+        with tempfile.TemporaryDirectory() as folder:
+            code = f"{prelude}fr.{name}({arguments})"
+            times[name] = seconds_to_run(folder, code)
+            if name == "lasso":
+                trivial = "import numba\n@numba.njit(cache=True)\ndef f(x):\n    return x + 1\nf(1)"
+                ours, bare = (
+                    min(seconds_to_run(folder, c) for _ in range(4)) for c in (code, trivial)
+                )
+    yield (
+        "first call, in a new process with no cache",
+        ", ".join(f"{k} {t:.1f} s" for k, t in times.items()),
+        "about 10 s",
+    )
+    yield (
+        "warm import and first lasso, over a trivial cached function",
+        f"{ours / bare:.2f}×",
+        "≤ 2×",
+    )
+
+
+def extra_memory(call):
+    call()
+    tracemalloc.start()
+    result = call()
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    del result
+    return peak - kept
+
+
+def growth():
+    for name in "tiny", "small":
+        count = SHAPES[name]["count"]
+        few, many = calls(name, count=count), calls(name, count=10 * count)
+        for key in few:
+            ratio = best(many[key], 2) / best(few[key], 5)
+            memory = " and ".join(f"{extra_memory(each[key]) / 2**20:.1f}" for each in (few, many))
+            yield (
+                f"ten times the batch: {key}, {name}",
+                f"{ratio:.1f}× the time; scratch {memory} MiB",
+                "≤ 11×; level",
+            )
+
+
+if __name__ == "__main__":
+    table = []
+    for measure in scaling, precision, own_loops, one_call, start_up, growth:
+        for line in measure():
+            print(*line, sep=" | ", flush=True)
+            table.append(line)
+    Path(sys.argv[1]).write_text(json.dumps(table))
