@@ -34,9 +34,9 @@ def test_equals_really_iterating(n, p, l2, share):
         assert_allclose(found, iterate(X, y, 60, step, l2)[steps], atol=1e-11)
 
 
-@pytest.mark.parametrize("shape", [(30, 6), (6, 30), (300, 170)])
+@pytest.mark.parametrize("shape", [(30, 6), (6, 30), (300, 170), (60, 200)])
 def test_far_steps_reach_ridge_and_least_squares(rng, shape):
-    X, y = problem(rng, *shape)
+    X, y = rng.standard_normal(shape), rng.standard_normal(shape[0])
     X[:, 0] = X[:, 1]
     far = gradient_descent(X, y, 1e30, l2=[0, 2])
     assert_allclose(far, ridge(X, y, [0, 2]).coef, atol=1e-9)
@@ -163,3 +163,12 @@ def test_a_rule_that_is_never_met(rng):
 def test_mistakes_in_the_call(options, name):
     with pytest.raises(ValueError, match=name):
         early_stop(np.eye(3), np.ones(3), **options)
+
+
+@pytest.mark.parametrize("rule", ["gcv", "holdout"])
+def test_one_wide_design(rng, rule):
+    X = rng.standard_normal((70, 160))
+    y = X[:, :40].sum(axis=1) + 5 * rng.standard_normal(70)
+    fit = early_stop(X, y, rule=rule)
+    assert fit.steps > 0
+    assert_allclose(fit.coef, iterate(X, y, fit.steps, fit.step_size)[-1], atol=1e-12)

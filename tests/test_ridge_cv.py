@@ -102,3 +102,19 @@ def test_a_category_of_one_among_many_rows(rng):
     errors = np.r_[y[0] - y[1:].mean(), (y[1:] - y[1:].mean()) * (n - 1) / (n - 2)]
     fit = ridge_cv(np.eye(n, 1), y, 0, intercept=True)
     assert_allclose(fit.scores, np.mean(errors**2), rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(130, 50), (50, 130)])
+@pytest.mark.parametrize("first_column", [1, 0, 1e-4, "lone row"])
+def test_larger_designs_of_every_kind(rng, shape, first_column):
+    """Well-conditioned ones go through their Gram matrix, and the others must not."""
+    X, y = rng.standard_normal((2, *shape)), rng.standard_normal(shape[0])
+    X[..., 0] *= 30 * np.eye(shape[0])[0] if first_column == "lone row" else first_column
+    weights = np.r_[np.ones(shape[0] - 2), 0, 2]
+    options = {"intercept": True, "weights": weights}
+    one, both = ridge_cv(X[0], y, [0, 5], **options), ridge_cv(X, y, [0, 5], **options)
+    expected = [brute_force(X[0], y, l2, weights, True) for l2 in (0, 5)]
+    assert_allclose([one.scores, both.scores[0]], [expected] * 2, rtol=1e-9)
+    assert_allclose(
+        [one.coef, both.coef[0]], [ridge(X[0], y, one.l2, **options).coef] * 2, atol=1e-10
+    )

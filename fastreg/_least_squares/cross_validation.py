@@ -33,7 +33,7 @@ class RidgeCVFit(Fit):
 
 @np.errstate(all="ignore")
 def _solve(c: Chunk) -> None:
-    spectra = c.shared(lambda: Spectra(Designs(c)))
+    spectra = c.shared(lambda: Spectra(Designs(c), c.per_design))
     designs, grids = spectra.designs, c.given_l2s
     if not grids.size:
         grids = np.empty((len(spectra.s), c.A))

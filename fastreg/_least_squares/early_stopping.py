@@ -23,6 +23,7 @@ from ..kernels import stopping
 from ..kernels.simd import LANES
 from ..kernels.status import Status
 from .designs import Designs, frozen, repeated, times
+from .gram_svd import over
 from .spectrum import Spectra, least_chunk, spectral_cost
 
 _RULES = {"gcv": stopping.GCV, "discrepancy": stopping.DISCREPANCY, "holdout": stopping.HOLDOUT}
@@ -53,12 +54,12 @@ class EarlyStopFit(Fit):
 
 
 class _Scaled(Spectra):
-    """Spectra whose s is divided by `top`, its largest value, so that the default step is 1."""
+    """`relative` is s over `top`, its largest value. In those units the default step is 1."""
 
-    def __init__(self, c: Chunk, weights: Array | None = None) -> None:
-        super().__init__(Designs(c, weights))
+    def __init__(self, designs: Designs, targets: int) -> None:
+        super().__init__(designs, targets)
         self.top = np.where(self.s[:, 0] == 0, 1, self.s[:, 0])
-        self.s = self.s / self.top[:, None]
+        self.relative = self.s / self.top[:, None]
 
 
 class _Split:
@@ -68,14 +69,13 @@ class _Split:
         weights = c.weights if c.weights.size else np.ones((1, c.n))
         held = np.zeros(weights.shape, bool)
         stopping.hold_out(frozen(weights), c.holdout, c.seed, held, np.empty(c.n, np.intp))
-        self.training = fit = _Scaled(c, np.where(held, 0, weights))
+        self.training = fit = _Scaled(Designs(c, np.where(held, 0, weights)), c.n)
         count = len(fit.s)
         self.roots = repeated(np.sqrt(weights * held), count)
         self.share = repeated(1 - (weights * held).sum(axis=1) / weights.sum(axis=1), count)
         means, factors = fit.designs.columns()
         X = self.held_rows((repeated(c.X, count) - means[:, None]).mT) * factors[..., None]
-        gains = np.where(fit.s > 0, 1 / fit.s, 0) / fit.top[:, None]
-        self.predictions = gains[..., None] * (fit.v @ X)
+        self.predictions = over(fit.v @ X, fit.s[..., None])
         self.curvature = self.predictions @ self.predictions.mT
 
     def held_rows(self, values: Array) -> Array:
@@ -93,7 +93,7 @@ def _choose_steps(c: Chunk, spectra: _Scaled, step: Array, y: Array, *held: Arra
     coordinates = spectra.coordinates(y)
     stopping.stop_chunk(
         c.rule,
-        spectra.s,
+        spectra.relative,
         spectra.designs.store,
         c.p,
         c.centre,
@@ -124,7 +124,9 @@ def _choose_by_holdout(c: Chunk, split: _Split, top: Array, step: Array) -> None
 @np.errstate(all="ignore")
 def _solve(c: Chunk) -> None:
     held = c.rule == stopping.HOLDOUT
-    spectra, split = c.shared(lambda: (_Scaled(c), _Split(c) if held else None))
+    spectra, split = c.shared(
+        lambda: (_Scaled(Designs(c), c.per_design), _Split(c) if held else None)
+    )
     top, given = repeated(spectra.top, c.count), c.given_step_size.size
     step = repeated(c.given_step_size, c.count) * top * top if given else np.ones(c.count)
     y, means = spectra.designs.targets(c)
@@ -136,10 +138,10 @@ def _solve(c: Chunk) -> None:
 
     filtered, conditions = np.empty((c.count, spectra.s.shape[1])), np.empty(c.count)
     stopping.filter_at_stop(
-        spectra.s, step, c.steps, c.weak_strong, coordinates, filtered, conditions, c.status
+        spectra.relative, step, c.steps, c.weak_strong, coordinates, filtered, conditions, c.status
     )
     filtered /= top[:, None]
-    spectra.designs.restore(c, times(filtered, spectra.v), means)
+    spectra.designs.restore(c, spectra.combine(filtered), means)
     c.step_size[:] = repeated(c.given_step_size, c.count) if given else 1 / top / top
     c.stable_step[:] = 2 / top / top
     c.l2_equivalent[:] = 1 / (c.step_size * c.steps) + 0 * c.intercept

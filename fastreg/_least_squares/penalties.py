@@ -54,7 +54,7 @@ def _diagonalise(X: Array) -> tuple[Array, Array, Array]:
 
 
 def _by_svd(c: Chunk, designs: Designs, y: Array) -> Array:
-    spectra = c.shared(lambda: Spectra(designs), "svd")
+    spectra = c.shared(lambda: Spectra(designs, c.per_design), "svd")
     solution, s = spectra.ridge(spectra.coordinates(y), c.l2, c.count), spectra.s
     # Without a penalty, a rank that is in doubt must be that of `ols`.
     doubtful = s[:, -1] <= 1e4 * designs.worst * s[:, 0]

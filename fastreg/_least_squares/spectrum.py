@@ -5,27 +5,47 @@ import numpy as np
 from .._batch import Chunk
 from .._checks import Array
 from ..kernels import leave_one_out
-from ..kernels.design import EPS
 from .designs import Designs, frozen, orthogonal_factors, times
+from .gram_svd import UNEVEN_COLUMNS, over, rank_tolerance, short_vectors, worth_trying
 from .svd import Svd, svd, svd_cost
 
 # A plain SVD resolves singular values down to about eps times the largest. One that spans more than
-# the first figure, in columns whose sizes differ by more than the second, is found again by Jacobi.
-_WIDE_SPECTRUM, _UNEVEN_COLUMNS = 1e6, 1e3
+# this, in uneven columns, is found again by Jacobi's method.
+_WIDE_SPECTRUM = 1e6
 # Targets in a chunk that make products with a shared factor efficient.
 _TARGETS = 256
 
 
-def spectrum(matrices: Array) -> Svd:
-    """The SVD, with s and the rows of u set to 0 beyond each matrix's rank."""
+def spectrum(matrices: Array, defer: bool = False) -> Svd:
+    """The SVD, with s and the rows of u set to 0 beyond each matrix's rank.
+
+    With `defer`, v may be left empty for one wide matrix, since it is u·X / s.
+    """
+    count, n, p = matrices.shape
+    if not worth_trying(count, n, p):
+        return _stable_spectrum(matrices)
+    if count > 1:
+        each = (spectrum(X[None]) for X in matrices)
+        return Svd(*map(np.concatenate, zip(*each, strict=True)))
+    X = matrices[0].astype(np.float64, copy=False)
+    if (found := short_vectors(X)) is None:
+        return _stable_spectrum(matrices)
+    s, short = found
+    if n >= p:
+        return Svd((over(short, s[:, None]) @ X.T)[None], s[None], short[None])
+    v = np.empty((0, p)) if defer else over(short, s[:, None]) @ X
+    return Svd((short * (s > 0)[:, None])[None], s[None], v[None])
+
+
+def _stable_spectrum(matrices: Array) -> Svd:
     u, s, v = parts = svd(matrices)
     doubtful = np.flatnonzero(s[:, -1] * _WIDE_SPECTRUM <= s[:, 0])
     if not len(doubtful):
         return parts
-    s[s <= 2 * max(*matrices.shape[1:], 8) * EPS * s[:, :1]] = 0
+    s[s <= rank_tolerance(*matrices.shape[1:]) * s[:, :1]] = 0
     # These sizes come from the factors, where a column too small to resolve looks like 0.
     sizes = abs(s[doubtful, :, None] * v[doubtful]).max(axis=1)
-    small = sizes * _UNEVEN_COLUMNS < sizes.max(axis=1, keepdims=True)
+    small = sizes * UNEVEN_COLUMNS < sizes.max(axis=1, keepdims=True)
     which, column = np.nonzero(small)
     for d in np.unique(doubtful[which[matrices[doubtful[which], :, column].any(axis=1)]]):
         _graded_svd(matrices[d], Svd(u[d], s[d], v[d]))
@@ -49,11 +69,18 @@ def _graded_svd(X: Array, out: Svd) -> None:
 
 
 class Spectra:
-    """The designs of a chunk, with their SVDs."""
+    """The designs of a chunk, with their SVDs, each to serve so many `targets`."""
 
-    def __init__(self, designs: Designs) -> None:
+    def __init__(self, designs: Designs, targets: int) -> None:
         self.designs = designs
-        self.u, self.s, self.v = spectrum(self.designs.matrices)
+        few = targets < designs.matrices.shape[1]
+        self.u, self.s, self.v = spectrum(designs.matrices, defer=few)
+
+    def combine(self, weights: Array) -> Array:
+        """Each row of weights times its v."""
+        if self.v.size:
+            return times(weights, self.v)
+        return times(times(over(weights, self.s), self.u), self.designs.matrices)
 
     def coordinates(self, y: Array) -> Array:
         return times(y, self.u.mT)
@@ -61,7 +88,7 @@ class Spectra:
     def ridge(self, coordinates: Array, l2: Array, count: int) -> Array:
         shrunk = np.empty((count, self.s.shape[1]))
         leave_one_out.shrink(self.s, frozen(l2), coordinates, shrunk)
-        return times(shrunk, self.v)
+        return self.combine(shrunk)
 
 
 def spectral_cost(c: Chunk, per_instance: float) -> float:
