@@ -28,9 +28,10 @@ included and compilation excluded. Everything runs on one thread, BLAS too. Ever
 before it is timed. The ratio is the fastest peer's time over ours, and times are per instance.
 
 Unless a row says otherwise, data is float64 in C order. Rows of X are Gaussian, with correlation
-ρ^|i−j| between columns, divided by √n. The signal has k Gaussian non-zeros, the noise is 0.1·√(k/n),
-and l1 is a fraction of `l1_max`. Lasso peers need only reach a gap of 1e-6·½‖y‖², while fastreg
-meets its default of 1e-8 of the objective. NumPy baselines work in place, in their best chunk size.
+ρ^|i−j| between columns, divided by √n. The signal has k Gaussian non-zeros, the noise is
+0.1·√(k/n), and l1 is a fraction of `l1_max`. Lasso peers need only reach a gap of 1e-6·½‖y‖², while
+fastreg meets its default of 1e-8 of the objective. NumPy baselines work in place, in their best
+chunk size.
 
 {shapes}
 
@@ -146,7 +147,7 @@ def write_page(results, overheads):
     ]
     introduction = INTRODUCTION.format(
         shapes=table(["Name", "Batch × (n×p)", "X", "k", "ρ", "Fraction"], shapes),
-        machine=f"{cpu['count']} cores of an {cpu['brand_raw']} (family {cpu.get('family')}, {vectors})",
+        machine=f"{cpu['brand_raw']} (family {cpu.get('family')}, {vectors}, {cpu['count']} cores)",
         versions=f"Python {machine['python_version']}, {versions()}",
     )
     parts = [introduction.rstrip(), *(_section(*item) for item in sections.items())]

@@ -10,7 +10,8 @@ from .._batch import Chunk, Job, Spec, run
 from .._checks import NON_NEGATIVE, Array
 from .._results import Fit, Values
 from ..kernels.sparse import lanes
-from ..kernels.sparse.paths import DEFAULT_MAX_ITER
+from ..kernels.sparse.paths import DEFAULT_MAX_ITER, default_tol
+from ..kernels.sparse.single import solve_alone
 from ..kernels.status import Status
 from .chunks import (
     DESIGN,
@@ -25,6 +26,10 @@ from .chunks import (
     settings_of,
     solve_paths,
 )
+
+_FLOAT64, _CONVERGED, _TOL = np.dtype(float), np.int8(Status.CONVERGED), default_tol.py_func(8)
+# Elements of an X that solves in a few milliseconds at worst.
+_SMALL = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +139,29 @@ _PATH = Job(
 )
 
 
+def _one_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> LassoFit | None:
+    """One small, clean float64 problem takes a tenth as long to solve as the driver does to run.
+
+    None leaves the call, with whatever is wrong or unusual about it, to the driver.
+    """
+    if not (type(X) is type(y) is np.ndarray and X.dtype == y.dtype == _FLOAT64):
+        return None
+    if not (X.ndim == 2 and y.ndim == 1 and 0 < X.size <= _SMALL):
+        return None
+    if not (isinstance(l1, float | int) and isinstance(l2, float | int) and l1 + l2 < np.inf):
+        return None
+    solution, tol = np.zeros(X.shape[1] + 1), options["tol"]
+    status, n_iter, gap = solve_alone(
+        X, y, float(l1), float(l2), solution, options["positive"], options["intercept_wanted"],
+        options["standardize"], _TOL if tol is None else tol, options["max_iter"],
+    )  # fmt: skip
+    if status:
+        return None
+    return LassoFit(
+        _CONVERGED, np.True_, solution[:-1], solution[-1], np.float64(gap), np.int64(n_iter)
+    )
+
+
 def lasso(
     X: ArrayLike,
     y: ArrayLike,
@@ -161,8 +189,11 @@ def lasso(
     An instance has converged when its duality gap is at most `tol` (1e-8, or 1e-6 in float32)
     times its objective, plus a rounding floor of 64·eps·‖y‖².
     """
-    arguments = data_of(X, y, weights, l2, penalty_factor) | {"l1": l1, "w0": w0}
     options = options_of(positive, intercept, standardize, tol, max_iter)
+    bare = weights is penalty_factor is w0 is threads is progress is None
+    if bare and (fit := _one_small(X, y, l1, l2, options)):
+        return fit
+    arguments = data_of(X, y, weights, l2, penalty_factor) | {"l1": l1, "w0": w0}
     return run(_LASSO, arguments, threads, progress, **options)
 
 

@@ -75,9 +75,7 @@ def _shuffled(weights: Array, seed: int, draw: int) -> Array:
     return places
 
 
-def _solve_on(
-    c: Chunk, weights: Array, kept: Array, l1s: Array, out: Outputs, **task: bool
-) -> None:
+def _solve_on(c: Chunk, weights: Array, kept: Array, l1s: Array, out: Outputs, **task: Any) -> None:
     """Solve on the `kept` rows, with the penalties scaled by those rows' share of the weight."""
     part = weights * kept
     share = _repeated(part.sum(1) / weights.sum(1).clip(np.finfo(float).tiny), c.count)
@@ -134,9 +132,9 @@ def _count_selections(c: Chunk) -> None:
     c.frequency[:] = c.status[:] = 0
     cuts = np.linspace(0, c.n_resamples, _SHARES + 1).astype(int)
     for counts, worst in c.map(count, map(range, cuts, cuts[1:])):
-        c.frequency += counts
+        c.frequency[:] += counts
         np.maximum(c.status, worst, out=c.status)
-    c.frequency /= c.n_resamples
+    c.frequency[:] /= c.n_resamples
 
 
 _CV = Job(

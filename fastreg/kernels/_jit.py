@@ -17,7 +17,7 @@ from ._cache import KernelCache
 from ._pipeline import HelperCompiler, KernelCompiler
 
 Array = NDArray[Any]
-Compiled = Callable[..., Any]
+Compiled = Any  # a function, or Numba's dispatcher for one
 
 # Fused multiply-adds only: NaN checks and the order of sums stay as written.
 _FLAGS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -48,7 +48,11 @@ kernel = _compiler(_nrt=False, pipeline_class=KernelCompiler)
 allocating = _compiler(_nrt=True)
 #: As `allocating`, for a kernel that takes a user's function, whose edits no cache could see.
 higher_order = _compiler(cached=False, _nrt=True)
-_LINK_ONLY = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
+_LINK_ONLY: dict[str, Any] = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "pipeline_class": HelperCompiler,
+}
 #: Callable from compiled code alone (from Python it crashes), which makes it quicker to compile.
 helper = _compiler(cached=False, **_LINK_ONLY)
 #: As `helper`, and always inlined.
