@@ -27,7 +27,8 @@ from .chunks import (
     solve_paths,
 )
 
-_FLOAT64, _CONVERGED, _TOL = np.dtype(float), np.int8(Status.CONVERGED), default_tol.py_func(8)
+_FLOAT64, _TOL = np.dtype(float), default_tol.py_func(8)
+_CONVERGED: tuple[Any, Any] = np.int8(Status.CONVERGED), np.True_
 # Elements of an X that solves in a few milliseconds at worst.
 _SMALL = 20_000
 
@@ -157,9 +158,8 @@ def _one_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> Las
     )  # fmt: skip
     if status:
         return None
-    return LassoFit(
-        _CONVERGED, np.True_, solution[:-1], solution[-1], np.float64(gap), np.int64(n_iter)
-    )
+    numbers: tuple[Any, ...] = solution[-1], np.float64(gap), np.int64(n_iter)
+    return LassoFit(*_CONVERGED, solution[:-1], *numbers)
 
 
 def lasso(
