@@ -1,0 +1,72 @@
+import runpy
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(monkeypatch, tmp_path):
+    """Run an example small, check that it saved a picture, and return its variables."""
+
+    def run(name):
+        plt.switch_backend("Agg")
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [name, "--small"])
+        variables = runpy.run_path(EXAMPLES / f"{name}.py", run_name="__main__")
+        assert plt.imread(f"{name}.png")[..., :3].std() > 0.05
+        return variables
+
+    yield run
+    plt.close("all")
+
+
+def test_every_example_has_a_test():
+    assert all(f"test_{path.stem}" in globals() for path in EXAMPLES.glob("*.py"))
+
+
+def test_phase_transition(run):
+    found = run("phase_transition")
+    shares, (undersampling, sparsity) = found["shares"], found["theory"]()
+
+    def boundary(x):
+        return np.interp(x, undersampling[::-1], sparsity[::-1])
+
+    np.testing.assert_allclose(boundary([0.2, 0.5, 0.7]), [0.243, 0.386, 0.499], atol=1e-3)
+    margin = shares[:, None] - boundary(shares)
+    assert found["recovered"][margin < -0.15].mean() > 0.9
+    assert found["recovered"][margin > 0.15].mean() < 0.1
+    assert not found["unconverged"].any()
+
+
+def test_early_stopping_study(run):
+    *regularised, least_squares = (
+        np.median(e) for e in run("early_stopping_study")["errors"].values()
+    )
+    assert max(regularised) < 1.5 * min(regularised) < least_squares
+
+
+def test_pixel_maps(run):
+    found = run("pixel_maps")
+    assert found["maps"].min() == 0
+    assert (found["maps"] - found["truth"]).std() < 0.05
+
+
+def test_stability_selection(run):
+    found = run("stability_selection")
+    stable, real = found["chosen"]["stability"], found["real"]
+    assert stable[real].all()
+    assert stable[~real].sum() <= 1 < 10 < found["chosen"]["cross-validation"][~real].sum()
+
+
+def test_low_rank(run):
+    found = run("low_rank")
+    assert (found["clip"].mask == found["ball"]).mean() > 0.99
+    assert (found["filled"] - found["table"]).std() < 0.05 * found["table"].std()
+    # The patch's axes must be those of the checkerboard.
+    axes = np.array([[0.94, 0.34], [-0.17, 0.99]]) @ found["texture"].transform[:2, :2]
+    assert np.sort(abs(axes), axis=None)[1] < 0.03
