@@ -16,6 +16,7 @@ from .._results import WARNING, Fit, SolverWarning
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_FLOATS = np.float64, np.float32
 
 
 class EstimatorWarning(SolverWarning, ConvergenceWarning):
@@ -42,8 +43,8 @@ class DenseRegressor(BaseEstimator):
     def _data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
         """Checked X, y and weights. y is (n,) for one target, and else (targets, n)."""
         self._validate_params()
-        floats = np.float64, np.float32
-        X, y = validate_data(self, X, y, dtype=floats, multi_output=True, y_numeric=True)
+        checks = {"dtype": _FLOATS, "multi_output": True, "y_numeric": True}
+        X, y = validate_data(self, X, y, skip_check_array=_is_clean(X, y), **checks)
         if not isinstance(y, np.ndarray):
             raise TypeError("y is sparse, but must be dense: pass y.toarray()")
         y = y.astype(X.dtype, copy=False)
@@ -74,6 +75,16 @@ class DenseRegressor(BaseEstimator):
         tags.input_tags.sparse = tags.array_api_support = False
         tags.target_tags.multi_output = True
         return tags
+
+
+def _is_clean(X: Any, y: Any) -> bool:
+    """Whether scikit-learn's checks would change nothing. They cost more than a small fit."""
+    if not all(type(a) is np.ndarray and a.dtype in _FLOATS and a.size for a in (X, y)):
+        return False
+    if X.ndim != 2 or y.ndim not in (1, 2) or len(X) != len(y):
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(X.sum() + y.sum()))
 
 
 def _weights(sample_weight: Any, n: int) -> Array | None:
