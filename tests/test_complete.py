@@ -106,8 +106,8 @@ def test_without_noise_the_chosen_penalty_is_zero(shape, share):
 def test_centring_absorbs_row_and_column_offsets(rng):
     M = problem((40, 30), 0.6, noise=0.3)[0]
     offsets = 1e4 + 100 * rng.standard_normal((40, 1)) + 100 * rng.standard_normal(30)
-    shifted = fr.complete(M + offsets).matrix - offsets
-    np.testing.assert_allclose(shifted, fr.complete(M).matrix, atol=1e-3)
+    shifted = fr.complete(M + offsets, center=True).matrix - offsets
+    np.testing.assert_allclose(shifted, fr.complete(M, center=True).matrix, atol=1e-3)
 
 
 @pytest.mark.parametrize(("shape", "share"), ROUTES)
@@ -169,3 +169,11 @@ def test_fertility_rates(rng):
 
     table = fertility.load_pandas().data.iloc[:, 4:].dropna(how="all").dropna(axis=1, how="all")
     assert held_out_error(table.to_numpy(float), rng) <= 0.06
+
+
+def test_a_table_without_effects_is_not_centred(rng):
+    factors = rng.standard_normal((2, 64, 4))
+    truth = factors[0] @ factors[1].T
+    M = np.where(rng.random(truth.shape) < 0.3, truth, np.nan)
+    error = np.linalg.norm(fr.complete(M).matrix - truth) / np.linalg.norm(truth)
+    assert error < 0.1

@@ -23,6 +23,8 @@ _FOLDS, _SCORED_CELLS = 10, 1000
 _GRID = 0.5 ** np.arange(18)
 # If the best share is this low, a penalty of 0 is tried too, for so many iterations.
 _NEARLY_EXACT, _TRIAL_ITERATIONS = 4e-3, 1000
+# Effects count from this F statistic, which is about 1 where there are none.
+_SIGNIFICANT = 2.0
 
 Cells = tuple[Array, Array]
 
@@ -40,8 +42,11 @@ class Completion(Result):
     advice = RobustPCA.advice
 
 
-def _remove_effects(M: Array) -> tuple[Array, Array]:
-    """Fit an effect to each row and column by least squares, and subtract them in place."""
+def _remove_effects(M: Array, always: bool) -> tuple[Array, Array]:
+    """Fit an effect to each row and column by least squares, and subtract them in place.
+
+    Effects that chance could explain stay 0 unless `always`: they would only add noise of rank 2.
+    """
     seen = ~np.isnan(M)
     sums = [np.sum(M, axis, float, where=seen) for axis in (1, 0)]
     counts = [np.maximum(seen.sum(axis), 1) for axis in (1, 0)]
@@ -53,6 +58,11 @@ def _remove_effects(M: Array) -> tuple[Array, Array]:
         rows, before = (sums[0] - links @ columns.astype(M.dtype)) / counts[0], rows
         if np.abs(rows - before).max() <= 1e-6 * np.abs(rows).max():
             break
+    cells, effects = np.count_nonzero(seen), sum(M.shape) - 1
+    explained = rows @ sums[0] + columns @ sums[1] + cells * mean**2
+    left = np.sum(M * M, dtype=float, where=seen) - explained
+    if not always and explained * (cells - effects) < _SIGNIFICANT * effects * left:
+        return 0 * rows, 0 * columns
     columns += mean
     M -= columns
     M -= rows[:, None]
@@ -65,7 +75,7 @@ class _Model:
     def __init__(self, M: Array, center: bool, tol: float, c: Chunk) -> None:
         m, n = M.shape
         self._effects: tuple[Array, Array] = (
-            _remove_effects(M) if center else (np.zeros(m), np.zeros(n))
+            _remove_effects(M, c.center) if center else (np.zeros(m), np.zeros(n))
         )
         self.centred, self._solver = M, completion_solver(M, c.control)
         self.state = self._solver.new_state(tol, c.max_iter)
@@ -195,8 +205,9 @@ def complete(
     that best predicts held-out cells (Mazumder, Hastie, Tibshirani 2010), drawn from `seed`.
 
     With `center`, an effect for each row and column is fitted first and added back; `rank` and
-    `gap` then describe the rest. By default only a penalty of 0 goes uncentred. The solver stops
-    when the relative duality gap is at most `tol`: by default 1e-6, or 3e-4 in float32.
+    `gap` then describe the rest. By default that happens if the penalty is not 0 and the effects
+    are significant. The solver stops when
+    the relative duality gap is at most `tol`: by default 1e-6, or 3e-4 in float32.
     """
     seed, given = whole_number("seed", seed, 0), None
     if isinstance(penalty, str):
