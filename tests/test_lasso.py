@@ -161,13 +161,26 @@ def test_duplicated_columns_and_a_full_support(rng):
 
 @pytest.mark.filterwarnings("ignore::fastreg.SolverWarning")
 @pytest.mark.parametrize("digits", range(1, 14))
-def test_ill_conditioning_is_solved_or_reported(rng, digits):
+@pytest.mark.parametrize(("l1", "reach"), [(0, 9), (1e-30, 6)])
+def test_ill_conditioning_is_solved_or_reported(rng, digits, l1, reach):
     U, _, Vt = np.linalg.svd(rng.standard_normal((50, 4)), full_matrices=False)
     X, y = U * np.geomspace(1, 10.0**-digits, 4) @ Vt, rng.standard_normal(50)
-    fit = fr.lasso(X, y, 0)
+    fit = fr.lasso(X, y, l1)
     reached, best = objective(X, y, 0, fit.coef), 0.5 * np.sum((y - U @ (U.T @ y)) ** 2)
-    assert fit.converged or (digits > 6 and fit.status == fr.Status.PRECISION_LIMIT)
-    assert reached - best <= (fit.gap + 1e-9) * reached
+    assert fit.converged or (digits > reach and fit.status == fr.Status.PRECISION_LIMIT)
+    assert reached - best <= (fit.gap + 1e-15 * 10**digits) * reached
+
+
+def test_large_offsets_without_an_intercept_converge(rng):
+    X, y = rng.standard_normal((200, 12, 3)) + 3e5, rng.standard_normal((200, 12))
+    assert_allclose(fr.lasso(X, y, 1e-30).coef, fr.ols(X, y).coef, atol=1e-6)
+
+
+def test_float32_data_of_low_rank_converges(rng):
+    X = (0.3 * rng.standard_normal((50, 30, 3)) @ rng.standard_normal((3, 8))).astype(np.float32)
+    y = rng.standard_normal((50, 30)).astype(np.float32)
+    fit = fr.lasso(X, y, 1, penalty_factor=[0] * 6 + [1] * 2)
+    assert_allclose(fit.predict(X), fr.ols(X, y).predict(X), atol=1e-3)
 
 
 def test_max_iter_returns_the_last_iterate_and_a_true_gap(data):

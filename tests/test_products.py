@@ -67,6 +67,8 @@ def test_matmul_and_gram(dtype, atol, m, k, n, layout):
 
 
 @given(st.integers(1, 700), st.integers(1, 700), st.sampled_from("CF"))
+@example(1000, 1100, "C")
+@example(1000, 1100, "F")
 def test_matvec(m, n, layout):
     rng = np.random.default_rng(m)
     A, x, out = matrix(rng, m, n, layout), rng.standard_normal(n), np.full(m, np.nan)

@@ -26,6 +26,7 @@ from .chunks import (
     settings_of,
     solve_paths,
 )
+from .unpenalised import rescue
 
 _FLOAT64, _TOL = np.dtype(float), default_tol.py_func(8)
 _CONVERGED: tuple[Any, Any] = np.int8(Status.CONVERGED), np.True_
@@ -78,14 +79,20 @@ def _suits_lanes(c: Chunk) -> bool:
     return not any(options) and len(c.y) == c.count and c.X.flags.c_contiguous
 
 
-def _solve_lasso(c: Chunk) -> None:
-    if not _suits_lanes(c):
-        solve_at(c, c.l1, w0=c.w0)
-        return
+def _solve_in_lanes(c: Chunk) -> None:
     c.status[:], c.intercept[:] = Status.MAX_ITER, 0
     out, work = (c.coef, c.gap, c.n_iter, c.status), lanes.lanes_workspace(c.n, c.p)
     if lanes.lanes_chunk(c.X, c.y, c.l1, c.l2, settings_of(c), *out, work):
         solve_at(c, c.l1, only_unsolved=True)
+
+
+def _solve_lasso(c: Chunk) -> None:
+    if _suits_lanes(c):
+        _solve_in_lanes(c)
+    else:
+        solve_at(c, c.l1, w0=c.w0)
+    if not c.positive and np.count_nonzero(c.status):
+        rescue(c, settings_of(c).tol)
 
 
 def find_top(c: Chunk) -> Array:

@@ -27,13 +27,15 @@ from .workspace import operand, padded, shaped, stack, target
 
 #: Multiply-adds from which BLAS, with its cache blocking and its threads, is the faster.
 BLAS_WORK = 1 << 24
+# Elements from which a matrix comes from memory, which BLAS streams better.
+_BLAS_ELEMENTS = 1 << 20
 # Four rows of this many registers, and one row of B, fit the register file.
 _TILE = 4 if LANES == 8 else 3
 # A panel of B this deep stays in the first-level cache.
 _DEPTH = 128
 _PANEL = _DEPTH * _TILE * 2 * LANES
 
-_gemm, _syrk = routine("gemm", "blas"), routine("syrk", "blas")
+_gemm, _syrk, _gemv = (routine(name, "blas") for name in ("gemm", "syrk", "gemv"))
 _PLAIN, _TRANSPOSED, _UPPER = b"NTU"
 
 
@@ -225,6 +227,10 @@ def matvec(A: Array, x: Array, out: Array) -> None:
 @helper
 def _matvec(A: Array, x: Array, out: Array) -> None:
     m, n = A.shape
+    if A.size >= _BLAS_ELEMENTS and A.itemsize == x.itemsize == out.itemsize and _blas_stride(A):
+        order, rows, columns = (_TRANSPOSED, n, m) if A.strides[1] == A.itemsize else (_PLAIN, m, n)
+        _gemv((order, rows, columns, 1.0, A, _blas_stride(A), x, 1, 0.0, out, 1))
+        return
     if contiguous(A):
         zero = zeros(out)
         for i in range(0, m, 4):

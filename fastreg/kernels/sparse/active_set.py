@@ -31,7 +31,7 @@ from ..simd import (
 )
 from ..workspace import Arena, padded, shaped, take
 from .factor import Factor, append, apply_inverse, remove, skewed, take_factor
-from .problem import HUGE, NOISE, REACH, Problem, pull, slack
+from .problem import ANCHOR_SQUARES, GRAIN, HUGE, NOISE, REACH, Problem, pull, slack
 
 #: The size of a factor that no longer matches the coefficients.
 STALE = -1
@@ -60,6 +60,7 @@ def descend(
     active: ActiveSet,
     k: int,
     positive: bool,
+    polish: int,
     largest_support: int,
     budget: int,
     control: Array,
@@ -67,6 +68,7 @@ def descend(
 ) -> tuple[int, int, bool]:
     """Minimise from a factor of k slots, until optimal, stuck, or at the end of `budget` moves.
 
+    The first Newton step is repeated `polish` times, which an ill-conditioned support needs.
     Returns the new k, the moves made, and whether it stopped as the support grew too large.
     """
     factor, size, zero = active.factor, len(gram), zeros(gram)
@@ -98,8 +100,9 @@ def descend(
             pivot, spread = _pivot(problem, factor, k, column, explained)
             dependent = pivot < problem.tally[NOISE] * spread
             if dependent:
-                if violation <= slack(problem) * math.sqrt((k + 1) * spread):
-                    # No more than the support's own rounding errors, passed on.
+                blur = problem.tally[GRAIN] * math.sqrt(problem.tally[ANCHOR_SQUARES])
+                if violation <= (slack(problem) + blur) * math.sqrt((k + 1) * spread):
+                    # No more than the rounding errors of the support, or of X itself, passed on.
                     problem.tally[REACH] = 2 * violation / problem.tally[NOISE]
                     continue
                 pivot = problem.tally[NOISE] * spread
@@ -114,7 +117,9 @@ def descend(
         _move(problem, gram, active, k, length)
         column = _shift(problem, active, size, length, positive)
         moves, settled = moves + 1, blocker < 0
-        if not settled:
+        if settled and polish:
+            settled, polish = False, polish - 1
+        elif not settled:
             column = factor.support[blocker]
             problem.w[column], active.barrier[column] = 0.0, problem.l1[column]
             remove(factor, k, blocker)

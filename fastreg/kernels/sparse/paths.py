@@ -165,7 +165,7 @@ def _follow_path(
         return
     factors = inputs.factors[row(inputs.factors, i, count)]
     any_free = set_units(basis, factors, settings.standardize, solver.unit)
-    progress = begin(basis, solver, scratch.scales[k, 2], scratch.correlations[k])
+    progress = begin(X, basis, solver, scratch.scales[k, 2], scratch.correlations[k])
     if len(w0) and not len(out.top):
         progress = jump_to(X, basis, solver, target, operand(w0), scale, settings.positive)
     for j in range(0, min(len(target), 1024) if len(inputs.y) == count else 0, 8):

@@ -28,7 +28,8 @@ HUGE = 1e300
 FLOOR = 64 * EPS
 #: Positions in `Problem.tally`. Rounding errors in the correlations are proportional to REACH:
 #: the residual's length at the anchor, plus the distance travelled since.
-ANCHOR_SQUARES, REACH, TARGET_SQUARES, NOISE = range(4)
+#: GRAIN is the rounding error of X's own dtype.
+ANCHOR_SQUARES, REACH, TARGET_SQUARES, NOISE, GRAIN = range(5)
 
 
 class Problem(NamedTuple):

@@ -19,6 +19,7 @@ from .active_set import FETCH, STALE, ActiveSet, census, descend, take_active_se
 from .basis import Basis, correlations, reads_x, to_unit_columns
 from .problem import (
     ANCHOR_SQUARES,
+    GRAIN,
     NOISE,
     REACH,
     TARGET_SQUARES,
@@ -56,7 +57,7 @@ class Progress(NamedTuple):
 
 @inline
 def take_solver(memory: Arena, n: int, p: int, whole: bool) -> Solver:
-    tally = take(memory, 4)
+    tally = take(memory, 5)
     full, part = take_problem(memory, p, tally), take_problem(memory, p, tally)
     unit, residual = take(memory, (2, padded(p, tally))), take(memory, padded(n, tally))
     momentum = take_momentum(memory, n, p, tally)
@@ -66,10 +67,11 @@ def take_solver(memory: Arena, n: int, p: int, whole: bool) -> Solver:
 
 
 @inline
-def begin(basis: Basis, solver: Solver, squares: float, correlation: Array) -> Progress:
+def begin(X: Array, basis: Basis, solver: Solver, squares: float, correlation: Array) -> Progress:
     """Start from 0, given the target's squared length and its `correlations`."""
     full = solver.full
     full.tally[TARGET_SQUARES], full.tally[NOISE] = squares, noise(row_count(basis.design))
+    full.tally[GRAIN] = np.finfo(X.dtype).eps
     for j in range(0, len(full.w), LANES):
         store(zeros(full.w), full.w, j)
     to_unit_columns(basis, correlation, full.correlation)
@@ -168,6 +170,7 @@ def _minimise(
     solver: Solver,
     progress: Progress,
     positive: bool,
+    polish: int,
     tol: float,
     budget: int,
     control: Array,
@@ -199,7 +202,16 @@ def _minimise(
         # Far more moves than any solve needs would mean that rounding has made them cycle.
         allowed = min(budget - steps, 50 * size + 50)
         k, moves, too_large = descend(
-            part, gram, solver.active, k, positive, largest_support, allowed, control, upcoming
+            part,
+            gram,
+            solver.active,
+            k,
+            positive,
+            polish,
+            largest_support,
+            allowed,
+            control,
+            upcoming,
         )
         steps += moves
         if not too_large:
@@ -231,9 +243,8 @@ def solve(
             if steps >= settings.max_iter or interrupted(control):
                 return progress, Status.MAX_ITER, steps, gap, objective
         if not whole:
-            size = progress.size
             progress, violators = _grow(X, basis, solver, progress, positive)
-            if violators > max(progress.size - size, 0):
+            if violators > 8 + progress.size // 32:
                 # With more rounds to come, a rough FISTA solve is as useful as a fine one.
                 tol = max(tol, 1e-2 * gap / objective)
             if violators:
@@ -248,6 +259,7 @@ def solve(
             solver,
             progress,
             positive,
+            refinements,
             tol,
             settings.max_iter - steps,
             control,

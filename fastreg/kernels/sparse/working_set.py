@@ -80,7 +80,7 @@ def nominate(
     # Near misses come too: they are cheaper than another pass over X.
     # The Gram matrix of `least` columns costs about as much as one such pass.
     least = int(np.sqrt(p * (1 if working.columns.size < _CACHED else 6)))
-    wanted = min(max(least, support), 2 * violators + least // 2)
+    wanted = min(max(least, 3 * support // 4), violators + violators // 2 + least // 3)
     wanted = min(padded(size + wanted, score), p) - size
     room = len(working.gram) - size
     if support < 0.75 * len(working.gram) and room > 0:
