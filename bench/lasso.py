@@ -1,6 +1,7 @@
 """The lasso beside its peers. Every answer's duality gap is checked here, independently."""
 
 import os
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 
 import fastreg as fr
 
-from .lasso_peers import GAP, MAX_ITER, PEERS
+from .lasso_peers import GAP, MAX_ITER, PEERS, gap_for, sklearn_kernel
 from .rows import OURS, SHAPES, Row, regression, sample
 
 SECTION = "Lasso"
@@ -66,6 +67,8 @@ def lasso_row(name, target, count, draw, fraction, peers=USUAL, weighted=False, 
             library, solve = PEERS[name]
             import_module(library)
             X, y, l1, weights = first(data, fewer.get(name, count))
+            if name == "skglm":  # compiles on its first call
+                solve(X[..., :9, :9], y[:, :9], l1 / 1000, positive)
             return lambda: solve(*plain(X, y, weights, **options), l1, positive)
 
         return prepare
@@ -83,13 +86,9 @@ def lasso_row(name, target, count, draw, fraction, peers=USUAL, weighted=False, 
     return Row(SECTION, name, make, contenders, check, target, count, fewer)
 
 
-def generated(name, target, count, fraction, n, p, *, order="C", **choices):
-    recipe = {key: choices.pop(key) for key in ("shared", "k", "rho", "dtype") if key in choices}
-
-    def draw():
-        X, y = regression(count, n, p, **recipe)
-        return X if order == "C" else X.swapaxes(-1, -2).copy().swapaxes(-1, -2), y
-
+def generated(name, target, count, fraction, n, p, **choices):
+    keys = "shared", "k", "rho", "dtype", "order"
+    draw = partial(regression, count, n, p, **{k: choices.pop(k) for k in keys if k in choices})
     return lasso_row(name, target, count, draw, fraction, **choices)
 
 
@@ -120,7 +119,8 @@ def path_row(name, target, count, n, p, cv, penalties=50, ratio=0.01, **recipe):
     def sklearn(data):
         from sklearn.linear_model import LassoCV, lasso_path
 
-        options = {"alphas": penalties, "eps": ratio, "tol": GAP / 2, "max_iter": MAX_ITER}
+        tol = gap_for(data[0]) / 2
+        options = {"alphas": penalties, "eps": ratio, "tol": tol, "max_iter": MAX_ITER}
         if cv:
             return lambda: [
                 LassoCV(fit_intercept=False, **options).fit(A, b) for A, b, _ in data[3][:20]
@@ -132,7 +132,7 @@ def path_row(name, target, count, n, p, cv, penalties=50, ratio=0.01, **recipe):
 
         options = {"return_reg_path": True, "numThreads": 1}
         return lambda: [
-            spams.lasso(b[:, None], np.asfortranarray(A), lambda1=grid[-1], **options)[0]
+            spams.lasso(b[:, None], np.asfortranarray(A), lambda1=float(grid[-1]), **options)[0]
             for A, b, grid in data[3]
         ]
 
@@ -155,6 +155,34 @@ def path_row(name, target, count, n, p, cv, penalties=50, ratio=0.01, **recipe):
     return Row(
         SECTION, name, make, contenders, check, target, count, {"scikit-learn": min(count, 20)}
     )
+
+
+def stability_row(count, n, p, resamples=50, **recipe):
+    """The two draw different halves of the rows, so their frequencies agree only roughly."""
+
+    def make():
+        X, y = regression(count, n, p, **recipe)
+        return X, y, 0.2 * fr.l1_max(X, y)[:, None]
+
+    def ours(data):
+        X, y, l1 = data
+        l1 = l1.reshape(*y.shape[:-1], 1)
+        return lambda: fr.stability_selection(X, y, l1, n_resamples=resamples).frequency[..., 0, :]
+
+    def frequency(A, b, l1):
+        rows = np.random.default_rng(0).random((resamples, n)).argpartition(n // 2)[:, : n // 2]
+        w = sklearn_kernel(A[rows], b[rows], np.repeat(l1 * (n // 2) / n, resamples), False)
+        return (w != 0).mean(0)
+
+    def sklearn(data, most=count):
+        X, y, l1 = np.broadcast_to(data[0], (count, n, p)), *data[1:]
+        return lambda: np.array([frequency(X[i], y[i], l1[i]) for i in range(min(count, most))])
+
+    def check(data, answer, _):
+        assert abs(answer[:3] - sklearn(data, 3)()).mean() < 0.2
+
+    contenders = {OURS: ours, "scikit-learn kernel": sklearn}
+    return Row(SECTION, f"stability, {count} × ({n}×{p})", make, contenders, check, count=count)
 
 
 BATCH_ROWS = ("tiny", "small", "wide", "correlated", "coding", "voxel")

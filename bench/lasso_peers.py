@@ -1,7 +1,7 @@
 """Other lasso solvers, each driven in the fastest way that we know.
 
 Each takes X of shape (n, p) or (count, n, p), y of (count, n) and l1 of (count,), and need only
-reach a duality gap of GAP·½‖y‖².
+reach a duality gap of `gap_for(X)`·½‖y‖².
 """
 
 from functools import cache, partial
@@ -13,17 +13,22 @@ GAP = 1e-6
 MAX_ITER = 100_000
 
 
+def gap_for(X):
+    """In float32, rounding can keep a solver from ever proving GAP."""
+    return GAP if X.dtype == np.float64 else 16 * GAP
+
+
 def each(X, y, l1):
     return zip([X] * len(y) if X.ndim == 2 else X, y, l1, strict=True)
 
 
 def estimator_loop(library, X, y, l1, positive):
-    Lasso, n = import_module(library).Lasso, y.shape[1]
+    Lasso, n, gap = import_module(library).Lasso, y.shape[1], gap_for(X)
 
     def fit(A, b, penalty):
         # skglm stops on its optimality conditions, in units of the gradient divided by n; celer's
         # own dual point is better than the one that checks it.
-        tol = {"skglm": 3e-6 * penalty / n, "celer": GAP / 20}.get(library, GAP / 2)
+        tol = {"skglm": 3e-6 * penalty / n, "celer": gap / 20}.get(library, gap / 2)
         extra = {"max_iter": MAX_ITER} if library.startswith("sklearn") else {}
         model = Lasso(alpha=penalty / n, fit_intercept=False, tol=tol, positive=positive, **extra)
         return model.fit(A, b).coef_
@@ -36,7 +41,8 @@ def sklearn_kernel(X, y, l1, positive):
     from sklearn.linear_model import _cd_fast
 
     (n, p), random = X.shape[-2:], np.random.RandomState(0)
-    w, options = np.zeros((len(y), p), X.dtype), (MAX_ITER, GAP / 2, random, False, positive)
+    w = np.zeros((len(y), p), X.dtype)
+    options = MAX_ITER, gap_for(X) / 2, random, False, positive
     if p <= n or (X.ndim == 2 and len(y) > p / 8):
         correlations = y @ X if X.ndim == 2 else (y[:, None] @ X)[:, 0]
         for i, (G, b, penalty) in enumerate(each(X.swapaxes(-1, -2) @ X, y, l1)):
@@ -81,7 +87,7 @@ def fista_round(xp, multiply, c, squares, l1, L, positive, state):
     scale = l1 / xp.maximum(l1, (g if positive else abs(g)).max(-1, keepdims=True))
     residual = squares - (w * (c + g)).sum(-1, keepdims=True)
     gap = (l1 * abs(w) - scale * w * g).sum(-1, keepdims=True) + (1 - scale) ** 2 * residual / 2
-    return (w, point, t), (gap <= GAP / 2 * squares).all()
+    return (w, point, t), (gap <= gap_for(c) / 2 * squares).all()
 
 
 def fista_terms(xp, X, y, l1):
@@ -100,9 +106,11 @@ def in_chunks(solve, size, X, y, l1, positive):
 
 
 def _numpy_fista(X, y, l1, positive):
-    (terms, state), done = fista_terms(np, X, y, l1), False
-    while not done:
+    terms, state = fista_terms(np, X, y, l1)
+    for _ in range(MAX_ITER // 10):
         state, done = fista_round(np, *terms, positive, state)
+        if done:
+            break
     return state[0]
 
 
@@ -115,9 +123,12 @@ def _jax_fista():
     def one(X, y, l1, positive):
         terms, state = fista_terms(jax.numpy, X, y, l1)
         return jax.lax.while_loop(
-            lambda carried: ~carried[1],
-            lambda carried: fista_round(jax.numpy, *terms, positive, carried[0]),
-            (state, False),
+            lambda carried: ~carried[1] & (carried[2] < MAX_ITER),
+            lambda carried: (
+                *fista_round(jax.numpy, *terms, positive, carried[0]),
+                carried[2] + 10,
+            ),
+            (state, False, 0),
         )[0][0]
 
     def batch(X, y, l1, positive):

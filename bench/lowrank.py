@@ -9,7 +9,15 @@ import numpy as np
 import fastreg as fr
 
 from . import lowrank_numpy
-from .lowrank_problems import axis_error, checkerboard, corrupted, pursuit_objective, sampled
+from .lowrank_problems import (
+    axis_error,
+    checkerboard,
+    corrupted,
+    low_rank,
+    nuclear_norm,
+    pursuit_objective,
+    sampled,
+)
 from .rows import OURS, Row
 
 SECTION = "Nuclear norm"
@@ -145,6 +153,37 @@ def completion_row(m, n, rank, oversampling=6):
             ),
         },
         check,
+    )
+
+
+def soft_impute_row(count, m, n, dtype=np.float64):
+    """Half the cells of noisy low-rank matrices, at a penalty near the noise's largest value."""
+    penalty = 0.15 * (m**0.5 + n**0.5)
+
+    def make():
+        rng, shape = np.random.default_rng(0), (count, m, n)
+        M = n * low_rank(shape, max(min(m, n) // 16, 1), rng) + 0.3 * rng.standard_normal(shape)
+        seen = rng.random(shape) < 0.5
+        seen[:, 0], seen[..., 0] = True, True  # nothing can fill an empty row or column
+        return np.where(seen, M, np.nan).astype(dtype)
+
+    def objective(M, Z):
+        return np.nansum((M - Z) ** 2, axis=(1, 2)) / 2 + penalty * nuclear_norm(Z)
+
+    def check(M, Z, _):
+        best = lowrank_numpy.soft_impute(M[:5].astype(float), penalty, 1e-5)
+        assert (objective(M[:5], Z[:5]) <= 1.001 * objective(M[:5], best)).all()
+
+    return Row(
+        SECTION,
+        f"completion, {_label(count, m, n, dtype)}",
+        make,
+        {
+            OURS: lambda M: lambda: fr.complete(M, penalty, center=False, threads=1).matrix,
+            "NumPy": lambda M: partial(_in_chunks, lowrank_numpy.soft_impute, M, penalty, 1e-4),
+        },
+        check,
+        count=count,
     )
 
 

@@ -47,6 +47,18 @@ def robust_pca(M, svt=svt_by_gram):
     return low_rank
 
 
+def soft_impute(M, penalty, tol):
+    """Mazumder, Hastie and Tibshirani's iteration, with momentum."""
+    seen = ~np.isnan(M)
+    Z = point = np.where(seen, M, 0)
+    for k in range(2000):
+        new = svt_by_gram(np.where(seen, M, point), penalty)
+        if np.linalg.norm(new - point) <= tol * np.linalg.norm(new):
+            break
+        Z, point = new, new + k / (k + 3) * (new - Z)
+    return new
+
+
 def _coordinates(warps, shape):
     """Each pixel's place in the patch, in perspective, and the warps' linear parts."""
     alpha, beta, g, h = warps.T[..., None, None]

@@ -31,7 +31,12 @@ class Row:
     fewer: dict[str, int] | None = None
 
 
-def regression(count, n, p, *, shared=False, k=5, rho=0.5, dtype=np.float64, seed=0):
+def in_order(X, order):
+    """X with each of its matrices in C or Fortran order."""
+    return np.ascontiguousarray(X) if order == "C" else np.ascontiguousarray(X.mT).mT
+
+
+def regression(count, n, p, *, shared=False, k=5, rho=0.5, dtype=np.float64, order="C", seed=0):
     """X with AR(1) columns, scaled by 1/√n, and y from k Gaussian coefficients plus noise."""
     rng = np.random.default_rng(seed)
     k = min(k, p)
@@ -44,7 +49,7 @@ def regression(count, n, p, *, shared=False, k=5, rho=0.5, dtype=np.float64, see
     w = rng.permuted(w, axis=1)
     signal = w @ X.T if shared else (X @ w[..., None])[..., 0]
     y = signal + 0.1 * np.sqrt(k / n) * rng.standard_normal((count, n))
-    return X.astype(dtype, copy=False), y.astype(dtype, copy=False)
+    return in_order(X.astype(dtype, copy=False), order), y.astype(dtype, copy=False)
 
 
 def sample(count, most=12):

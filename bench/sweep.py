@@ -6,20 +6,26 @@
 import argparse
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
 import warnings
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
 
-from .cells import FAMILIES, Shape
+from .cells import FAMILIES
 from .environment import ONE_THREAD
 from .report import DOCS, duration, table, versions
 from .rows import OURS
+from .shapes import Shape
 
+PEER_SECONDS = 2
+# In a shorter call, the Python around the kernels is a large share of the time.
+LONG_SECONDS = 3e-4
 PAGE = """\
 # The sweep
 
@@ -29,13 +35,20 @@ of [Benchmarks](benchmarks.md). It draws {each} cells for each function and inte
 either dtype; own, shared or partly broadcast X; C or Fortran order; easy or ill-conditioned.
 [Speed limits](limits.md#speed) gives the causes of the losses.
 
-Of {cells} cells, {losses} are slower than their fastest peer. The median ratio is {median:.1f}×.
+Times are for the whole call, and a call is long if either side needs {long}. A peer counts only if
+its answer passes the same check as fastreg's.
+
+{summary}
 
 ![The ratio of each cell](figures/sweep.png)
 
 ## The ten worst cells
 
 {worst}
+
+## The ten worst long calls
+
+{worst_long}
 """
 
 
@@ -50,40 +63,63 @@ class Cell(NamedTuple):
     def ratio(self):
         return self.theirs / self.ours
 
+    @property
+    def long(self):
+        return max(self.ours, self.theirs) >= LONG_SECONDS
+
     def line(self):
         times = duration(self.ours), self.peer, duration(self.theirs)
         return [self.family, self.shape, *times, f"{self.ratio:.2f}×"]
 
 
-def seconds_each(row, data, contender):
+@contextmanager
+def time_limit(seconds):
+    def stop(*_):
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+
+
+def seconds(row, data, contender):
+    """The best time for the whole batch. A peer that is cut short is credited with the limit."""
     call, times = row.contenders[contender](data), []
-    answer = call()
-    if contender == OURS:
-        row.check(data, answer, contender)
-    while not times or (len(times) < 200 and sum(times) < 0.05):
+    share = (row.fewer or {}).get(contender, row.count) / row.count
+    try:
+        with time_limit(0 if contender == OURS else PEER_SECONDS):
+            answer = call()
+    except TimeoutError:
+        return PEER_SECONDS / share
+    row.check(data, answer, contender)
+    while not times or (len(times) < 200 and sum(times) < 0.03):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return min(times) / (row.fewer or {}).get(contender, row.count)
+    return min(times) / share
 
 
 def measure(family, shape):
+    """The cell, or None if no peer gives a right answer. A wrong one from fastreg is an error."""
     row = FAMILIES[family].row(shape)
     data, times = row.make(), {}
-    for contender in row.contenders:
+    ours = seconds(row, data, OURS)
+    for peer in (name for name in row.contenders if name != OURS):
         try:
-            times[contender] = seconds_each(row, data, contender)
-        except ImportError as error:
-            print(f"skipped {contender}: {error}")
-    ours = times.pop(OURS)
-    peer = min(times, key=times.get)
-    return Cell(family, shape, ours, peer, times[peer])
+            times[peer] = seconds(row, data, peer)
+        except (ImportError, AssertionError, np.linalg.LinAlgError) as error:
+            print(f"{family} | {shape} | {peer} does not count: {type(error).__name__}")
+    peer = min(times, key=times.get, default=None)
+    return peer and Cell(family, shape, ours, peer, times[peer])
 
 
 def draw_chart(cells):
     figure, axis = plt.subplots(figsize=(9, 1.2 + 0.3 * len(FAMILIES)), layout="constrained")
-    for single, marker, label in (False, "o", "a batch"), (True, "x", "one problem"):
-        chosen = [cell for cell in cells if (cell.shape.count == 1) == single]
+    for long, marker, label in (True, "o", "a long call"), (False, "x", "a short call"):
+        chosen = [cell for cell in cells if cell.long == long]
         places = [list(FAMILIES).index(cell.family) for cell in chosen]
         axis.scatter([cell.ratio for cell in chosen], places, marker=marker, alpha=0.6, label=label)
     axis.axvline(1, color="k", linewidth=1)
@@ -95,34 +131,53 @@ def draw_chart(cells):
     figure.savefig(DOCS / "figures" / "sweep.png", dpi=90)
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="python -m bench.sweep", description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--each", type=int, default=8, help="cells for each function")
-    parser.add_argument("--only", metavar="REGEX", help="the functions to time")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    cells = []
-    for k, (name, family) in enumerate(FAMILIES.items()):
-        rng = np.random.default_rng([arguments.seed, k])
-        for _ in range(arguments.each if re.search(arguments.only or "", name) else 0):
-            cells.append(measure(name, family.draw(rng)))
-            print(*cells[-1].line(), sep=" | ", flush=True)
-    if arguments.only:
-        return
+def write_page(cells, arguments):
     cells.sort(key=lambda cell: cell.ratio)
     header = ["Function", "Problem", OURS, "Fastest peer", "Its time", "Ratio"]
+    groups = {
+        "long": [cell.ratio for cell in cells if cell.long],
+        "short": [cell.ratio for cell in cells if not cell.long],
+    }
     page = PAGE.format(
         seed=arguments.seed,
         versions=versions(),
         each=arguments.each,
-        cells=len(cells),
-        losses=sum(cell.ratio < 1 for cell in cells),
-        median=np.median([cell.ratio for cell in cells]),
+        long=duration(LONG_SECONDS),
+        summary=table(
+            ["Calls", "Cells", "Slower than the fastest peer", "Median ratio"],
+            [
+                [name, len(ratios), sum(r < 1 for r in ratios), f"{np.median(ratios):.1f}×"]
+                for name, ratios in groups.items()
+            ],
+        ),
+        worst_long=table(header, [cell.line() for cell in cells if cell.long][:10]),
         worst=table(header, [cell.line() for cell in cells[:10]]),
     )
     (DOCS / "sweep.md").write_text(page)
     draw_chart(cells)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m bench.sweep", description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--each", type=int, default=5, help="cells for each function")
+    parser.add_argument("--only", metavar="REGEX", help="the functions to time")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    cells, wrong = [], []
+    for k, (name, family) in enumerate(FAMILIES.items()):
+        rng = np.random.default_rng([arguments.seed, k])
+        for _ in range(arguments.each if re.search(arguments.only or "", name) else 0):
+            shape = family.draw(rng)
+            try:
+                if cell := measure(name, shape):
+                    cells.append(cell)
+                    print(*cell.line(), sep=" | ", flush=True)
+            except AssertionError as error:
+                wrong.append(f"{name} | {shape} | fastreg fails the check: {error}")
+    if not arguments.only:
+        write_page(cells, arguments)
+    sys.exit("\n".join(wrong) or 0)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,209 @@
+"""What the sweep times: each function and interface, with its peers and their rough cost."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sklearn import linear_model
+
+from . import core, estimators, formulas, interfaces, lasso, least_squares, lowrank
+from .rows import in_order, regression
+from .shapes import Family
+
+
+def _products(s, weight=1):
+    """The cost of a Gram matrix for each X, and a product for each y."""
+    gram = 500 + s.n * s.p * (2 + 0.05 * min(s.n, s.p))
+    return weight * (s.designs * gram + s.count * (10 + 2 * (s.n + s.p) + 0.1 * s.n * s.p))
+
+
+def _svd(s):
+    return _products(s) + s.designs * (2000 + s.n * s.p * (15 + 0.5 * min(s.n, s.p)))
+
+
+def _descents(s, steps):
+    return _products(s, 2) + steps * s.count * s.p * (3 + 0.2 * min(s.n, s.p))
+
+
+def _own(s):
+    return s._replace(designs=s.count)
+
+
+def _plain(s):
+    """For functions that have no X."""
+    return _own(s)._replace(order="C", hard=False)
+
+
+def _vectors(s):
+    return _plain(s)._replace(n=1)
+
+
+def _stack(s):
+    """A batch in C order, as a loop's first compilation sees it."""
+    return _own(s._replace(count=max(s.count, 2), order="C"))
+
+
+def _one_design(s):
+    return s._replace(designs=1)
+
+
+def _one_target(s):
+    return s._replace(count=1, designs=1, n=max(s.n, 10))
+
+
+def _filter(s, _, *, condition):
+    """n steps, all consecutive or far apart, of spectra of length p."""
+    steps = np.geomspace(1, 1e9, s.n).round() if s.n % 2 else np.arange(1, s.n + 1)
+    return core.filter_row("", s.count, s.p, steps, 1, condition=condition, dtype=s.dtype)
+
+
+def _pgd(s, seed):
+    return core.pgd_row("", *s[:3], 1, fraction=0.05, shared=s.shared, seed=seed, **s.recipe)
+
+
+def _lasso(s, seed):
+    peers = ["scikit-learn kernel", "SPAMS"]
+    if s.count >= 250 and s.p <= 32:
+        peers += ["NumPy FISTA", "JAX FISTA"]
+    if s.count <= 10 and s.n * s.p >= 10**5:
+        peers += ["scikit-learn", "celer", *["skglm"] * (s.dtype == np.float64)]
+    draw = partial(regression, *s[:3], shared=s.shared and s.count > 1, seed=seed, **s.recipe)
+    return lasso.lasso_row("", 1, s.count, draw, 0.01 if s.hard else 0.05, peers)
+
+
+def _path(s, seed, *, cv):
+    return lasso.path_row("", 1, *s[:3], cv, shared=s.shared, seed=seed, **s.recipe)
+
+
+def _stability(s, seed):
+    return lasso.stability_row(*s[:3], shared=s.shared, seed=seed, **s.recipe)
+
+
+def _least_squares(build, **options):
+    def build_drawn(s, seed):
+        shared = s.shared and build is not least_squares.cond_row
+        row = build(*s[:3], shared=shared, dtype=s.dtype, **options)
+        # Each instance that is checked costs an SVD.
+        checked = 20 if s.n * s.p < 10**4 else 1
+        return replace(
+            row,
+            make=partial(regression, *s[:3], shared=shared, seed=seed, **s.recipe),
+            check=lambda data, answer, name: row.check(data, answer[:checked], name),
+        )
+
+    return build_drawn
+
+
+def _estimator(name, **parameters):
+    def build(s, seed):
+        def make():
+            X, y = regression(*s[:3], shared=True, seed=seed, **s.recipe)
+            X, y = X * s.n**0.5, np.ascontiguousarray(y.T * s.n**0.5 + 1).squeeze()
+            return X, y, getattr(linear_model, name)(**parameters).fit(X, y)
+
+        row = estimators.estimator_row(name, s.n, s.p, s.count, s.dtype, **parameters)
+        return replace(row, make=make, count=s.count)
+
+    return build
+
+
+def _matrices(build):
+    def build_drawn(s, _):
+        row = build(*s[:3], s.dtype)
+        return replace(row, make=lambda: in_order(row.make(), s.order))
+
+    return build_drawn
+
+
+def _any_matrix(s):
+    return _own(s)._replace(hard=False)
+
+
+def _full_matrix(s):
+    return _any_matrix(s)._replace(n=max(s.n, 8), p=max(s.p, 8))
+
+
+def _window(s):
+    side = min(max(s.p, 40), 160)
+    return _plain(s._replace(count=1, n=side, p=side, dtype=np.float64))
+
+
+def _elements(weight):
+    return lambda s: s.count * (20 + weight * s.n * s.p) + 5000 * s.n
+
+
+def _lasso_cost(s, solves=1):
+    calls = s.count * (1000 if s.shared else 5000) + s.designs * 30_000
+    return solves * (calls + _descents(s, 200 if s.hard else 20))
+
+
+def _pgd_cost(s):
+    """With the trials of chunk sizes, and the check."""
+    return 4 * _descents(s, 200) + 3e6 * min(s.designs, 12) + 50 * min(s.count, 12) * s.n * s.p
+
+
+def _loop_cost(solves):
+    return lambda s: _lasso_cost(_own(s), solves) + min(s.count, 20) * s.designs**0.5 * solves * 1e5
+
+
+_ridge, _ols = _least_squares(least_squares.ridge_row), _least_squares(least_squares.ols_row)
+_whole = partial(Family, single_calls=False)
+
+FAMILIES = {
+    "gd_filter": Family(partial(_filter, condition=False), _elements(30), _plain),
+    "gd_condition": Family(partial(_filter, condition=True), _elements(30), _plain),
+    "ridge_filter": Family(formulas.ridge_filter_row, _elements(5), _vectors),
+    "soft_threshold": Family(formulas.soft_threshold_row, _elements(5), _vectors),
+    "norm": Family(formulas.norm_row, _elements(5), _vectors),
+    "gd_risk": Family(partial(formulas.risk_row, descent=True), _elements(30), _plain),
+    "ridge_risk": Family(partial(formulas.risk_row, descent=False), _elements(30), _plain),
+    "lipschitz": Family(formulas.lipschitz_row, _svd, _own),
+    "pgd": Family(_pgd, _pgd_cost),
+    "l1_max": Family(formulas.l1_max_row, _products),
+    "lasso": Family(_lasso, _lasso_cost),
+    "lasso_path": Family(partial(_path, cv=False), _loop_cost(10)),
+    "lasso_cv": Family(partial(_path, cv=True), _loop_cost(100)),
+    "stability_selection": Family(_stability, _loop_cost(50), lambda s: s._replace(n=max(s.n, 8))),
+    "ridge": Family(_ridge, _svd),
+    "ols": Family(_ols, _svd),
+    "cond": Family(_least_squares(least_squares.cond_row), _svd, _own),
+    "gradient_descent": Family(
+        _least_squares(least_squares.descent_row), lambda s: _svd(s) + _descents(s, 4)
+    ),
+    "ridge_cv": Family(
+        _least_squares(least_squares.ridge_cv_row), lambda s: _svd(s) + _products(s, 20)
+    ),
+    "early_stop": Family(
+        _least_squares(least_squares.early_stop_row, peer="NumPy, SVD"),
+        lambda s: _svd(s) + 100 * s.count * (5 + min(s.n, s.p)),
+    ),
+    "svt": Family(_matrices(lowrank.svt_row), lambda s: 2 * _svd(s), _any_matrix),
+    "robust_pca": Family(
+        _matrices(lowrank.robust_pca_batch_row), lambda s: 50 * _svd(s), _full_matrix
+    ),
+    "complete": Family(_matrices(lowrank.soft_impute_row), lambda s: 50 * _svd(s), _full_matrix),
+    "tilt": _whole(lambda s, _: lowrank.tilt_row(s.p), lambda s: 0, _window),
+    "kernels.lasso": _whole(interfaces.in_loop(_lasso, interfaces.lasso_loop), _lasso_cost, _stack),
+    "kernels.pgd": _whole(interfaces.in_loop(_pgd, interfaces.pgd_loop), _pgd_cost, _stack),
+    "kernels.ridge": _whole(interfaces.in_loop(_ridge, interfaces.ridge_loop), _svd, _stack),
+    "kernels.ols": _whole(interfaces.in_loop(_ols, interfaces.ols_loop), _svd, _stack),
+    **{
+        name: _whole(
+            _estimator(name, alpha=0.05), lambda s: _lasso_cost(s) + 1e5 * s.count, _one_design
+        )
+        for name in ("Lasso", "ElasticNet")
+    },
+    "LassoCV": _whole(_estimator("LassoCV"), partial(_lasso_cost, solves=100), _one_target),
+    "Ridge": _whole(_estimator("Ridge"), _svd, _one_design),
+    "RidgeCV": _whole(
+        _estimator("RidgeCV", alphas=estimators.ALPHAS),
+        lambda s: _svd(s) + _products(s, 40),
+        _one_design,
+    ),
+    "lasso in Dask": _whole(
+        interfaces.under_dask(_lasso, ["scikit-learn kernel"]), _lasso_cost, _stack
+    ),
+    "ridge in Dask": _whole(
+        interfaces.under_dask(_ridge, ["NumPy, batched solve"]), _products, _stack
+    ),
+}
