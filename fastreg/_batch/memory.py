@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import nullcontext
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from .._checks import Array
 from .blocks import Box, boxes, chunk_size, input_block, normalised, within
 from .job import Chunk, Job
-from .shapes import Shapes
+from .shapes import Shape, Shapes
 from .threads import default_threads, run_tasks, serial_blas
 
 # Up to this, a call runs on the calling thread: it ends before Ctrl-C or a bar could matter.
@@ -30,55 +30,88 @@ def solve_in_memory(
     progress: bool | None,
 ) -> dict[str, Array]:
     """The job's fields. `arrays` have batch axes at full rank; `settings` go on every chunk."""
-    dtype, count = settings["dtype"], math.prod(shapes.batch)
+    count, rank = math.prod(shapes.batch), len(shapes.batch)
     template = Chunk()
-    vars(template).update(shapes.sizes, **settings, count=count, total=count, per_design=1)
+    attributes = vars(template)
+    attributes.update(_absences(job, tuple(arrays), settings["dtype"]), **shapes.sizes, **settings)
+    template.count, template.total, template.per_design = count, count, 1
     if job.summary:
-        vars(template).update(job.summary(arrays))
-    for name, spec in job.inputs.items():
-        if name not in arrays:
-            setattr(template, job.attribute(name), _absent(len(spec.core), spec.dtype or dtype))
+        attributes.update(job.summary(arrays))
     if count == 1 and job.cost(template) < _QUICK_NS and not progress:
-        return _solve_one(job, shapes, arrays, template)
+        return _solve_at_once(job, shapes, shapes.batch, arrays, template)
 
-    # Axes along which the design is shared go last, so that its instances are adjacent.
-    rank = len(shapes.batch)
-    design = [arrays[name].shape[:rank] for name in job.design if name in arrays]
-    order = sorted(range(rank), key=lambda axis: [own[axis] == 1 for own in design])
-    batch = tuple(shapes.batch[axis] for axis in order) or (1,)
-    outputs = _allocate(job, shapes, batch, dtype)
-    if count:
-        designs = math.prod(map(max, zip(*design, strict=True))) if design else count
-        template.per_design = count // designs
-        inputs = {
-            name: np.moveaxis(array, order, range(rank)) if rank else array[None]
-            for name, array in arrays.items()
-        }
-        _Batch(job, batch, inputs, outputs, template).solve(threads, progress)
-    return {
-        name: np.moveaxis(array.reshape(batch[:rank] + shapes.outputs[name][1]), range(rank), order)
-        for name, array in outputs.items()
-    }
+    design = tuple([arrays[name].shape[:rank] for name in job.design if name in arrays])
+    order, batch, template.per_design = _arrangement(shapes.batch, design)
+    if order:
+        arrays = {name: _reordered(array, order) for name, array in arrays.items()}
+    cost = max(job.cost(template), 1.0) if count else 1.0
+    size = max(chunk_size(cost, job.grain), job.least_chunk(template)) if count else 0
+    quick = count * cost < _QUICK_NS and not progress
+    if quick and 0 < count <= size:
+        fields = _solve_at_once(job, shapes, batch, arrays, template)
+    else:
+        outputs = _allocate(job, shapes, batch or (1,), template.dtype)
+        if count:
+            inputs = arrays if rank else {name: array[None] for name, array in arrays.items()}
+            _Batch(job, batch or (1,), inputs, outputs, template).solve(
+                size, quick, threads, progress
+            )
+        fields = {name: a.reshape(batch + shapes.outputs[name][1]) for name, a in outputs.items()}
+    if not order:
+        return fields
+    back = tuple(map(order.index, range(rank)))
+    return {name: _reordered(array, back) for name, array in fields.items()}
 
 
-def _solve_one(
-    job: Job[Any], shapes: Shapes, arrays: dict[str, Array], chunk: Chunk
+@lru_cache(maxsize=256)
+def _arrangement(batch: Shape, design: tuple[Shape, ...]) -> tuple[Shape, Shape, int]:
+    """The batch axes' new order (empty if unchanged), their lengths, and instances per design.
+
+    Axes along which the design is shared go last, so that its instances are adjacent.
+    """
+    order = sorted(range(len(batch)), key=lambda axis: [own[axis] == 1 for own in design])
+    count = math.prod(batch)
+    per_design = count // math.prod(map(max, zip(*design, strict=True))) if design and count else 1
+    return tuple(order) * (order != sorted(order)), tuple(batch[k] for k in order), per_design
+
+
+def _reordered(array: Array, order: Shape) -> Array:
+    return array.transpose(*order, *range(len(order), array.ndim))
+
+
+def _solve_at_once(
+    job: Job[Any], shapes: Shapes, batch: Shape, arrays: dict[str, Array], chunk: Chunk
 ) -> dict[str, Array]:
-    """One quick instance, for which the general path would cost more than the solver."""
-    attributes, dtype = vars(chunk), chunk.dtype
+    """One quick chunk, for which the general path would cost more than the solver."""
+    attributes, dtype, count, rank = vars(chunk), chunk.dtype, chunk.count, len(batch)
     for name, array in arrays.items():
-        block = array.reshape((1, *shapes.inputs[name][1]))
-        attributes[job.attribute(name)] = normalised(block, job.inputs[name], dtype)
+        spec, core = job.inputs[name], shapes.inputs[name][1]
+        rows = math.prod(array.shape[:rank]) if rank else 1
+        attributes[job.attribute(name)] = (
+            normalised(array.reshape((rows, *core)), spec, dtype)
+            if rows in (1, count)
+            else input_block(array, batch, spec, dtype)
+        )
     fields = {}
     for name, (core, public) in shapes.outputs.items():
-        attributes[name] = block = np.empty((1, *core), job.fields[name].dtype or dtype)
-        fields[name] = block.reshape(shapes.batch + public)
-    chunk.control = np.zeros(2)
+        attributes[name] = block = np.empty((count, *core), job.fields[name].dtype or dtype)
+        fields[name] = block.reshape(batch + public)
+    attributes["control"] = np.zeros(2)
+    if count > 1:
+        attributes["_once"] = _Once()
     job.solve(chunk)
     return fields
 
 
-@cache
+@lru_cache(maxsize=256)
+def _absences(job: Job[Any], given: tuple[str, ...], dtype: np.dtype[Any]) -> dict[str, Array]:
+    return {
+        job.attribute(name): _absent(len(spec.core), spec.dtype or dtype)
+        for name, spec in job.inputs.items()
+        if name not in given
+    }
+
+
 def _absent(ndim: int, dtype: Any) -> Array:
     empty = np.empty((1,) + (0,) * ndim if ndim else 0, dtype)
     empty.setflags(write=False)
@@ -139,21 +172,19 @@ class _Batch:
     def _block(self, name: str, view: Array, shape: tuple[int, ...]) -> Array:
         return input_block(view, shape, self.job.inputs[name], self.template.dtype)
 
-    def solve(self, threads: int | None, progress: bool | None) -> None:
-        count, cost = self.template.count, max(self.job.cost(self.template), 1.0)
-        size = max(chunk_size(cost, self.job.grain), self.job.least_chunk(self.template))
-        tasks = self._tasks(size)
-        if count <= size and count * cost < _QUICK_NS and not progress:
-            for _, task in tasks:
-                task(np.zeros(2))
-            return
+    def solve(self, size: int, quick: bool, threads: int | None, progress: bool | None) -> None:
+        count, tasks = self.template.count, self._tasks(size)
         threads = threads or default_threads()
         self.template.spare_threads = threads if count <= size else 0
         threads = min(threads, -(-count // size))
         # Chunks side by side would fight over BLAS's threads.
         uses_blas = count > size and self.largest_core >= _BLAS_ELEMENTS
         with serial_blas() if uses_blas else nullcontext():
-            run_tasks(tasks, count, threads, progress)
+            if quick and threads == 1:
+                for _, task in tasks:
+                    task(np.zeros(2))
+            else:
+                run_tasks(tasks, count, threads, progress)
 
     def _tasks(self, size: int) -> Iterator[tuple[int, Callable[[Array], None]]]:
         design = [self.varying[name] for name in self.job.design if name in self.varying]
