@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import Chunk, Job, Spec, run
+from ._batch import Chunk, Job, Spec, repeated, run
 from ._checks import NON_NEGATIVE, POSITIVE, Array, Range, flag
 from ._regression import REGRESSION_INPUTS
 from ._results import Iterates, Values
@@ -12,24 +12,30 @@ from .kernels.pgd_blocks import Inputs, Outputs, Plan
 from .kernels.pgd_lanes import MOST_COLUMNS, lanes_chunk, lanes_words
 from .kernels.pgd_rows import rows_chunk, rows_words
 from .kernels.prox import soft_threshold_chunk
+from .kernels.status import Status
 
 
 def _threshold(c: Chunk) -> None:
-    x, threshold = (
-        a if len(a) in (1, c.count) else a.repeat(c.count // len(a)) for a in (c.x, c.threshold)
-    )
+    x, threshold = (a if len(a) == 1 else repeated(a, c.count) for a in (c.x, c.threshold))
     soft_threshold_chunk(x, threshold, c.status, c.values)
 
 
 def _bound(c: Chunk) -> None:
-    lipschitz_chunk(c.X, c.l2, c.status, c.values, np.empty(lipschitz_words(c.n, c.p, c.values)))
+    def of_each_x() -> Array:
+        bounds = np.empty(len(c.X), c.dtype)
+        lipschitz_chunk(c.X, bounds, np.empty(lipschitz_words(c.n, c.p, bounds)))
+        return bounds
+
+    c.values[:] = repeated(c.shared(of_each_x), c.count) + repeated(c.l2, c.count)
+    c.status[:] = np.where(c.values < np.inf, Status.CONVERGED, Status.NOT_FINITE)
 
 
 def _iterate(c: Chunk) -> None:
     plan = Plan(c.n, c.p, c.per_design, c.longest * c.per_design, c.accelerate)
     inputs = Inputs(c.y, c.l1, c.l2, c.step_size, c.w0, c.steps, c.steps.argsort())
     out = Outputs(c.values, c.status, c.stable_step)
-    if c.total > 1 and c.p <= MOST_COLUMNS:
+    # Lanes form the Gram matrix again in each chunk, which a very tall shared X must not pay for.
+    if c.total > 1 and c.p <= MOST_COLUMNS and not (c.shares_design and c.n > 100 * c.count):
         X, work = np.ascontiguousarray(c.X), np.empty(lanes_words(plan, c.values))
         X.setflags(write=False)
         lanes_chunk(X, inputs, plan, out, work, c.control)

@@ -284,3 +284,33 @@ def test_the_kernel_refuses_wrong_sizes(tall):
     ):
         assert kernels.lasso(*arguments)[0] == fr.Status.BAD_SHAPE
     assert_array_equal(coef, 1)
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (100, 20), (20, 64), (10, 65)])
+def test_a_workspace_of_the_exact_size_is_enough(rng, shape):
+    X, y = rng.standard_normal(shape), rng.standard_normal(shape[0])
+    work = np.full_like(kernels.lasso_workspace(*shape, np.float64), np.nan)
+    assert kernels.l1_max(X, y, work) == pytest.approx(abs(y @ X).max())
+    assert kernels.lasso(X, y, 0.1, np.zeros(shape[1]), work)[0] == fr.Status.CONVERGED
+
+
+@given(st.integers(1, 16), st.sampled_from([0, 0.05, 1]), st.booleans(), st.sampled_from([0, 2]))
+def test_a_batch_of_few_columns(p, fraction, positive, l2):
+    rng = np.random.default_rng(p)
+    X, y = rng.standard_normal((99, 20, p)).cumsum(-1), rng.standard_normal((99, 20))
+    X[::7, :, 0] = X[::7, :, -1]
+    l1 = fraction * fr.l1_max(X, y, positive=positive)
+    fit = fr.lasso(X, y, l1, l2=l2, positive=positive)
+    assert fraction < 1 or not fit.coef.any()
+    for i in range(99):
+        assert violation(X[i], y[i], l1[i], fit.coef[i], l2, positive=positive) < 1e-10
+
+
+def test_a_coefficient_that_overflows_is_reported():
+    with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
+        fr.lasso(np.float32([[1e-20]]), np.float32([1e20]), 0)
+
+
+def test_a_path_needs_an_axis_of_penalties(tall):
+    with pytest.raises(ValueError, match="l1s must have shape"):
+        fr.lasso_path(*tall, 0.5)

@@ -149,3 +149,12 @@ def test_l1_logistic_regression_matches_scikit_learn():
         C=1 / 5, l1_ratio=1, solver="liblinear", fit_intercept=False, tol=1e-10, max_iter=10**4
     )
     assert_allclose(w, peer.fit(X, y).coef_[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(200, 21), (5, 21)])
+def test_nan_stays_out_of_the_padding(rng, shape):
+    X, y = rng.standard_normal(shape), np.r_[np.nan, np.ones(shape[0] - 1)]
+    with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
+        assert np.isnan(fr.pgd(X, y, 1, 5)).all()
+    with pytest.warns(fr.SolverWarning, match="DIVERGED"):
+        assert not np.isfinite(fr.pgd(X, np.ones(len(X)), 1, 500, step_size=10)).any()

@@ -64,3 +64,11 @@ def without_repeats(array: Array, rank: int) -> Array:
     if 0 not in array.strides[:rank]:
         return array
     return array[tuple(slice(None if stride else 1) for stride in array.strides[:rank])]
+
+
+def repeated(block: Array, rows: int) -> Array:
+    """An input block with at least so many rows."""
+    if len(block) < rows:
+        block = block.repeat(rows // len(block), axis=0)
+        block.setflags(write=False)
+    return block

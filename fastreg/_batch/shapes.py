@@ -35,7 +35,7 @@ def resolve(
         if not shape and spec.axes.endswith("?"):
             shape = (1,)
             dropped.update(spec.core)
-        elif not shape and spec.optional:
+        elif not shape and spec.optional and sizes.keys() >= set(spec.core):
             shape = tuple(sizes[axis] for axis in spec.core)
         rank = len(shape) - len(spec.core)
         expected = f"{name} must have shape (..., {', '.join(spec.core)})"

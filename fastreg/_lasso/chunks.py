@@ -7,6 +7,7 @@ import numpy as np
 from .._batch import Chunk, Spec
 from .._checks import NON_NEGATIVE, Array, Range, flag, masks_as_weights, whole_number
 from .._regression import REGRESSION_INPUTS
+from ..kernels.chunks import PROGRESS
 from ..kernels.sparse.basis import wants_whole_gram
 from ..kernels.sparse.paths import Inputs, Outputs, Task, default_tol, lasso_words, path_chunk
 from ..kernels.sparse.problem import Settings
@@ -19,7 +20,7 @@ INPUTS = {
 DESIGN = ("X", "weights")
 GRID_SIZE, GRID_RATIO = 100, 1e-3
 _RATIO = Range("above 0 and at most 1", np.finfo(float).tiny, 1.0)
-_NO_TOP, _NO_GRID, _NO_START = np.empty(0), np.empty((0, 0)), np.empty((1, 0))
+_NO_TOP, _NO_GRID, _NO_START = np.empty((0, 2)), np.empty((0, 0)), np.empty((1, 0))
 _FIRST = np.zeros((1, 1), np.intp)
 
 
@@ -99,9 +100,11 @@ def solve_paths(
     for_x, for_rest = lasso_words(c.n, c.p, per_design, A)
     work, shared = np.empty(for_rest), c.shares_design and not resample
     task = Task(per_design, getattr(c, "min_ratio", 0.0), counting, False, only_unsolved)
+    # A subsample is only part of the chunk's work, so it heeds Ctrl-C but reports no progress.
+    control = c.control[:PROGRESS] if resample else c.control
 
     def call(task: Task, out: Outputs, basis: Array) -> Array:
-        path_chunk(c.X, inputs, settings, task, out, basis, work, c.control)
+        path_chunk(c.X, inputs, settings, task, out, basis, work, control)
         return basis
 
     if shared:

@@ -95,18 +95,18 @@ def _solve_lasso(c: Chunk) -> None:
         rescue(c, settings_of(c).tol)
 
 
-def find_top(c: Chunk) -> Array:
-    top = np.empty(c.count)
-    solve_paths(c, new_outputs(c, 0)._replace(top=top))
+def find_top(c: Chunk, **grid: Array) -> Array:
+    """Each instance's l1_max and its status. A `grid` is filled with the default penalties."""
+    top = np.empty((c.count, 2))
+    solve_paths(c, new_outputs(c, 0)._replace(top=top, **grid))
     return top
 
 
 def _solve_top(c: Chunk) -> None:
-    top = find_top(c)
+    top, c.status[:] = find_top(c).T
     # Rounded up, so that a float32 result still gives exact zeros.
     c.values[:] = top
     np.nextafter(c.values, np.inf, out=c.values, where=c.values < top)
-    c.status[:] = np.where(np.isnan(top), Status.NOT_FINITE, Status.CONVERGED)
 
 
 def _solve_path(c: Chunk) -> None:
@@ -115,7 +115,7 @@ def _solve_path(c: Chunk) -> None:
         c.l1s.reshape(len(c.given_l1s), -1, c.A)[:] = c.given_l1s[:, None]
         solve_paths(c, out, c.given_l1s, w0=c.w0)
     else:
-        solve_paths(c, out._replace(top=np.empty(c.count), grid=c.l1s))
+        solve_paths(c, out._replace(top=np.empty((c.count, 2)), grid=c.l1s))
 
 
 _START = Spec("p", float, optional=True)
@@ -154,7 +154,7 @@ def _one_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> Las
     """
     if not (type(X) is type(y) is np.ndarray and X.dtype == y.dtype == _FLOAT64):
         return None
-    if not (X.ndim == 2 and y.ndim == 1 and 0 < X.size <= _SMALL):
+    if not (X.ndim == 2 and y.ndim == 1 and 0 < X.size <= _SMALL and X.flags.forc and y.flags.forc):
         return None
     if not (isinstance(l1, float | int) and isinstance(l2, float | int) and l1 + l2 < np.inf):
         return None
@@ -218,7 +218,7 @@ def l1_max(
     progress: bool | None = None,
 ) -> Array:
     """The least l1 at which `lasso`, with these options, sets every penalised coefficient to 0."""
-    options = options_of(positive, intercept, standardize, 0.0, DEFAULT_MAX_ITER)
+    options = options_of(positive, intercept, standardize, 1e-12, DEFAULT_MAX_ITER)
     arguments = data_of(X, y, weights, l2, penalty_factor)
     return run(_L1_MAX, arguments, threads, progress, **options).values
 

@@ -1,12 +1,13 @@
 """The lasso on folds and subsamples, which are row weights on the same X."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, repeated, run
 from .._checks import NON_NEGATIVE, Array, Range, choice, is_lazy, whole_number
 from .._results import Fit, Result
 from ..kernels.selection import deal
@@ -60,10 +61,6 @@ class Stability(Result):
     advice = Fit.advice
 
 
-def _repeated(block: Array, rows: int) -> Array:
-    return block if len(block) == rows else block.repeat(rows // len(block), axis=0)
-
-
 def _row_weights(c: Chunk) -> Array:
     return c.weights if c.weights.size else np.ones((1, c.n))
 
@@ -78,24 +75,21 @@ def _shuffled(weights: Array, seed: int, draw: int) -> Array:
 def _solve_on(c: Chunk, weights: Array, kept: Array, l1s: Array, out: Outputs, **task: Any) -> None:
     """Solve on the `kept` rows, with the penalties scaled by those rows' share of the weight."""
     part = weights * kept
-    share = _repeated(part.sum(1) / weights.sum(1).clip(np.finfo(float).tiny), c.count)
-    l1s, l2 = share[:, None] * _repeated(l1s, c.count), share * _repeated(c.l2, c.count)
+    share = repeated(part.sum(1) / weights.sum(1).clip(np.finfo(float).tiny), c.count)
+    l1s, l2 = share[:, None] * repeated(l1s, c.count), share * repeated(c.l2, c.count)
     solve_paths(c, out, l1s, resample=(part, l2), **task)
 
 
 def _cross_validate(c: Chunk) -> None:
     if c.given_l1s.size:
-        c.l1s[:] = _repeated(c.given_l1s, c.count)
+        c.l1s[:] = repeated(c.given_l1s, c.count)
     else:
-        c.l1s[:] = find_top(c)[:, None] * np.geomspace(1, c.min_ratio, c.A)
+        find_top(c, grid=c.l1s)
     rows = max(len(c.weights), len(c.folds))
-    weights = _repeated(_row_weights(c), rows)
-    if c.folds.size:
-        labels = _repeated(c.folds, rows)
-    else:
-        if c.n_folds > c.n:
-            raise ValueError(f"folds must be at most the {c.n} rows of X, but got {c.n_folds}")
-        labels = _shuffled(weights, c.seed, 0) % c.n_folds
+    weights = repeated(_row_weights(c), rows)
+    labels = repeated(c.folds, rows) if c.folds.size else _shuffled(weights, c.seed, 0) % c.n_folds
+
+    names, done = np.unique(labels), itertools.count(1)
 
     def score(label: float) -> tuple[Array, Array, Array]:
         out, held, errors = (
@@ -105,9 +99,10 @@ def _cross_validate(c: Chunk) -> None:
         )
         _solve_on(c, weights, labels != label, c.l1s, out)
         held_out_errors(c.X, c.y, held, out.coef, out.intercept, errors)
-        return errors, _repeated(held.sum(1), c.count), out.status.max(1)
+        c.tick(next(done) / len(names))
+        return errors, repeated(held.sum(1), c.count), out.status.max(1)
 
-    errors, sizes, statuses = map(np.array, zip(*c.map(score, np.unique(labels)), strict=True))
+    errors, sizes, statuses = map(np.array, zip(*c.map(score, names), strict=True))
     choose_penalties(errors, sizes, c.l1s, c.one_se, c.scores, c.score_errors, c.l1, c.at_edge)
     solve_at(c, np.nan_to_num(c.l1))
     np.maximum(c.status, statuses.max(0), out=c.status)
@@ -119,6 +114,8 @@ def _count_selections(c: Chunk) -> None:
     weights = _row_weights(c)
     size = np.floor(c.fraction * np.count_nonzero(weights, axis=1, keepdims=True)).clip(1)
 
+    done = itertools.count(1)
+
     def count(draws: range) -> tuple[Array, Array]:
         out, worst = new_outputs(c, c.A, np.zeros_like(c.frequency)), np.zeros_like(c.status)
         for draw in draws:
@@ -126,7 +123,7 @@ def _count_selections(c: Chunk) -> None:
                 c, weights, _shuffled(weights, c.seed, draw) < size, c.l1s, out, counting=True
             )
             np.maximum(worst, out.status.max(1), out=worst)
-            c.tick(draw / c.n_resamples)
+            c.tick(next(done) / c.n_resamples)
         return out.coef, worst
 
     c.frequency[:] = c.status[:] = 0
@@ -204,13 +201,16 @@ def lasso_cv(
     if not shuffled and seed != 0:
         raise ValueError("seed shuffles rows into a number of folds: pass it or labels, not both")
     arguments = data_of(X, y, weights, l2, penalty_factor)
+    n_folds, rows = whole_number("folds", folds, 2) if shuffled else 0, np.shape(X)[-2:-1]
+    if rows and n_folds > rows[0]:
+        raise ValueError(f"folds must be at most the {rows[0]} rows of X, but got {n_folds}")
     arguments |= {"l1s": l1s, "folds": None if shuffled else _fold_labels(folds)}
     return run(
         _CV,
         arguments,
         threads,
         progress,
-        n_folds=whole_number("folds", folds, 2) if shuffled else 0,
+        n_folds=n_folds,
         one_se=choice("rule", rule, ("min", "1se")) == "1se",
         seed=whole_number("seed", seed, 0),
         **options_of(positive, intercept, standardize, tol, max_iter),

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, repeated, run
 from .._checks import NON_NEGATIVE, Array, flag, masks_as_weights, whole_number
 from .._regression import REGRESSION_INPUTS
 from .._results import Fit
 from ..kernels import leave_one_out
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from .designs import Designs, frozen, repeated
+from .designs import Designs, frozen
 from .spectrum import Spectra, least_chunk, spectral_cost
 
 _GRID_SIZE = 50

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, repeated, run
 from .._checks import NON_NEGATIVE, POSITIVE, STEPS, Array
 from .._regression import REGRESSION_INPUTS
 from .._results import Iterates
 from ..kernels import filter_paths
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from .designs import frozen, repeated, times
+from .designs import frozen, times
 from .spectrum import least_chunk, spectral_cost, spectrum
 from .svd import Svd
 

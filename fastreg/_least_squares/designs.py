@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._batch import Chunk
+from .._batch import Chunk, repeated
 from .._checks import Array
 from ..kernels import orthogonal_chunks, staging
 from ..kernels.simd import LANES
@@ -25,11 +25,6 @@ def c_ordered(matrices: Array) -> tuple[Array, bool]:
     """The stack or, if that saves a copy, the stack of its transposes; and which it is."""
     transposed = not matrices.flags.c_contiguous and matrices.mT.flags.c_contiguous
     return frozen(matrices.mT if transposed else matrices), transposed
-
-
-def repeated(block: Array, rows: int) -> Array:
-    """An input block with at least so many rows."""
-    return block if len(block) >= rows else frozen(np.repeat(block, rows // len(block), axis=0))
 
 
 def times(rows: Array, matrices: Array, out: Array | None = None) -> Array:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, repeated, run
 from .._checks import (
     NON_NEGATIVE,
     POSITIVE,
@@ -22,7 +22,7 @@ from .._results import Fit, Iterates
 from ..kernels import stopping
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from .designs import Designs, frozen, repeated, times
+from .designs import Designs, frozen, times
 from .gram_svd import over
 from .spectrum import Spectra, least_chunk, spectral_cost
 

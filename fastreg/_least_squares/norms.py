@@ -6,13 +6,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, repeated, run
 from .._checks import Array, choice
 from .._results import Values
 from ..kernels import norms
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from .designs import repeated
 from .svd import singular_values, svd_cost
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._batch import Chunk
+from .._batch import Chunk, repeated
 from .._checks import Array
 from ..kernels import leave_one_out
 from ..kernels.normal_equations import PENDING
 from ..kernels.status import Status
-from .designs import Designs, repeated, times
+from .designs import Designs, times
 from .solvers import by_qr
 from .spectrum import Spectra
 

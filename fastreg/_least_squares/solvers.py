@@ -5,13 +5,13 @@ from functools import reduce
 
 import numpy as np
 
-from .._batch import Chunk
+from .._batch import Chunk, repeated
 from .._checks import Array
 from ..kernels import normal_equations, normal_lanes, orthogonal_chunks, staging
 from ..kernels.normal_equations import PENDING
 from ..kernels.simd import LANES
 from ..kernels.status import Status
-from .designs import Designs, c_ordered, orthogonal_factors, plain_blur, repeated, times
+from .designs import Designs, c_ordered, orthogonal_factors, plain_blur, times
 
 # Lanes win while the order is small and a shared X is cheap to repeat. Whole matrices go in if
 # they fit the first-level cache, or the second where one at a time would be awkward.

@@ -10,11 +10,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from numba import njit, types
+from numba import config, njit, types
 from numpy.typing import NDArray
 
 from ._cache import KernelCache
 from ._pipeline import HelperCompiler, KernelCompiler
+
+if config.DISABLE_JIT:
+    raise ImportError("fastreg's vector code only runs compiled: unset NUMBA_DISABLE_JIT")
 
 Array = NDArray[Any]
 Compiled = Any  # a function, or Numba's dispatcher for one

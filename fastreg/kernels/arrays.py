@@ -6,6 +6,7 @@ from ._jit import Array, helper, inline
 from .simd import lanes, load, load_first, store_first, total, transpose_tile, zeros
 from .workspace import operand, target
 
+EPS = 2.0**-52
 #: Sums of squares between this and its reciprocal have lost nothing to underflow or overflow.
 SAFE_SQUARE = 1e-280
 

@@ -8,7 +8,7 @@ Entries must be finite, and the largest of order 1.
 from typing import NamedTuple
 
 from ._jit import Array, helper, inline
-from .design import EPS
+from .arrays import EPS
 from .lane_algebra import get, put
 from .simd import LANES, Vector, bits, maximum, splat, sqrt, where, zeros
 from .workspace import Arena, take

@@ -40,5 +40,5 @@ def interrupted(control: Array) -> bool:
 
 @inline
 def report_progress(control: Array, fraction: float) -> None:
-    if len(control):
+    if len(control) > PROGRESS:
         control[PROGRESS] = fraction

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._jit import Array, helper, inline
-from .arrays import SAFE_SQUARE, careful_norm, contiguous, copy_matrix, dot, fill
+from .arrays import EPS, SAFE_SQUARE, careful_norm, contiguous, copy_matrix, dot, fill
 from .simd import (
     LANES,
     Vector,
@@ -29,7 +29,6 @@ from .simd import (
 )
 from .workspace import Arena, operand, padded, shaped, take
 
-EPS = float(np.finfo(np.float64).eps)
 # Positions in `Design.facts`.
 _COUNT, _WEIGHT, _HEAVIEST, _WEIGHTED, _CENTRED = range(5)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from numba import uintp
 
 from ._jit import Array, helper, inline
+from .arrays import EPS
 from .products import gram
 from .simd import (
     LANES,
@@ -27,7 +28,6 @@ from .simd import (
 from .tridiagonal import reflect_back, tridiagonalise
 from .workspace import Arena, take
 
-EPS = 2.0**-52
 # Two registers of eigenvalues hide the latency of the recurrences.
 STRIP = 2 * LANES
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ._jit import Array, helper, inline
-from .arrays import contiguous, copy, copy_matrix, fill
+from .arrays import copy, copy_matrix
 from .lipschitz import LOOSE, eigenvalue_bound, squared_norm_bound
 from .products import combine, gram, matmul, matvec
-from .simd import bits, lanes, load, lowest_bit, store, zeros
+from .simd import lanes, load, store, zeros
 from .workspace import Arena, padded, take
 
 # A Gram matrix wider than this and than X is tall is not worth its memory.
@@ -51,17 +51,6 @@ def load_curvature(X: Array, curvature: Curvature, squares: Array) -> None:
         curvature.bound[0] = squared_norm_bound(X, squares, LOOSE)
 
 
-@helper
-def correlate(X: Array, Y: Array, out: Array) -> None:
-    """out = Y @ X, with zeros in its padding."""
-    if len(Y) == 1 and (contiguous(X) or contiguous(X.T)):
-        matvec(X.T, Y[0], out[0])
-    else:
-        matmul(Y, X, out)
-    for i in range(len(Y)):
-        fill(out[i, X.shape[1] :], 0)
-
-
 class Supports(NamedTuple):
     """Where each iterate of a block is not zero, and room to gather those that are dense."""
 
@@ -76,26 +65,13 @@ class Supports(NamedTuple):
 @inline
 def take_supports(scratch: Arena, rows: int, n: int, p: int, like: Array) -> Supports:
     return Supports(
-        take(scratch, (rows, padded(p, like)), np.uint32),
+        take(scratch, (rows, p), np.uint32),
         take(scratch, rows, np.intp),
         take(scratch, rows, np.uint32),
         take(scratch, (rows, padded(p, like)), like),
         take(scratch, (rows, padded(n, like)), like),
         take(scratch, (rows, padded(p, like)), like),
     )
-
-
-@inline
-def find_support(w: Array, out: Array) -> int:
-    """List where w, of whole registers, is not zero; return how many places that is."""
-    size = np.uintp(0)
-    for j in range(0, len(w), lanes(w)):
-        found = bits(load(zeros(w), w, j) != 0)
-        while found:
-            out[size] = j + lowest_bit(found)
-            size += np.uintp(1)
-            found &= found - 1
-    return int(np.intp(size))
 
 
 @inline

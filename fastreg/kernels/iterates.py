@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ._jit import Array, helper, inline
-from .gradients import Curvature, Supports, dense_products, find_support
-from .products import add_rows, by_strips
+from .gradients import Curvature, Supports, dense_products
+from .products import add_rows, by_strips, find_support
 from .prox import momentum, shrink
 from .simd import Vector, bits, differ, lanes, load, prefetch, store, zeros
 from .workspace import Arena, shaped, take

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ._jit import Array, helper, inline, kernel
-from .arrays import copy_matrix, fill
+from .arrays import EPS, copy_matrix, fill
 from .chunks import row
-from .design import EPS, Design, row_count, total_weight
+from .design import Design, row_count, total_weight
 from .filters import ridge_factor
 from .products import matmul
 from .selection import at_edge, log_grid

@@ -6,11 +6,9 @@ import numpy as np
 
 from ._jit import Array, helper, inline, kernel
 from .arrays import dot
-from .chunks import row
 from .lane_algebra import get, lane_gram, put
 from .products import gram
 from .simd import bits, lanes, load, sqrt, store, where, zeros
-from .status import Status
 from .workspace import arena, measuring_arena, operand, padded, shaped, stack, take, words_needed
 
 #: How far above the truth the bound may be, by default and on request.
@@ -101,10 +99,7 @@ def lipschitz_words(n: int, p: int, like: Array) -> int:
 
 
 @kernel
-def lipschitz_chunk(X: Array, l2: Array, status: Array, out: Array, work: Array) -> None:
-    squares, count = take(arena(work), squares_shape(X.shape[1], X.shape[2], out), out), len(out)
+def lipschitz_chunk(X: Array, out: Array, work: Array) -> None:
+    squares = take(arena(work), squares_shape(X.shape[1], X.shape[2], out), out)
     for d in range(len(X)):
-        bound = squared_norm_bound(X[d], squares, LOOSE)
-        for i in range(d * count // len(X), (d + 1) * count // len(X)):
-            out[i] = bound + l2[row(l2, i, count)]
-            status[i] = Status.CONVERGED if out[i] < np.inf else Status.NOT_FINITE
+        out[d] = squared_norm_bound(X[d], squares, LOOSE)

@@ -2,7 +2,7 @@
 
 import math
 
-from ._jit import Array, helper, inline
+from ._jit import Array, helper, inline, kernel
 from .arrays import fill
 from .simd import LANES, lanes, largest, load, load_first, maximum, store, total, zeros
 from .workspace import operand
@@ -29,6 +29,12 @@ def _peak(values: Array) -> float:
     return maximum(largest(most), size) + total(poison) if bulk else size
 
 
+@kernel
+def power_of_two(peak: float) -> float:
+    """A unit near `peak` by which division is exact, and whose reciprocal is finite."""
+    return math.ldexp(1.0, min(max(math.frexp(peak)[1], -1000), 1000))
+
+
 @helper
 def normalise(values: Array, size: float) -> float:
     """Divide whole registers by a power of two near their `peak`, and return that power.
@@ -38,7 +44,7 @@ def normalise(values: Array, size: float) -> float:
     if size != size:
         fill(values, 0.0)
         return size
-    scale = math.ldexp(1.0, min(max(math.frexp(size)[1], -1020), 1020))
+    scale = power_of_two(size)
     for i in range(0, len(values), LANES):
         store(load(zeros(values), values, i) * (1 / scale), values, i)
     return scale

@@ -23,6 +23,7 @@ from .eigenpairs import (
     take_spectrum,
 )
 from .lapack import routine
+from .magnitudes import power_of_two
 from .products import matmul
 from .prox import shrink
 from .simd import LANES, iota, largest, load, maximum, sqrt, store, total, where, zeros
@@ -132,12 +133,6 @@ def _singular_pairs(work: Thresholding, threshold: float) -> int:
 def rescale(x: Array, factor: float) -> None:
     for i in range(len(x)):
         x[i] *= factor
-
-
-@kernel
-def power_of_two(peak: float) -> float:
-    """A unit near `peak` by which division is exact, and whose reciprocal is finite."""
-    return math.ldexp(1.0, min(max(math.frexp(peak)[1], -1000), 1000))
 
 
 @inline

@@ -10,8 +10,7 @@ import math
 from typing import NamedTuple
 
 from ._jit import Array, helper, inline
-from .arrays import copy_matrix, dot, fill
-from .design import EPS
+from .arrays import EPS, copy_matrix, dot, fill
 from .householder import BLOCK, apply_q, eliminate, qr, reflect, tail_norm
 from .magnitudes import normalise, peak
 from .workspace import (

@@ -111,7 +111,6 @@ def clear(scratch: Scratch) -> None:
     block = scratch.block
     fill(shaped(block.w, (block.w.size,)), 0)
     fill(shaped(block.points, (block.w.size,)), 0)
-    scratch.tight[0] = np.nan
 
 
 @inline

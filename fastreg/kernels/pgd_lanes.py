@@ -7,11 +7,10 @@ import numpy as np
 from ._jit import Array, inline, kernel
 from .arrays import copy
 from .chunks import row
-from .gradients import correlate
 from .lane_algebra import Upcoming, add_product, flipped, get, lane_gram, put, to_lanes
 from .lipschitz import lane_bounds
 from .pgd_blocks import Inputs, Outputs, Plan, Scratch, admit, clear, run_block, take_scratch
-from .products import gram
+from .products import correlate, gram
 from .simd import LANES, lanes, load, store, zeros
 from .workspace import (
     Arena,
@@ -76,6 +75,7 @@ def lanes_chunk(
     """X is C-ordered."""
     scratch, grams, group = _take_all(arena(work), plan, out.iterates)
     count, p, stride, place = len(out.status), plan.p, lanes(grams), stack(1, np.intp)
+    scratch.tight[0] = np.nan
     for first in range(0, count, _ROWS * stride):
         members = range(first, min(first + _ROWS * stride, count))
         clear(scratch)

@@ -7,8 +7,9 @@ import numpy as np
 from ._jit import Array, allocating, inline, kernel
 from .arrays import copy, dot, fill
 from .chunks import row
-from .gradients import WIDEST_GRAM, correlate, load_curvature, take_curvature
+from .gradients import WIDEST_GRAM, load_curvature, take_curvature
 from .pgd_blocks import Inputs, Outputs, Plan, Scratch, admit, clear, run_block, take_scratch
+from .products import correlate
 from .status import Status, as_status
 from .workspace import Arena, arena, measuring_arena, operand, shaped, stack, take, words_needed
 
@@ -44,7 +45,7 @@ def rows_chunk(
     count, run = len(out.status), len(out.status) // len(X)
     curvature = take_curvature(arena(for_x), plan.n, plan.p, plan.products, out.iterates)
     scratch, targets = _take_rest(arena(work), plan, out.iterates)
-    offset = scratch.block.offset
+    offset, scratch.tight[0] = scratch.block.offset, np.nan
     for d in range(len(X)):
         own = operand(X[d])
         if not loaded:

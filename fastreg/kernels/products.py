@@ -5,17 +5,20 @@ Outputs have contiguous rows and overlap no input.
 
 from typing import Any
 
+import numpy as np
 from numba import uintp
 
 from ._jit import Array, Compiled, helper, inline
-from .arrays import contiguous, copy_matrix
+from .arrays import contiguous, copy_matrix, fill
 from .lapack import routine
 from .simd import (
     LANES,
     Vector,
+    bits,
     lanes,
     load,
     load_first,
+    lowest_bit,
     prefetch,
     store,
     store_first,
@@ -252,3 +255,30 @@ def _matvec(A: Array, x: Array, out: Array) -> None:
             for j in range(first, min(first + block, n)):
                 sums += x[j] * load_first(wide, A.T, (j, i), m - i)
             store_first(sums, out, i, m - i)
+
+
+@helper
+def correlate(X: Array, Y: Array, out: Array) -> None:
+    """out = Y @ X, with zeros in its padding."""
+    if len(Y) == 1 and (contiguous(X) or contiguous(X.T)):
+        matvec(X.T, Y[0], out[0])
+    else:
+        matmul(Y, X, out)
+    for i in range(len(Y)):
+        fill(out[i, X.shape[1] :], 0)
+
+
+@inline
+def find_support(w: Array, out: Array) -> int:
+    """List where w, of whole registers, is not zero; return how many places that is.
+
+    Places from len(out) on are padding, which a NaN may have reached, and do not count.
+    """
+    size = np.uintp(0)
+    for j in range(0, len(w), lanes(w)):
+        found = bits(load(zeros(w), w, j) != 0) & (1 << min(len(out) - j, lanes(w))) - 1
+        while found:
+            out[size] = j + lowest_bit(found)
+            size += np.uintp(1)
+            found &= found - 1
+    return int(np.intp(size))

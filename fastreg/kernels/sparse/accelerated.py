@@ -10,8 +10,7 @@ import numpy as np
 from .._jit import Array, helper, inline
 from ..arrays import copy, dot
 from ..chunks import interrupted
-from ..gradients import find_support
-from ..products import combine, matvec
+from ..products import combine, find_support, matvec
 from ..prox import momentum, shrink
 from ..simd import LANES, load, store, total, zeros
 from ..workspace import Arena, padded, take

@@ -15,8 +15,7 @@ from ..design import (
     select_rows,
     take_design,
 )
-from ..gradients import correlate
-from ..products import gram
+from ..products import correlate, gram
 from ..simd import LANES, load, sqrt, store, zeros
 from ..workspace import Arena, operand, padded, take
 from .factor import skewed

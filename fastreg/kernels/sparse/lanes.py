@@ -101,7 +101,7 @@ def lanes_chunk(
                 _sweep(group, settings.positive)
             for j in range(0, min(n, 64) * LANES if turn == 1 else 0, LANES):
                 prefetch(y, (end, j))
-            _solve_on_support(group, upcoming)
+            _solve_on_support(group, rounding[0], upcoming)
             solved = awaited & _certify(group, settings, rounding)
             awaited ^= solved
             for lane in range(end - first):
@@ -159,9 +159,10 @@ def _signed(size: Vector, sign: Vector) -> Vector:
 
 
 @inline
-def _solve_on_support(group: Group, upcoming: Upcoming) -> None:
+def _solve_on_support(group: Group, noise: float, upcoming: Upcoming) -> None:
     """Replace w by the minimiser with its support and signs, with 0 wherever a sign flips."""
-    p, l1, G = len(group.w), get(group.figures, _L1), group.gram
+    p, G = len(group.w), group.gram
+    l1, squares = get(group.figures, _L1), get(group.figures, _SQUARES)
     for j in range(p):
         w = get(group.w, j)
         put(group.solution, j, where(w != 0, get(group.target, j) - _signed(l1, w), 0))
@@ -172,6 +173,8 @@ def _solve_on_support(group: Group, upcoming: Upcoming) -> None:
     lane_solve(group.system, group.solution, upcoming)
     for j in range(p):
         exact = get(group.solution, j)
+        # What rounding alone could produce is 0, as it must be at l1_max.
+        exact = where(exact * exact * get(G, j * p + j) > noise**2 * squares, exact, 0)
         put(group.w, j, where(exact * get(group.w, j) > 0, exact, 0))
         put(group.correlation, j, get(group.target, j))
     add_product(G, (p, p, 1, p), group.w, -1.0, group.correlation)
@@ -190,7 +193,7 @@ def _certify(group: Group, settings: Settings, rounding: tuple[float, float]) ->
             get(group.correlation, j),
             get(group.gram, j * p + j),
         )
-        safe &= bits(size > _SAFE) & bits(size < 1 / _SAFE)
+        safe &= bits(size > _SAFE) & bits(size < 1 / _SAFE) & bits(w * w < 1 / _SAFE)
         put(group.spare, j, sqrt(size))
         length += abs(w) * get(group.spare, j)
         penalty += l1 * abs(w) + 0.5 * l2 * w * w

@@ -57,7 +57,7 @@ class Outputs(NamedTuple):
     gap: Array
     n_iter: Array
     status: Array
-    top: Array  # (count,) for each l1_max, or empty
+    top: Array  # (count, 2) for each l1_max and its status, or empty
     grid: Array  # if not empty, the penalties are chosen here and `l1s` is not read
 
 
@@ -186,9 +186,10 @@ def _follow_path(
                 X, basis, solver, target, progress, settings, control, upcoming
             )
         if turn < 0:
-            out.top[i] = scale * entry_penalty(solver.full, solver.unit, settings.positive)
+            top = scale * entry_penalty(solver.full, solver.unit, settings.positive)
+            out.top[i, 0], out.top[i, 1] = top, status.value
             if len(out.grid):
-                log_grid(out.top[i], task.min_ratio, out.grid[i])
+                log_grid(top, task.min_ratio, out.grid[i])
             continue
         if out.coef.itemsize == 4:
             gap += rounding_cost(solver.full, _EPS32)
@@ -201,7 +202,8 @@ def _follow_path(
             for j in range(len(scratch.coef)):
                 out.coef[i, a, j] += solver.full.w[j] != 0
         else:
-            unscale(solver.full, basis, scale, out.coef[i, a])
+            if not unscale(solver.full, basis, scale, out.coef[i, a]):
+                out.status[i, a] = Status.NOT_FINITE
             out.intercept[i, a] = fitted_intercept(basis.design, mean, out.coef[i, a])
         report_progress(control, (i + (turn + 1) / A) / count)
 
@@ -212,6 +214,7 @@ def _give_up(out: Outputs, i: int) -> None:
         fill(out.coef[i, a], np.nan)
         out.intercept[i, a] = out.gap[i, a] = np.nan
         out.status[i, a], out.n_iter[i, a] = Status.NOT_FINITE, 0
-    fill(out.top[i : i + 1], np.nan)
+    if len(out.top):
+        out.top[i, 0], out.top[i, 1] = np.nan, Status.NOT_FINITE.value
     if len(out.grid):
         fill(out.grid[i], np.nan)

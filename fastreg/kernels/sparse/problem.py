@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Array, helper, inline
-from ..design import EPS
+from ..arrays import EPS
 from ..simd import (
     LANES,
     Vector,

@@ -7,8 +7,7 @@ import numpy as np
 from .._jit import Array, allocating, inline, kernel
 from ..arrays import fill
 from ..chunks import row
-from ..gradients import find_support
-from ..products import combine
+from ..products import combine, find_support
 from ..selection import at_edge
 from ..simd import LANES, load_first, total, zeros
 from ..workspace import padded
@@ -85,7 +84,7 @@ def choose_penalties(
                 best, lowest, margin = a, score, error
         chosen[i], edge[i] = l1s[i, best], at_edge(l1s[i], best)
         for a in range(l1s.shape[1] if one_se else 0):
-            if scores[i, a] <= lowest + margin:
+            if _over_folds(errors[:, i, a], sizes[:, i])[0] <= lowest + margin:
                 chosen[i] = max(chosen[i], l1s[i, a])
 
 

@@ -16,10 +16,10 @@ from .problem import Settings
 @allocating
 def lasso_workspace(n: int, p: int, dtype: Any = np.float64) -> Array:
     """Scratch for `lasso` and `l1_max` on any problem of up to n rows and p columns."""
-    for_x, for_rest = lasso_words(n, p, 1, 1)
-    # A narrower problem may keep a whole Gram matrix, which the widest does not.
+    for_x, for_rest = lasso_words(n, p, 1, 0)  # with a working set, which `l1_max` always takes
+    # A narrower problem may keep a whole Gram matrix instead.
     narrow, _ = lasso_words(1, min(p, WHOLE_COLUMNS), 1, 1)
-    return np.empty(for_x + for_rest + narrow + p + 32)
+    return np.empty(for_x + max(for_rest, lasso_words(n, p, 1, 1)[1]) + narrow + p + 32)
 
 
 @kernel
@@ -60,7 +60,7 @@ def l1_max(
     weights: Array | None = None,
     penalty_factor: Array | None = None,
 ) -> float:
-    """The least l1 at which every penalised coefficient is 0; NaN for wrong sizes or values."""
+    """The least l1 at which every penalised coefficient is 0; NaN if that cannot be found."""
     settings = Settings(positive, intercept, standardize, default_tol(8), DEFAULT_MAX_ITER)
     rows, factors, none = optional(weights, work), optional(penalty_factor, work), target(work[:0])
     return _solve(operand(X), operand(y), 0.0, l2, rows, factors, settings, none, work, 0)[2]
@@ -118,8 +118,14 @@ def _solve(
         fill(coef, np.nan)
         return Status.NOT_FINITE, 0, np.nan
 
-    reals, integers = shaped(stack(5, np.float64), (5, 1, 1)), shaped(stack(3, np.intp), (3, 1, 1))
-    l1s, l2s, offset, gap, top = reals[0], reals[1, 0], reals[2], reals[3], reals[4, 0, : 1 - A]
+    reals, integers = shaped(stack(6, np.float64), (6, 1, 1)), shaped(stack(3, np.intp), (3, 1, 1))
+    l1s, l2s, offset, gap, top = (
+        reals[0],
+        reals[1, 0],
+        reals[2],
+        reals[3],
+        shaped(reals[4], (1 - A, 2)),
+    )
     order, n_iter, status = integers[0], integers[1], integers[2, :, :A]
     l1s[0, 0], l2s[0], order[0, 0] = l1, l2, 0
     inputs = Inputs(weights[None], y[None], l1s, order, l2s, factors[None], coef[None, :p])
@@ -128,7 +134,7 @@ def _solve(
         X[None], inputs, settings, Task(1, 0.0, False, False, False), out, for_x, for_rest, top[:0]
     )
     if A == 0:
-        return Status.CONVERGED, 0, top[0]
+        return Status.CONVERGED, 0, np.nan if top[0, 1] else top[0, 0]
     copy(solution[0, 0], coef)
     fill(coef[p:], offset[0, 0])
     return as_status(status[0, 0]), n_iter[0, 0], gap[0, 0]

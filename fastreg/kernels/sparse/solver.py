@@ -9,8 +9,7 @@ from .._jit import Array, helper, inline
 from ..arrays import dot, fill
 from ..chunks import interrupted
 from ..design import row_count
-from ..gradients import find_support
-from ..products import combine, matvec
+from ..products import combine, find_support, matvec
 from ..simd import LANES, load, store, zeros
 from ..status import Status
 from ..workspace import Arena, padded, shaped, take

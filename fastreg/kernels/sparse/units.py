@@ -5,15 +5,14 @@ import numpy as np
 from .._jit import Array, inline
 from ..arrays import norm
 from ..design import deviation, load_target, row_count
+from ..magnitudes import power_of_two
 from ..simd import (
     LANES,
-    biased_exponent,
+    any_lane,
     largest,
     load,
-    low_bits_as_exponent,
     maximum,
     minimum,
-    splat,
     store,
     store_first,
     total,
@@ -34,8 +33,7 @@ def scale_target(y: Array, basis: Basis, out: Array) -> tuple[float, float, floa
     """
     mean, n, zero = load_target(y, basis.design, out), row_count(basis.design), zeros(out)
     length = norm(out[:n])
-    exponent = biased_exponent(splat(zero, max(length, 1e-300) if length else 1.0))
-    scale = largest(low_bits_as_exponent(exponent + 2.0**52))
+    scale = power_of_two(length)
     for i in range(0, n, LANES):
         store((1 / scale) * load(zero, out, i), out, i)
     return scale if length < np.inf else np.nan, mean, (length / scale) ** 2
@@ -81,11 +79,14 @@ def entry_penalty(problem: Problem, unit: Array, positive: bool) -> float:
 
 
 @inline
-def unscale(problem: Problem, basis: Basis, scale: float, out: Array) -> None:
-    zero = zeros(problem.w)
+def unscale(problem: Problem, basis: Basis, scale: float, out: Array) -> bool:
+    """Write the coefficients in the caller's units; say whether they fit the dtype of `out`."""
+    zero = size = zeros(problem.w)
     for j in range(0, len(out), LANES):
         coef = scale * load(zero, problem.w, j) * load(zero, basis.inverse_norm, j)
         store_first(coef, out, j, len(out) - j)
+        size = maximum(abs(coef), size)
+    return not any_lane(size > np.finfo(out.dtype).max)
 
 
 @inline
