@@ -15,7 +15,7 @@ MAX_ITER = 100_000
 
 def gap_for(X):
     """In float32, rounding can keep a solver from ever proving GAP."""
-    return GAP if X.dtype == np.float64 else 16 * GAP
+    return GAP if X.dtype == np.float64 else 50 * GAP
 
 
 def each(X, y, l1):

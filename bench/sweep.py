@@ -95,7 +95,8 @@ def seconds(row, data, contender):
     except TimeoutError:
         return PEER_SECONDS / share
     row.check(data, answer, contender)
-    while not times or (len(times) < 200 and sum(times) < 0.03):
+    del answer
+    while len(times) < 200 and sum(times) < (0.3 if len(times) < 3 else 0.03):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

@@ -36,9 +36,12 @@ def _iterate(c: Chunk) -> None:
     out = Outputs(c.values, c.status, c.stable_step)
     # Lanes form the Gram matrix again in each chunk, which a very tall shared X must not pay for.
     if c.total > 1 and c.p <= MOST_COLUMNS and not (c.shares_design and c.n > 100 * c.count):
-        X, work = np.ascontiguousarray(c.X), np.empty(lanes_words(plan, c.values))
+        # Long columns make the faster products, which repays copying an X that is shared.
+        by_columns = not c.X.flags.c_contiguous or (c.per_design >= 16 and c.n >= 64)
+        X = np.ascontiguousarray(c.X.mT if by_columns else c.X)
         X.setflags(write=False)
-        lanes_chunk(X, inputs, plan, out, work, c.control)
+        work = np.empty(lanes_words(plan, c.values))
+        lanes_chunk(X, by_columns, inputs, plan, out, work, c.control)
         return
     for_x, for_rest = rows_words(plan, c.values)
     work = np.empty(for_rest)

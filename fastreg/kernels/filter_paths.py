@@ -13,6 +13,7 @@ from .filters import Rate, condition, filter_at, leap, rate_of, ridge_factor, sp
 from .simd import (
     LANES,
     Vector,
+    bits,
     lanes,
     load,
     load_first,
@@ -28,7 +29,10 @@ from .workspace import arena, padded, shaped, take
 
 # Blocks between fresh starts from the closed form, which stop rounding errors from adding up.
 _RESTART, _RUN = 64, 32
-_BLOCK = 64
+# Uneven steps do work on every element of a block, so they repay a longer one with less padding.
+_BLOCK, _LONG_BLOCK = 64, 256
+# Neither this nor its inverse is near the end of float32's range.
+_SAFE_SQUARE = 1e30
 # Rows of the scratch table.
 _S, _STEP_SIZE, _L2, _Z0, _STEPS, _DECAY, _LOG, _LIMIT, _POWER, _GAIN, _Z = range(11)
 _SCALE, _SHIFT, _ROWS = range(11, 14)
@@ -36,7 +40,7 @@ _SCALE, _SHIFT, _ROWS = range(11, 14)
 
 def filter_workspace(r: int) -> Array:
     """Scratch for `filter_chunk` or `condition_chunk`."""
-    return np.empty((_ROWS + 4 * LANES) * (r + _BLOCK + 6 * LANES))
+    return np.empty((_ROWS + 4 * LANES) * (r + _LONG_BLOCK + 6 * LANES))
 
 
 @helper
@@ -76,6 +80,19 @@ def _place(table: Array, at: int, s: Array, z0: Array, step_size: float, l2: flo
         store(splat(zero, l2), table, (_L2, at + i))
 
 
+@inline
+def _place_steps(table: Array, at: int, steps: Array, r: int) -> None:
+    """Each step r times over. This spills too."""
+    zero = zeros(table)
+    if r == 1:
+        for d in range(0, len(steps), LANES):
+            store(load_first(zero, steps, d, len(steps) - d), table, (_STEPS, at + d))
+        return
+    for d in range(len(steps)):
+        for j in range(0, r, LANES):
+            store(splat(zero, steps[d]), table, (_STEPS, at + d * r + j))
+
+
 @kernel
 def check_spectra(
     s: Array, step_size: Array, l2: Array, z0: Array, status: Array, stable_step: Array
@@ -103,10 +120,11 @@ def filter_chunk(
 ) -> None:
     """A block is a run of z's memory: several steps of one instance, or several instances."""
     count, K, r = z.shape
-    depth = min(K, max(1, _BLOCK // r))
-    group = max(1, _BLOCK // (K * r))
-    table = take(arena(work), (_ROWS, padded(max(r, _BLOCK), work) + 4 * LANES))
-    zero, out, hop = zeros(table), shaped(z, (z.size,)), 0.0
+    uneven = K * r >= 4 * _LONG_BLOCK and len(steps) == 1 and not _spacing(steps[0])
+    block = _LONG_BLOCK if uneven else _BLOCK
+    depth, group = min(K, max(1, block // r)), max(1, block // (K * r))
+    table = take(arena(work), (_ROWS, padded(max(r, block), work) + 4 * LANES))
+    out, hop = shaped(z, (z.size,)), 0.0
     for first in range(0, count, group):
         members = range(first, min(first + group, count))
         if depth < K and (first == 0 or len(steps) > 1):
@@ -121,9 +139,7 @@ def filter_chunk(
         for k in range(0, K, span):
             for i in members:
                 wanted, at = steps[row(steps, i, count), k : k + depth], (i - first) * depth * r
-                for d in range(len(wanted)):
-                    for j in range(0, r, LANES):
-                        store(splat(zero, wanted[d]), table, (_STEPS, at + d * r + j))
+                _place_steps(table, at, wanted, r)
             start, size = (first * K + k) * r, len(members) * min(depth, K - k) * r
             _evaluate(table, out[start : start + size])
             if span > depth:
@@ -252,12 +268,23 @@ def stored_condition_chunk(s: Array, z: Array, weak_strong: bool, out: Array) ->
 
 @kernel
 def ridge_chunk(s: Array, l2: Array, status: Array, z: Array) -> None:
-    count, r = z.shape
+    """Spectra that share a penalty are one run, so that short ones fill the lanes too."""
+    (count, r), zero = z.shape, zeros(z)
+    run = z.size if len(s) == count and len(l2) == 1 else r
+    fill(status, Status.CONVERGED)
+    for i in range(0, count, run // r):
+        values, out = shaped(s[row(s, i, count)], (run,)), shaped(z[i], (run,))
+        penalty = l2[row(l2, i, count)]
+        for at in range(0, run, lanes(zero)):
+            value = load_first(zero, values, at, run - at)
+            square = value * value + splat(zero, penalty)
+            store_first(value / square, out, at, run - at)
+            unsafe = ~(bits(square > 1 / _SAFE_SQUARE) & bits(square < _SAFE_SQUARE))
+            for lane in range(min(lanes(zero), run - at) if unsafe % (1 << lanes(zero)) else 0):
+                if unsafe >> lane & 1:
+                    out[at + lane] = ridge_factor(values[at + lane], penalty)
+                if not abs(values[at + lane]) < np.inf:
+                    status[i + (at + lane) // r] = Status.NOT_FINITE
     for i in range(count):
-        values, penalty, poison = s[row(s, i, count)], l2[row(l2, i, count)], 0
-        for j in range(r):
-            z[i, j] = ridge_factor(values[j], penalty)
-            poison += not abs(values[j]) < np.inf
-        status[i] = Status.NOT_FINITE if poison else Status.CONVERGED
-        if poison:
+        if status[i]:
             fill(z[i], np.nan)

@@ -62,13 +62,13 @@ def ridge_factor(s: float, l2: float) -> float:
 @inline
 def stability(s: Array, z0: Array, step_size: float, l2: float) -> tuple[Status, float]:
     """The status of a filter, and the largest step size that is stable."""
-    peak = poison = 0.0
+    peak, finite = 0.0, True
     for i in range(len(s)):
-        peak = max(peak, abs(s[i]))
-        poison += 0.0 * s[i]
+        peak = maximum(np.float64(abs(s[i])), peak)
+        finite &= abs(s[i]) < np.inf
     for i in range(len(z0)):
-        poison += 0.0 * z0[i]
-    if poison != 0:
+        finite &= abs(z0[i]) < np.inf
+    if not finite:
         return Status.NOT_FINITE, np.nan
     curvature = peak * peak + l2
     return Status.DIVERGED if step_size * curvature > _STABLE else Status.CONVERGED, 2 / curvature
@@ -115,5 +115,6 @@ def condition(z: Array) -> float:
     for i in range(len(z)):
         if z[i] != z[i]:
             return np.nan
-        high, low = max(high, abs(z[i])), min(low, abs(z[i]))
+        size = np.float64(abs(z[i]))
+        high, low = maximum(size, high), minimum(size, low)
     return spread(high, low) if len(z) else np.nan

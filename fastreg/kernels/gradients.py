@@ -6,8 +6,8 @@ import numpy as np
 
 from ._jit import Array, helper, inline
 from .arrays import copy, copy_matrix
-from .lipschitz import LOOSE, eigenvalue_bound, squared_norm_bound
-from .products import combine, gram, matmul, matvec
+from .lipschitz import LOOSE, eigenvalue_bound, gram_in_any_order, squared_norm_bound
+from .products import combine, matmul, matvec
 from .simd import lanes, load, store, zeros
 from .workspace import Arena, padded, take
 
@@ -44,7 +44,7 @@ def load_curvature(X: Array, curvature: Curvature, squares: Array) -> None:
         copy_matrix(X, curvature.X)
         copy_matrix(X.T, curvature.XT)
     if len(curvature.gram):
-        gram(X, curvature.gram)
+        gram_in_any_order(X, curvature.gram)
     if p <= n:
         curvature.bound[0] = eigenvalue_bound(curvature.gram, squares, LOOSE)
     else:

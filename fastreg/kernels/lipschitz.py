@@ -5,14 +5,35 @@ import math
 import numpy as np
 
 from ._jit import Array, helper, inline, kernel
-from .arrays import dot
+from .arrays import contiguous, dot
+from .column_gram import column_gram
 from .lane_algebra import get, lane_gram, put
 from .products import gram
 from .simd import bits, lanes, load, sqrt, store, where, zeros
-from .workspace import arena, measuring_arena, operand, padded, shaped, stack, take, words_needed
+from .workspace import (
+    arena,
+    measuring_arena,
+    operand,
+    padded,
+    shaped,
+    stack,
+    take,
+    target,
+    words_needed,
+)
 
 #: How far above the truth the bound may be, by default and on request.
 LOOSE, TIGHT = 1.09, 1.00001
+_LONG_COLUMN, _BLAS_ORDER = 192, 128
+
+
+@inline
+def gram_in_any_order(A: Array, out: Array) -> None:
+    """As `gram`, but a few long columns are read where they lie if they are contiguous."""
+    if contiguous(A.T) and len(A) >= _LONG_COLUMN and A.shape[1] < _BLAS_ORDER:
+        column_gram(operand(A.T), target(out))
+    else:
+        gram(A, out)
 
 
 @inline
@@ -24,7 +45,7 @@ def squares_shape(n: int, p: int, like: Array) -> tuple[int, int, int]:
 @inline
 def squared_norm_bound(X: Array, squares: Array, slack: float) -> float:
     """A value from ‖X‖₂² to `slack` times that; NaN if X is not finite."""
-    gram(operand(X) if len(X) >= X.shape[1] else operand(X.T), squares[0])
+    gram_in_any_order(operand(X) if len(X) >= X.shape[1] else operand(X.T), squares[0])
     return eigenvalue_bound(squares[0], squares, slack)
 
 

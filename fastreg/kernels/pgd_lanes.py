@@ -8,9 +8,9 @@ from ._jit import Array, inline, kernel
 from .arrays import copy
 from .chunks import row
 from .lane_algebra import Upcoming, add_product, flipped, get, lane_gram, put, to_lanes
-from .lipschitz import lane_bounds
+from .lipschitz import gram_in_any_order, lane_bounds
 from .pgd_blocks import Inputs, Outputs, Plan, Scratch, admit, clear, run_block, take_scratch
-from .products import correlate, gram
+from .products import correlate
 from .simd import LANES, lanes, load, store, zeros
 from .workspace import (
     Arena,
@@ -70,9 +70,15 @@ def lanes_words(plan: Plan, like: Array) -> int:
 
 @kernel
 def lanes_chunk(
-    X: Array, inputs: Inputs, plan: Plan, out: Outputs, work: Array, control: Array
+    stored: Array,
+    by_columns: bool,
+    inputs: Inputs,
+    plan: Plan,
+    out: Outputs,
+    work: Array,
+    control: Array,
 ) -> None:
-    """X is C-ordered."""
+    """`stored` is a C-ordered stack of each X or, with `by_columns`, of its transpose."""
     scratch, grams, group = _take_all(arena(work), plan, out.iterates)
     count, p, stride, place = len(out.status), plan.p, lanes(grams), stack(1, np.intp)
     scratch.tight[0] = np.nan
@@ -81,9 +87,8 @@ def lanes_chunk(
         clear(scratch)
         for start in range(first, members.stop, LANES):
             end, place[0] = min(start + LANES, count), 0
-            _load_group(
-                X, inputs.y, range(start, end), count, group, (following(X[start:end]), place)
-            )
+            upcoming = following(stored[start:end]), place
+            _load_group(stored, by_columns, inputs.y, range(start, end), count, group, upcoming)
             lane_bounds(group.gram, p, group.squares, group.bounds, grams.itemsize)
             at, lane = divmod(start - first, stride)
             poison = zeros(group.gram)
@@ -95,30 +100,44 @@ def lanes_chunk(
                     store(entry, grams, (at, j, i * stride + lane))
             store(poison + load(poison, group.bounds, 0), group.bounds, 0)
             for i in range(start, end):
-                own, bound = operand(X[row(X, i, count)]), group.bounds[i - start]
+                own, bound = _design(stored, by_columns, i, count)[0], group.bounds[i - start]
                 admit(own, bound, inputs, plan, out, i, scratch, i - first, stride)
-        upcoming = following(X[first : members.stop])
-        run_block(scratch, None, grams, plan, inputs, out, members, control, upcoming)
+        ahead = following(stored[first : members.stop])
+        run_block(scratch, None, grams, plan, inputs, out, members, control, ahead)
+
+
+@inline
+def _design(stored: Array, by_columns: bool, i: int, count: int) -> tuple[Array]:
+    own = stored[row(stored, i, count)]
+    return (operand(own.T) if by_columns else operand(own),)
 
 
 @inline
 def _load_group(
-    X: Array, y: Array, members: range, count: int, group: Group, upcoming: Upcoming
+    X: Array,
+    by_columns: bool,
+    y: Array,
+    members: range,
+    count: int,
+    group: Group,
+    upcoming: Upcoming,
 ) -> None:
-    (_, n, p), first, end = X.shape, members.start, members.stop
+    n, p, first, end = y.shape[1], len(group.offset), members.start, members.stop
+    layout = (n, p, 1, n) if by_columns else (n, p, p, 1)
     if len(group.X) and len(X) == len(y) == count:
         to_lanes(shaped(X[first:end], (end - first, n * p)), group.X, upcoming)
         to_lanes(y[first:end], group.y, upcoming)
-        lane_gram(group.X, (n, p, p, 1), group.gram, upcoming)
+        lane_gram(group.X, layout, group.gram, upcoming)
         for j in range(p):
             put(group.offset, j, zeros(group.gram))
-        add_product(group.X, flipped((n, p, p, 1)), group.y, 1.0, group.offset)
+        add_product(group.X, flipped(layout), group.y, 1.0, group.offset)
         return
     for lane, i in enumerate(members):
-        own, staged = operand(X[row(X, i, count)]), shaped(group.staged[lane], (p + 1, p))
+        (own,) = _design(X, by_columns, i, count)
+        staged = shaped(group.staged[lane], (p + 1, p))
         if i and row(X, i, count) == row(X, i - 1, count):
             copy(group.staged[(lane - 1) % LANES, : p * p], group.staged[lane])
         else:
-            gram(own, staged[:p])
+            gram_in_any_order(own, staged[:p])
         correlate(own, operand(y[row(y, i, count)][None]), staged[p:])
     to_lanes(group.staged[: end - first], shaped(group.gram, (p * p + p, LANES)), upcoming)

@@ -3,7 +3,8 @@
 import math
 
 from ._jit import Array, inline, kernel
-from .simd import Vector, lanes, load_first, maximum, minimum, splat, store_first, zeros
+from .arrays import fill
+from .simd import Vector, bits, lanes, load_first, maximum, minimum, splat, store_first, zeros
 from .status import Status
 
 
@@ -30,6 +31,7 @@ def momentum(t: float) -> tuple[float, float]:
 def soft_threshold_chunk(x: Array, threshold: Array, status: Array, out: Array) -> None:
     """Each of x and threshold has one element, or as many as `out`."""
     zero = zeros(out)
+    fill(status, Status.CONVERGED)
     for i in range(0, len(out), lanes(out)):
         left = len(out) - i
         value = load_first(zero, x, i, left) if len(x) > 1 else splat(zero, x[0])
@@ -38,6 +40,8 @@ def soft_threshold_chunk(x: Array, threshold: Array, status: Array, out: Array) 
             if len(threshold) > 1
             else splat(zero, threshold[0])
         )
-        store_first(shrink(value, -t, t), out, i, left)
-    for i in range(len(out)):
-        status[i] = Status.NOT_FINITE.value * (out[i] != out[i])
+        value = shrink(value, -t, t)
+        store_first(value, out, i, left)
+        if bits(value == value) + 1 < 1 << lanes(out):
+            for k in range(i, i + min(left, lanes(out))):
+                status[k] = Status.NOT_FINITE.value * (out[k] != out[k])
