@@ -100,3 +100,12 @@ def test_subsamples_are_uniform_and_scale_the_penalty():
         np.eye(10), np.ones(10), [3.3, 3.4], n_resamples=4000, fraction=0.3
     )
     assert_allclose(found.frequency, np.outer([0.3, 0], np.ones(10)), atol=0.025)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_scales_beyond_the_range_of_squares_are_reported(data, scale):
+    X, y = data
+    with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
+        assert not fr.lasso_cv(X, scale * y).converged.any()
+    with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
+        assert not fr.lasso_path(scale * X, scale * y).converged.any()

@@ -11,7 +11,9 @@ from .._checks import NON_NEGATIVE, Array
 from .._results import Fit, Values
 from ..kernels.sparse import lanes
 from ..kernels.sparse.paths import DEFAULT_MAX_ITER, default_tol
-from ..kernels.sparse.single import solve_alone
+from ..kernels.sparse.single import lasso as lasso_kernel
+from ..kernels.sparse.single import lasso_workspace
+from ..kernels.sparse.top import top_chunk, top_workspace
 from ..kernels.status import Status
 from .chunks import (
     DESIGN,
@@ -71,12 +73,15 @@ def solve_at(c: Chunk, l1: Array, **task: Any) -> None:
     solve_paths(c, out, l1[:, None], **task)
 
 
+def _has_options(c: Chunk) -> bool:
+    return bool(c.weights.size or c.penalty_factor.size or c.intercept_wanted or c.standardize)
+
+
 def _suits_lanes(c: Chunk) -> bool:
     small = c.p <= min(c.n, lanes.MOST_COLUMNS) and c.n * c.p <= lanes.MOST_ELEMENTS
     if not (small and c.total > 3 and c.per_design == 1 and c.max_iter >= lanes.MOST_ITERATIONS):
         return False
-    options = c.weights.size, c.penalty_factor.size, c.w0.size, c.intercept_wanted, c.standardize
-    return not any(options) and len(c.y) == c.count and c.X.flags.c_contiguous
+    return not (_has_options(c) or c.w0.size) and len(c.y) == c.count and c.X.flags.c_contiguous
 
 
 def _solve_in_lanes(c: Chunk) -> None:
@@ -98,7 +103,10 @@ def _solve_lasso(c: Chunk) -> None:
 def find_top(c: Chunk, **grid: Array) -> Array:
     """Each instance's l1_max and its status. A `grid` is filled with the default penalties."""
     top = np.empty((c.count, 2))
-    solve_paths(c, new_outputs(c, 0)._replace(top=top, **grid))
+    if grid or _has_options(c):
+        solve_paths(c, new_outputs(c, 0)._replace(top=top, **grid))
+    else:
+        top_chunk(c.X, c.y, c.positive, top, top_workspace(c.n, c.p))
     return top
 
 
@@ -158,11 +166,11 @@ def _one_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> Las
         return None
     if not (isinstance(l1, float | int) and isinstance(l2, float | int) and l1 + l2 < np.inf):
         return None
-    solution, tol = np.zeros(X.shape[1] + 1), options["tol"]
-    status, n_iter, gap = solve_alone(
-        X, y, float(l1), float(l2), solution, options["positive"], options["intercept_wanted"],
-        options["standardize"], _TOL if tol is None else tol, options["max_iter"],
-    )  # fmt: skip
+    (n, p), intercept = X.shape, options["intercept_wanted"]
+    solution, tol = np.zeros(p + 1), _TOL if options["tol"] is None else options["tol"]
+    problem = X, y, float(l1), solution[: p + intercept], lasso_workspace(n, p), float(l2)
+    choices = options["positive"], intercept, options["standardize"]
+    status, n_iter, gap = lasso_kernel(*problem, *choices, None, None, tol, options["max_iter"])
     if status:
         return None
     numbers: tuple[Any, ...] = solution[-1], np.float64(gap), np.int64(n_iter)

@@ -106,6 +106,9 @@ def _cross_validate(c: Chunk) -> None:
     choose_penalties(errors, sizes, c.l1s, c.one_se, c.scores, c.score_errors, c.l1, c.at_edge)
     solve_at(c, np.nan_to_num(c.l1))
     np.maximum(c.status, statuses.max(0), out=c.status)
+    # Squared errors that overflow or vanish cannot be compared.
+    worst, fitted = errors.sum(0).max(1), c.coef.any(1) | (c.l1 > 0) & (c.given_l1s.size == 0)
+    c.status[~(worst < np.inf) | (worst == 0) & fitted] = Status.NOT_FINITE
     failed = c.status == Status.NOT_FINITE
     c.coef[failed] = c.intercept[failed] = c.gap[failed] = c.l1[failed] = np.nan
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Array, helper, inline, kernel
-from ..arrays import fill
+from ..arrays import SAFE_SQUARE, fill
 from ..chunks import report_progress, row
 from ..design import fitted_intercept
 from ..selection import log_grid
@@ -186,8 +186,12 @@ def _follow_path(
                 X, basis, solver, target, progress, settings, control, upcoming
             )
         if turn < 0:
-            top = scale * entry_penalty(solver.full, solver.unit, settings.positive)
+            entry = entry_penalty(solver.full, solver.unit, settings.positive)
+            top = scale * entry
             out.top[i, 0], out.top[i, 1] = top, status.value
+            if not (SAFE_SQUARE < top < np.inf or entry == 0):  # beyond the range of a penalty
+                _give_up(out, i)
+                return
             if len(out.grid):
                 log_grid(top, task.min_ratio, out.grid[i])
             continue

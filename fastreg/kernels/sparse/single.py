@@ -66,27 +66,6 @@ def l1_max(
     return _solve(operand(X), operand(y), 0.0, l2, rows, factors, settings, none, work, 0)[2]
 
 
-@allocating
-def solve_alone(
-    X: Array,
-    y: Array,
-    l1: float,
-    l2: float,
-    solution: Array,
-    positive: bool,
-    intercept: bool,
-    standardize: bool,
-    tol: float,
-    max_iter: int,
-) -> tuple[int, int, float]:
-    """`lasso` with its own workspace. `solution` has a last element for the intercept."""
-    work, coef = lasso_workspace(len(X), X.shape[1]), solution[: X.shape[1] + intercept]
-    status, n_iter, gap = lasso(
-        X, y, l1, coef, work, l2, positive, intercept, standardize, None, None, tol, max_iter
-    )
-    return status.value, n_iter, gap
-
-
 @helper
 def _solve(
     X: Array,
