@@ -1,7 +1,8 @@
 """The lasso family."""
 
-from .fits import LassoFit, LassoPath, l1_max, lasso, lasso_path
+from .fits import l1_max, lasso, lasso_path
 from .resampling import LassoCVFit, Stability, lasso_cv, stability_selection
+from .results import LassoFit, LassoPath
 
 __all__ = [
     "LassoCVFit",

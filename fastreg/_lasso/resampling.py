@@ -25,7 +25,9 @@ from .chunks import (
     options_of,
     solve_paths,
 )
-from .fits import L1S, LassoFit, find_top, fit_outputs, solve_at
+from .fits import L1S
+from .results import LassoFit, fit_outputs
+from .routes import find_top, solve_at
 
 _FRACTION = Range("above 0 and below 1", np.finfo(float).tiny, np.nextafter(1, 0))
 # Subsamples are dealt into this many shares, which threads can take one at a time.
