@@ -12,14 +12,14 @@ from contextlib import contextmanager
 import dask
 import dask.array as da
 import numpy as np
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, wait
 from threadpoolctl import threadpool_limits
 
 import fastreg as fr
 
 from .rows import regression
 
-BLOCKS, LIMIT = 4, 2**30
+BLOCKS, LIMIT = 3, 2**30
 
 
 @contextmanager
@@ -34,26 +34,31 @@ def workers(count, memory_limit):
 
 def seconds(*calls):
     """The best of three for each call, in turns, so that they share any noise."""
-    return np.min([[timeit.timeit(call, number=1) for call in calls] for _ in range(3)], axis=0)
+    times = [[timeit.timeit(call, number=1) for call in calls] for _ in range(3)]
+    return np.min(times, axis=0)
 
 
 def overhead(client, name, solve, n, p, shared):
-    """One worker against one thread, from data in memory to a result on the client."""
-    X, y = regression(500, n, p, shared=shared, k=8)
-    solve(X, y)
+    """One worker against one thread, each with the data in its memory, in blocks of a second."""
+    X, y = regression(20_000 if shared else 500, n, p, shared=shared, k=8)
     copies = max(round(1 / seconds(lambda: solve(X, y))[0]), 1)
 
     def repeated(a):
         block = np.concatenate([a] * copies)
         (future,) = client.scatter([block], hash=False)
         lazy = da.from_delayed(future, block.shape, block.dtype)
-        return np.concatenate([block] * BLOCKS), da.concatenate([lazy] * BLOCKS)
+        return block, da.concatenate([lazy] * BLOCKS)
 
     (X, lazy_X), (y, lazy_y) = (X, X) if shared else repeated(X), repeated(y)
-    plain, lazy = seconds(lambda: solve(X, y), lambda: solve(lazy_X, lazy_y).compute())
+    plain, kept, fetched = seconds(
+        lambda: [solve(X, y) for _ in range(BLOCKS)],
+        lambda: wait(dask.persist(*vars(solve(lazy_X, lazy_y)).values())),
+        lambda: solve(lazy_X, lazy_y).compute(),
+    )
+    size = sum(field.nbytes for field in vars(solve(lazy_X, lazy_y)).values())
     print(
-        f"{name}, {len(y):,} × ({n}×{p}): plain {plain:.2f} s, "
-        f"{BLOCKS} blocks {lazy:.2f} s, overhead {lazy / plain - 1:+.0%} (target: under 25%)"
+        f"{name}, {len(lazy_y):,} × ({n}×{p}), {plain:.1f} s: overhead {kept / plain - 1:+.0%}, "
+        f"or {fetched / plain - 1:+.0%} with {size / 2**20:.0f} MiB of results sent to the client"
     )
 
 
@@ -82,7 +87,7 @@ def main():
     with workers(2, LIMIT) as client:
         stream(client)
     with workers(1, None) as client, threadpool_limits(1):
-        overhead(client, "lasso", lambda X, y: fr.lasso(X, y, 0.1, threads=1), 64, 256, True)
+        overhead(client, "lasso", lambda X, y: fr.lasso(X, y, 0.02, threads=1), 200, 50, True)
         overhead(client, "lasso_cv", lambda X, y: fr.lasso_cv(X, y, threads=1), 100, 30, False)
 
 

@@ -1,6 +1,7 @@
 """Compressed sensing: how many measurements n recover k non-zeros among p unknowns?
 
-Each problem is generated and solved inside our own `prange` loop. Pass --small for a quick run.
+Each problem is generated and solved inside our own `prange` loop. The whole study takes minutes
+on one core; pass --small for a quick run.
 """
 
 import sys

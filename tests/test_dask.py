@@ -1,4 +1,5 @@
 import os
+import platform
 import time
 from dataclasses import fields
 
@@ -225,6 +226,20 @@ class TestOnACluster:
         fr.gd_filter(in_blocks(S), 5, step_size=[0.1] * 6 + [50]).compute()
         wait_until(lambda: any(w.category is fr.SolverWarning for w in recwarn))
         assert "DIVERGED (1, first at index (6,))" in str(recwarn.pop(fr.SolverWarning).message)
+
+    @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+    def test_scratch_memory_is_reused_while_a_block_is_solved(self, client):
+        def page_faults():
+            from resource import RUSAGE_THREAD, getrusage
+
+            before = getrusage(RUSAGE_THREAD).ru_minflt
+            with lazy.reusing_freed_memory():
+                for _ in range(50):
+                    np.ones(2**18)
+            return getrusage(RUSAGE_THREAD).ru_minflt - before
+
+        pages = 8 * 2**18 / 4096
+        assert client.submit(page_faults).result() < 3 * pages
 
     def test_a_batch_larger_than_memory_streams(self, client):
         design, workers = np.tile(X, (10, 1)), client.run(os.getpid)

@@ -17,6 +17,7 @@ from dask.utils import parse_bytes
 
 from .._checks import Array, is_lazy, real_array
 from .._results import SolverWarning, Values, describe_failures
+from .allocator import reusing_freed_memory
 from .blocks import without_repeats
 from .job import Job
 from .memory import solve_in_memory
@@ -117,7 +118,7 @@ class _BlockSolver:
             flat = np.ravel_multi_index(np.ix_(*places), self.shapes.batch) if places else 0
             arrays["index"] = np.asarray(flat)
         shapes = replace(self.shapes, batch=tuple(map(len, places)))
-        with serial_blas() if self.threads == 1 else nullcontext():
+        with reusing_freed_memory(), serial_blas() if self.threads == 1 else nullcontext():
             fields = solve_in_memory(self.job, shapes, arrays, self.settings, self.threads, False)
         if issubclass(self.job.result, Values) and fields["status"].any():
             self._warn(fields, tuple(place.start for place in places))
