@@ -180,6 +180,12 @@ def test_the_gap_is_on_scikit_learns_scale_and_a_warm_start_closes_it(rng):
     assert model.set_params(max_iter=1).fit(X, y).dual_gap_.max() < 1e-8
 
 
+def test_a_warm_start_must_fit_the_new_data():
+    X, y, _ = problem(targets=(2,))
+    with pytest.raises(ValueError, match=r"coef_ of shape \(6,\)"):
+        estimators.Lasso(warm_start=True).fit(X, y).fit(X, y[:, 0])
+
+
 @pytest.mark.parametrize(
     ("parameters", "options"),
     [

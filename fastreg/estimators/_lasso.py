@@ -57,6 +57,10 @@ class _FixedPenalty(_Sparse):
         """Fit X, (n, p), to y, (n,) or (n, targets). Input is always checked."""
         X, targets, weights = self._data(X, y, sample_weight)
         start = getattr(self, "coef_", None) if self.warm_start else None
+        if start is not None and np.shape(start) != (shape := (*targets.shape[:-1], X.shape[1])):
+            raise ValueError(
+                f"warm_start needs coef_ of shape {shape}, but it has shape {np.shape(start)}"
+            )
         self._keep(self._solve(X, targets, weights, self.alpha, self.l1_ratio, w0=start), y)
         return self
 
