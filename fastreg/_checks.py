@@ -39,9 +39,7 @@ def _from_container(name: str, value: Any) -> Array:
         raise TypeError(f"{name} must hold real numbers, but is None")
     if hasattr(value, "nnz"):
         raise TypeError(f"{name} is sparse, but must be dense: pass {name}.toarray()")
-    if isinstance(value, list | tuple) and any(np.ma.is_masked(item) for item in value):
-        value = np.ma.stack(value)
-    if np.ma.is_masked(value):
+    if np.ma.is_masked(value := _keeping_masks(value)):
         raise ValueError(
             f"{name} has masked entries, which have no meaning here: fill or remove them first"
         )
@@ -54,15 +52,30 @@ def _from_container(name: str, value: Any) -> Array:
     return array
 
 
+def _holds_masks(value: Any) -> bool:
+    if not isinstance(value, list | tuple):
+        return np.ma.is_masked(value)
+    numbers_only = {*map(type, value)} <= {float, int}
+    return not numbers_only and any(map(_holds_masks, value))
+
+
+def _keeping_masks(value: Any) -> Any:
+    """Lists of masked arrays as one, since `np.asarray` would drop their masks."""
+    if isinstance(value, list | tuple) and _holds_masks(value):
+        return np.ma.stack([*map(_keeping_masks, value)])
+    return value
+
+
 def mask_as_nan(value: Any) -> Any:
     """A masked array as a plain one with NaN for what is missing; anything else unchanged."""
-    if not np.ma.is_masked(value):
+    if not np.ma.is_masked(value := _keeping_masks(value)):
         return value
     return np.where(value.mask, np.nan, value.data)
 
 
 def masks_as_weights(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
     """Unmask X and y, and give weight 0 to each row with a masked entry."""
+    X, y = _keeping_masks(X), _keeping_masks(y)
     if not (isinstance(X, np.ma.MaskedArray) or isinstance(y, np.ma.MaskedArray)):
         return X, y, weights
     missing = [X.mask.any(axis=-1)] if np.ma.is_masked(X) else []
