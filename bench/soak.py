@@ -11,7 +11,13 @@ import numpy as np
 
 import fastreg as fr
 
-from .soak_checks import UnitForm, check_intercept, check_lasso, check_least_squares
+from .soak_checks import (
+    UnitForm,
+    beyond_precision,
+    check_intercept,
+    check_lasso,
+    check_least_squares,
+)
 from .soak_problems import draw
 
 # Long enough for a batch that has to compile its kernels.
@@ -31,7 +37,7 @@ def judge(batch, fit):
     with np.errstate(all="ignore"):
         errors = check(form, fit, **batch.arguments) | check_intercept(form, fit)
     if not {"tol", "max_iter"} & set(batch.arguments):
-        errors["not converged"] = 2.0 * ~fit.converged
+        errors["not converged"] = 2.0 * ~(fit.converged | beyond_precision(form, fit))
     refused = (fit.status == fr.Status.NOT_FINITE) & np.isnan(fit.coef).all(-1)
     errors = {kind: np.where(form.usable, error, 0) for kind, error in errors.items()}
     return errors | {"unusable data accepted": 2.0 * ~(form.usable | refused)}

@@ -6,6 +6,8 @@ Each check returns, for every instance, its error over what is allowed: above 1 
 import numpy as np
 from scipy.optimize import nnls
 
+from fastreg import Status
+
 EPS = np.finfo(np.float64).eps
 DEFAULT_TOL = {"float64": 1e-8, "float32": 1e-6}
 #: Roundings allowed to least squares, whose normal equations serve up to a condition number of 30.
@@ -89,6 +91,19 @@ def check_intercept(form, fit):
     return {"wrong intercept": error / (_precision(fit) * size)}
 
 
+def beyond_precision(form, fit):
+    """The instances that may end in PRECISION_LIMIT under defaults, of those that do."""
+    u, stalled = form.point(fit), fit.status == Status.PRECISION_LIMIT
+    # Rounding the coefficients to their dtype may cost more than the tolerance.
+    cost = (np.finfo(fit.coef.dtype).eps * abs(u).sum(-1)) ** 2
+    too_coarse = cost > 0.1 * DEFAULT_TOL[fit.coef.dtype.name] * form.objective(u)
+    # A Gram matrix loses a faint direction, which matters if no L1 term keeps it out.
+    faint = stalled & (form.l1.min(-1) < 1e-7)
+    s = np.linalg.svdvals(np.broadcast_to(form.A, faint.shape + form.A.shape[2:])[faint])
+    faint[faint] = ((s > 8 * EPS) & (s < 1e-6 * s[:, :1])).any(-1)
+    return stalled & (too_coarse | faint)
+
+
 def lasso_by_nnls(form, positive):
     """The lasso's dual is a least-distance problem, which Lawson and Hanson reduce to NNLS."""
     A, shrink = form.augmented()
@@ -111,10 +126,12 @@ def check_lasso(form, fit, positive=False, tol=None, **_):
     u, rival = form.point(fit), lasso_by_nnls(form, positive)
     objective = form.objective(u)
     excess = objective - form.objective(rival)
-    # What a few roundings of X could change, at either point.
+    # What a few roundings could change, at either point.
     blur = 16 * EPS * (1 + abs(u).sum(-1) + abs(rival).sum(-1))
     rounding = blur * (np.sqrt(2 * objective) + blur)
     tol, eps = tol or DEFAULT_TOL[fit.coef.dtype.name], np.finfo(fit.coef.dtype).eps
+    # Far away, the rival may be fitting the very rounding of X, which every solver here ignores.
+    rounding += 4 * eps * form.blur() * abs(rival - u).sum(-1) * np.sqrt(2 * objective)
     allowed = tol * objective + 64 * EPS + min(tol, eps)
     gap = fit.gap * (1 + 4 * eps) * objective
     return {
@@ -136,6 +153,9 @@ def check_least_squares(form, fit, **_):
     gradient = (Vt @ (shrink * (form.correlations(residual) - form.l2 * u))[..., None])[..., 0]
     backward = _length(gradient / _or_one(np.hypot(s, misfit[..., None]))) / size
     allowed = np.where(clear.all(-1), _precision(fit), faint) * np.maximum(s[..., 0], 1)
+    if not hasattr(fit, "rank"):
+        # Many penalties share one SVD in the caller's units, if it spans less than 1e6.
+        allowed = allowed + 4 * EPS * np.minimum(form.share.max(-1) / form.share.min(-1), 1e6)
     errors = {"not optimal": backward / allowed}
     if not form.l2.any():
         errors["not the shortest"] = _outside_row_space(form, u, s, Vt, clear, faint)

@@ -288,3 +288,16 @@ def test_kernels_refuse_wrong_sizes():
     ):
         assert kernels.ridge(*arguments)[0] == Status.BAD_SHAPE
     assert (coef == 7).all()
+
+
+def test_no_singular_system_passes_for_a_sound_one(rng):
+    """Rounding leaves pivots of any sign, so a test of them fails only now and then."""
+    X = rng.standard_normal((50_000, 23, 5)) @ rng.standard_normal((5, 7))
+    assert (ols(X, rng.standard_normal(23)).rank == 5).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_full_set_of_dummies_loses_a_rank_to_the_intercept(dtype, rng):
+    X, y = np.eye(40, dtype=dtype)[np.arange(60) % 40], rng.standard_normal(60).astype(dtype)
+    fit = ols(X, y, intercept=True, weights=10 ** rng.uniform(-3, 3, (200, 60)))
+    assert (fit.rank == 39).all() and abs(fit.coef).max() < 10

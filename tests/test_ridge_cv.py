@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.linear_model import RidgeCV
 
-from fastreg import SolverWarning, Status, ridge, ridge_cv
+from fastreg import SolverWarning, Status, early_stop, ridge, ridge_cv
 
 from .exact import exact_ridge
 
@@ -118,3 +118,14 @@ def test_larger_designs_of_every_kind(rng, shape, first_column):
     assert_allclose(
         [one.coef, both.coef[0]], [ridge(X[0], y, one.l2, **options).coef] * 2, atol=1e-10
     )
+
+
+@pytest.mark.parametrize("select", [ridge_cv, early_stop])
+def test_any_scale_is_right_or_refused(select, rng):
+    X, y = rng.standard_normal((30, 4)), rng.standard_normal(30)
+    y, scales = y + X[:, 0], 2.0 ** np.array([-600, -400, 0, 400, 600])[:, None]
+    with pytest.warns(SolverWarning, match="16 of 25.*rescale"):
+        fit = select(X * scales[:, None, None], y * scales)
+    assert fit.converged[1:4, 1:4].all()
+    coef = fit.coef[1:4, 1:4] * scales[1:4, None] / scales[1:4]
+    np.testing.assert_allclose(coef / select(X, y).coef, 1, 1e-9)

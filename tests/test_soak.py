@@ -6,6 +6,8 @@ import pytest
 from bench.soak import judge, soak, solve
 from bench.soak_problems import Batch
 
+NULL = np.array([1, -1, 0, 0])
+
 
 def test_a_slice_of_the_soak_has_no_fault():
     statuses, faults = soak(20_000, seed=0, most=60)
@@ -23,8 +25,13 @@ def nudged(fit):
         ("lasso", {"l1": 1.0}, nudged, "not optimal"),
         ("lasso", {"l1": 1.0, "max_iter": 1}, lambda f: replace(f, gap=0 * f.gap), "gap too small"),
         ("ridge", {"l2": 1.0}, lambda f: replace(f, coef=f.coef * (1 + 1e-10)), "not optimal"),
-        ("ridge", {"l2": 1.0}, lambda f: replace(f, intercept=f.intercept + 1e-9), "wrong intercept"),
-        ("ols", {}, lambda f: replace(f, coef=f.coef + [1e-8, -1e-8, 0, 0]), "not the shortest"),
+        (
+            "ridge",
+            {"l2": 1.0},
+            lambda f: replace(f, intercept=f.intercept + 1e-9),
+            "wrong intercept",
+        ),
+        ("ols", {}, lambda f: replace(f, coef=f.coef + 1e-8 * NULL), "not the shortest"),
         ("ols", {}, lambda f: replace(f, rank=f.rank - 1), "wrong rank"),
     ],
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, repeated, run
+from .._batch import Chunk, Job, Spec, run
 from .._checks import NON_NEGATIVE, Array, flag, masks_as_weights, whole_number
 from .._regression import REGRESSION_INPUTS
 from .._results import Fit
@@ -13,7 +13,7 @@ from ..kernels import leave_one_out
 from ..kernels.simd import LANES
 from ..kernels.status import Status
 from .designs import Designs, frozen
-from .spectrum import Spectra, least_chunk, spectral_cost
+from .spectrum import OUT_OF_RANGE, Spectra, least_chunk, spectral_cost
 
 _GRID_SIZE = 50
 
@@ -29,6 +29,8 @@ class RidgeCVFit(Fit):
     l2s: Array
     scores: Array
     at_edge: Array
+
+    advice = {**Fit.advice, **OUT_OF_RANGE}
 
 
 @np.errstate(all="ignore")
@@ -49,7 +51,7 @@ def _solve(c: Chunk) -> None:
     c.l2s.reshape(len(grids), -1, c.A)[:], c.scores[:] = grids[:, None], scores
     c.status.fill(Status.CONVERGED)
     solution = spectra.ridge(coordinates, c.l2, c.count)
-    failed = np.isnan(c.l2) | repeated(np.isnan(spectra.s[:, 0]), c.count)
+    failed = np.isnan(c.l2) | spectra.out_of_range(coordinates, c.count)
     solution[failed] = c.scores[failed] = c.l2[failed] = np.nan
     c.at_edge[failed] = False
     designs.restore(c, solution, means)

@@ -24,7 +24,7 @@ from ..kernels.simd import LANES
 from ..kernels.status import Status
 from .designs import Designs, frozen, times
 from .gram_svd import over
-from .spectrum import Spectra, least_chunk, spectral_cost
+from .spectrum import OUT_OF_RANGE, Spectra, least_chunk, spectral_cost
 
 _RULES = {"gcv": stopping.GCV, "discrepancy": stopping.DISCREPANCY, "holdout": stopping.HOLDOUT}
 _FRACTION = Range("above 0 and below 1", np.nextafter(0, 1), np.nextafter(1, 0))
@@ -47,7 +47,7 @@ class EarlyStopFit(Fit):
 
     advice = {
         **Iterates.advice,
-        **Fit.advice,
+        **OUT_OF_RANGE,
         Status.RULE_NOT_MET: "the fit is the last iterate; check that noise is not too small and "
         "that there are rows enough, raise max_steps, or pass standardize=True",
     }
@@ -141,6 +141,7 @@ def _solve(c: Chunk) -> None:
         spectra.relative, step, c.steps, c.weak_strong, coordinates, filtered, conditions, c.status
     )
     filtered /= top[:, None]
+    filtered[spectra.out_of_range(coordinates, c.count)] = np.nan
     spectra.designs.restore(c, spectra.combine(filtered), means)
     c.step_size[:] = repeated(c.given_step_size, c.count) if given else 1 / top / top
     c.stable_step[:] = 2 / top / top

@@ -4,8 +4,10 @@ import numpy as np
 
 from .._batch import Chunk
 from .._checks import Array
+from .._results import Fit
 from ..kernels import leave_one_out
-from .designs import Designs, frozen, orthogonal_factors, times
+from ..kernels.status import Status
+from .designs import Designs, frozen, orthogonal_factors, repeated, times
 from .gram_svd import UNEVEN_COLUMNS, over, rank_tolerance, short_vectors, worth_trying
 from .svd import Svd, svd, svd_cost
 
@@ -14,6 +16,12 @@ from .svd import Svd, svd, svd_cost
 _WIDE_SPECTRUM = 1e6
 # Targets in a chunk that make products with a shared factor efficient.
 _TARGETS = 256
+# Beyond this or its reciprocal, squares overflow or lose their digits.
+_SQUARABLE = 1e145
+#: For functions that refuse such data, since their penalties and scores are squares.
+OUT_OF_RANGE = {
+    Status.NOT_FINITE: f"{Fit.advice[Status.NOT_FINITE]}; rescale data beyond 1e±145",
+}
 
 
 def spectrum(matrices: Array, defer: bool = False) -> Svd:
@@ -84,6 +92,12 @@ class Spectra:
 
     def coordinates(self, y: Array) -> Array:
         return times(y, self.u.mT)
+
+    def out_of_range(self, coordinates: Array, count: int) -> Array:
+        """The instances whose X or y is not finite, or cannot be squared."""
+        sizes = self.s[:, 0], abs(coordinates) @ np.ones(self.s.shape[1])
+        X, y = ((size == 0) | ((size > 1 / _SQUARABLE) & (size < _SQUARABLE)) for size in sizes)
+        return ~(repeated(X, count) & repeated(y, count))
 
     def ridge(self, coordinates: Array, l2: Array, count: int) -> Array:
         shrunk = np.empty((count, self.s.shape[1]))

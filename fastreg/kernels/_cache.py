@@ -41,7 +41,7 @@ class _Entries(IndexDataCacheFile):
         self._save_data(_entry_name(self._base, key), (_SOURCE_STAMP, self._dump(data)))
 
     def load(self, key: object) -> object:
-        with suppress(OSError):
+        with suppress(OSError, EOFError, pickle.UnpicklingError):  # missing, or cut short
             stamp, payload = self._load_data(_entry_name(self._base, key))
             if stamp == _SOURCE_STAMP:
                 return pickle.loads(payload)

@@ -16,6 +16,7 @@ from .workspace import Arena, padded, stack, take
 
 # From this order LAPACK's blocking wins for the factor, and from this much work for the solves.
 _LAPACK_ORDER, _LAPACK_SOLVES = 192, 160
+TRUST_SWEEP = 1e3
 
 _potrf, _potrs = routine("potrf"), routine("potrs")
 
@@ -122,7 +123,7 @@ def sweep(G: Array, l2: float, inverse: Array) -> float:
     """Invert G + l2·I, whose rows fill one register, and return its magnification.
 
     Gauss–Jordan elimination has one short chain of dependent steps where factoring and solving have
-    four long ones. It is less stable, so trust it only if the magnification is small.
+    four long ones. It is less stable, so trust it only below `TRUST_SWEEP`.
     """
     zero, order = zeros(G), len(G)
     lane, magnification = iota(zero), 0.0
@@ -130,12 +131,13 @@ def sweep(G: Array, l2: float, inverse: Array) -> float:
         store(load(zero, G, (i, 0)) + where(lane == i, l2, zero), inverse, (i, 0))
     for k in range(order):
         pivot = inverse[k, k]
-        if not pivot > 0:
+        # After a pivot of mere rounding, the rest could be any size and any sign.
+        if not pivot * TRUST_SWEEP > G[k, k] + l2:
             return np.inf
         scaled = where(lane == k, 1, load(zero, inverse, (k, 0))) * (1 / pivot)
         for i in range(order):
             rest = where(lane == k, 0, load(zero, inverse, (i, 0)))
             store(scaled if i == k else rest - inverse[i, np.uintp(k)] * scaled, inverse, (i, 0))
     for k in range(order):
-        magnification += inverse[k, k] * (G[k, k] + l2)
+        magnification += abs(inverse[k, k]) * (G[k, k] + l2)
     return magnification

@@ -11,7 +11,7 @@ import numpy as np
 
 from ._jit import Array, helper, inline, kernel
 from .arrays import contiguous, copy_matrix
-from .cholesky_solve import Cholesky, factorise, solve, sweep, take_cholesky
+from .cholesky_solve import TRUST_SWEEP, Cholesky, factorise, solve, sweep, take_cholesky
 from .chunks import row
 from .column_gram import column_gram
 from .magnitudes import peak
@@ -45,7 +45,6 @@ HOPELESS = 3
 # Least squares this small are always refined: a second pass through the cache costs little.
 _POLISHED_SIZE = 1024
 _TARGETS_AT_ONCE = 512
-_TRUST_SWEEP = 1e3
 _LONG_COLUMN, _BLAS_ORDER = 192, 128
 
 
@@ -126,7 +125,7 @@ def plan(normal: Normal, size: int, l2: float, blur: float) -> int:
         if not safe < G[k, k] + l2 < 1 / safe:
             return HOPELESS
     magnification = sweep(G, l2, normal.inverse) if len(G) <= lanes(G) else np.inf
-    swept = magnification < _TRUST_SWEEP
+    swept = magnification < TRUST_SWEEP
     if not swept:
         magnification = factorise(G, l2, normal.factor)
     needed = int(refinements(magnification, len(G), size, l2, blur, G))

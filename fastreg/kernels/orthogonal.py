@@ -21,7 +21,7 @@ from .workspace import (
 )
 
 # Rows of `Orthogonal.ledger`, which follow their column through the pivoting.
-_PLACE, _SCALE, _NOISE, _REMAINING, _MEASURED, _ROWS = range(6)
+_PLACE, _SCALE, _OWN_NOISE, _NOISE, _SUMMED_NOISE, _REMAINING, _MEASURED, _ROWS = range(8)
 
 
 class Orthogonal(NamedTuple):
@@ -75,7 +75,8 @@ def reveal_rank(X: Array, blur: Array, factors: Orthogonal) -> int:
         if ledger[_SCALE, j] != ledger[_SCALE, j]:
             return -1
         ledger[_REMAINING, j] = ledger[_MEASURED, j] = norm = tail_norm(columns, j, 0)
-        ledger[_NOISE, j] = norm * (2 * max(n, p, 8) * EPS + (blur[j] if len(blur) else 0.0))
+        noise = norm * (2 * max(n, p, 8) * EPS + (blur[j] if len(blur) else 0.0))
+        ledger[_OWN_NOISE, j], ledger[_NOISE, j], ledger[_SUMMED_NOISE, j] = noise, noise, 0.0
     if n > p:
         qr(columns, factors.tall_weights, factors.scratch)
         copy_matrix(columns[:, :p], factors.pivoted)
@@ -94,7 +95,7 @@ def _bring_pivot(columns: Array, ledger: Array, k: int) -> bool:
     """Clear what remains of spent columns, and move the largest other one, if any, to place k."""
     best, most = -1, 0.0
     for j in range(k, len(columns)):
-        if ledger[_REMAINING, j] > ledger[_NOISE, j]:
+        if ledger[_REMAINING, j] > max(ledger[_NOISE, j], abs(ledger[_SUMMED_NOISE, j])):
             size = ledger[_REMAINING, j] * ledger[_SCALE, j]
             if size >= most:
                 best, most = j, size
@@ -112,11 +113,15 @@ def _bring_pivot(columns: Array, ledger: Array, k: int) -> bool:
 
 @inline
 def _update_ledger(columns: Array, ledger: Array, k: int, height: int) -> None:
-    inherited = ledger[_NOISE, k] / abs(columns[k, k])
+    inherited, summed = ledger[_NOISE, k] / abs(columns[k, k]), ledger[_SUMMED_NOISE, k]
+    summed = (summed + math.copysign(ledger[_OWN_NOISE, k], summed)) / columns[k, k]
     for j in range(k + 1, len(columns) if k + 1 < height else 0):
         entry = columns[j, k]
         # Subtracting a multiple of the pivot column brings that multiple of its noise.
         ledger[_NOISE, j] = max(ledger[_NOISE, j], inherited * abs(entry))
+        # Many small multiples add up, as among one-hot columns. Without their signs, the sum would
+        # grow exponentially for any matrix.
+        ledger[_SUMMED_NOISE, j] -= summed * entry
         square = ledger[_REMAINING, j] ** 2 - entry * entry
         if square < 1e-6 * ledger[_MEASURED, j] ** 2:  # too much has cancelled
             ledger[_REMAINING, j] = ledger[_MEASURED, j] = tail_norm(columns, j, k + 1)
