@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,8 @@ def real_array(name: str, value: Any) -> Array:
             return value.astype(np.float64)
         except (TypeError, ValueError) as error:
             raise TypeError(f"{name} must hold real numbers: {error}") from None
-    found = "text" if value.dtype.kind in "OUST" else value.dtype
+    text = "text; encode categories first, as with pandas.get_dummies"
+    found = text if value.dtype.kind in "OUST" else value.dtype
     raise TypeError(f"{name} must hold real numbers, but holds {found}")
 
 
@@ -64,6 +66,20 @@ def _keeping_masks(value: Any) -> Any:
     if isinstance(value, list | tuple) and _holds_masks(value):
         return np.ma.stack([*map(_keeping_masks, value)])
     return value
+
+
+def check_row_labels(arguments: Mapping[str, Any]) -> None:
+    """Rows pair by position, so refuse pandas objects with the same labels in another order."""
+    X: Any = arguments.get("X")
+    for name in ("y", "weights") if hasattr(X, "iloc") else ():
+        other: Any = arguments.get(name)
+        if not hasattr(other, "iloc") or other.ndim != 1 or other.index.equals(X.index):
+            continue
+        if len(other) == len(X) and set(other.index) == set(X.index):
+            raise ValueError(
+                f"{name} has the row labels of X in another order: pass {name}.loc[X.index] to "
+                f"pair them by label, or {name}.to_numpy() to pair them by position"
+            )
 
 
 def mask_as_nan(value: Any) -> Any:
@@ -129,6 +145,8 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     """An integer option; whole-valued floats such as 1e6 count."""
     if type(value) is int and least <= value < 2**62:
         return value
+    if not isinstance(value, Real | np.ndarray):
+        raise TypeError(f"{name} must be a whole number, but got {value!r}")
     return int(
         Range(f"a whole number from {least} to 2**62", least, 2**62, True).scalar(name, value)
     )

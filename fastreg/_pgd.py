@@ -1,5 +1,7 @@
 """Soft thresholding and proximal gradient descent."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """What batched functions return, and the one warning that a call may give."""
 
+from __future__ import annotations
+
 import sys
 import warnings
 from collections.abc import Mapping
@@ -60,7 +62,8 @@ class Fit(Result):
     advice = {
         **Result.advice,
         Status.NOT_FINITE: "X or y holds NaN or infinity, or no weight is positive; "
-        "to leave out missing rows, pass weights=np.isfinite(y)",
+        "to leave out missing rows, pass weights=np.isfinite(y), "
+        "or for gaps in X too, weights=np.isfinite(y) & np.isfinite(X).all(axis=-1)",
     }
     #: Axes between the batch axes and p: 1 for a path.
     _path_axes: ClassVar[int] = 0

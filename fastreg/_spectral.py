@@ -1,5 +1,7 @@
 """Filters and condition numbers of spectra."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Literal
 

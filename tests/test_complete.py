@@ -177,3 +177,22 @@ def test_a_table_without_effects_is_not_centred(rng):
     M = np.where(rng.random(truth.shape) < 0.3, truth, np.nan)
     error = np.linalg.norm(fr.complete(M).matrix - truth) / np.linalg.norm(truth)
     assert error < 0.1
+
+
+def test_columns_in_different_units_beat_their_means(rng):
+    from sklearn.datasets import load_diabetes
+
+    truth = load_diabetes(scaled=False).data
+    missing = rng.random(truth.shape) < 0.1
+    M = np.where(missing, np.nan, truth)
+    fit = fr.complete(M)
+    ours, means = (np.sum((a - truth) ** 2, 0, where=missing) for a in (fit.matrix, truth.mean(0)))
+    errors = np.sqrt(ours / means)
+    assert errors.max() < 1.15
+    assert errors.mean() < 0.85
+    np.testing.assert_array_equal(fr.complete(M, fit.penalty).matrix, fit.matrix)
+
+
+def test_a_mask_is_not_a_penalty():
+    with pytest.raises(TypeError, match="mark missing cells"):
+        fr.complete(np.eye(3), np.eye(3, dtype=bool))

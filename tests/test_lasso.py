@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -314,3 +315,10 @@ def test_a_coefficient_that_overflows_is_reported():
 def test_a_path_needs_an_axis_of_penalties(tall):
     with pytest.raises(ValueError, match="l1s must have shape"):
         fr.lasso_path(*tall, 0.5)
+
+
+def test_pandas_rows_in_another_order_are_refused(tall):
+    X, y = pd.DataFrame(tall[0]), pd.Series(tall[1])
+    assert_allclose(fr.lasso(X, y, 1).coef, fr.lasso(*tall, 1).coef)
+    with pytest.raises(ValueError, match=r"y.loc\[X.index\]"):
+        fr.lasso(X, y.sort_values(), 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import flag, is_lazy, real_array, whole_number
+from .._checks import check_row_labels, flag, is_lazy, real_array, whole_number
 from .._results import warn_of_failures
 from .blocks import without_repeats
 from .job import Job, R
@@ -32,6 +32,7 @@ def run(
         threads = whole_number("threads", threads)
     if progress is not None:
         progress = flag("progress", progress)
+    check_row_labels(arguments)
     arrays, data, lazy = {}, [], False
     for name, value in arguments.items():
         spec = job.inputs[name]

@@ -40,7 +40,11 @@ def resolve(
         rank = len(shape) - len(spec.core)
         expected = f"{name} must have shape (..., {', '.join(spec.core)})"
         if rank < 0:
-            hint = f"; for one column, pass {name}[:, None]" if shape and name == "X" else ""
+            hint = (
+                f"; for one column, pass np.asarray({name})[:, None]"
+                if shape and name == "X"
+                else ""
+            )
             raise ValueError(f"{expected}, but has shape {shape}{hint}")
         batches[name] = shape[:rank]
         for axis, size in zip(spec.core, shape[rank:], strict=True):
@@ -48,12 +52,13 @@ def resolve(
             if size == 0 and axis not in job.may_be_empty:
                 raise ValueError(f"{expected} with {axis} at least 1, but has shape {shape}")
             if sizes.setdefault(axis, size) != size:
-                transposed = name == "y" and shape[-2:-1] == (sizes[axis],)
+                transposed = len(spec.core) == 1 and shape[-2:-1] == (sizes[axis],)
+                hint = _TARGETS_LEAD if name == "y" else f"; batch axes lead: try {name}.T"
                 raise ValueError(
                     f"{expected} with {axis} = {sizes[axis]} as in {sources[axis]}, "
-                    f"but has shape {shape}" + transposed * _TARGETS_LEAD
+                    f"but has shape {shape}" + transposed * hint
                 )
-    batch = _broadcast(batches)
+    batch = _broadcast(job, batches)
 
     def core(axes: tuple[str, ...]) -> Shape:
         return tuple(sizes[axis] for axis in axes)
@@ -72,13 +77,14 @@ def resolve(
 _TARGETS_LEAD = "; targets go on the leading axis: pass y.T, or y.ravel() for one target"
 
 
-def _broadcast(batches: dict[str, Shape]) -> Shape:
+def _broadcast(job: Job[Any], batches: dict[str, Shape]) -> Shape:
     try:
         return np.broadcast_shapes(*batches.values())
     except ValueError:
         listing = ", ".join(f"{name} {shape}" for name, shape in batches.items() if shape)
-        data = "y" if "y" in batches else next(iter(batches))
-        example = f"{data}[..., None, :{'' if data in ('y', 's') else ', :'}]"
+        cores = {name: len(job.inputs[name].core) for name, shape in batches.items() if shape}
+        data = [name for name, rank in cores.items() if rank] or [next(iter(cores))]
+        example = " and ".join(f"{name}[..., None{', :' * cores[name]}]" for name in data)
         raise ValueError(
             f"the batch axes do not broadcast: {listing}. Parameters pair with instances; "
             f"for every instance at every value, give the data a new axis, as in {example}"

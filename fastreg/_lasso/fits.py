@@ -1,5 +1,7 @@
 """The lasso at one penalty, and along a path."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike

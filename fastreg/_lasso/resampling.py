@@ -1,5 +1,7 @@
 """The lasso on folds and subsamples, which are row weights on the same X."""
 
+from __future__ import annotations
+
 import itertools
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -200,8 +202,13 @@ def lasso_cv(
 
     `folds` is a number of folds, into which `seed` shuffles the rows, or a label for each row,
     (..., n). Rule "min" takes the best score, and "1se" the largest penalty within one standard
-    error of it. Each fold's penalties are scaled by its share of the weight.
+    error of it. Each fold's penalties are scaled by its share of the weight. `LassoCVFit` describes
+    the result, and `lasso` the other options. **No intercept is fitted unless `intercept=True`.**
     """
+    if hasattr(folds, "split") and not isinstance(folds, str):
+        raise TypeError(
+            "folds must be a number or a label for each row; for a splitter, use estimators.LassoCV"
+        )
     shuffled = np.ndim(folds) == 0
     if not shuffled and seed != 0:
         raise ValueError("seed shuffles rows into a number of folds: pass it or labels, not both")

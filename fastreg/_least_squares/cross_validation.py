@@ -1,5 +1,7 @@
 """Ridge with its penalty chosen by exact leave-one-out."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

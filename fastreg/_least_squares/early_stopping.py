@@ -1,5 +1,7 @@
 """Gradient descent, stopped where a rule says that it starts to overfit."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Literal
 
@@ -48,8 +50,9 @@ class EarlyStopFit(Fit):
     advice = {
         **Iterates.advice,
         **OUT_OF_RANGE,
-        Status.RULE_NOT_MET: "the fit is the last iterate; check that noise is not too small and "
-        "that there are rows enough, raise max_steps, or pass standardize=True",
+        Status.RULE_NOT_MET: "the fit is the last iterate. Either the steps ran out (raise "
+        "max_steps, an estimator's max_iter, or standardize), or no step can meet the rule: "
+        "noise is below the least-squares residual, or the rows are too few",
     }
 
 

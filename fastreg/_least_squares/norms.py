@@ -1,5 +1,7 @@
 """Norms and condition numbers."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Literal
 

@@ -1,5 +1,7 @@
 """Ordinary least squares and ridge."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,5 +1,7 @@
 """Exact risk curves along the paths of gradient descent and ridge."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 

@@ -1,5 +1,7 @@
 """Background modelling for a fixed camera."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 

@@ -1,5 +1,7 @@
 """Matrix completion."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Literal
@@ -25,6 +27,8 @@ _GRID = 0.5 ** np.arange(18)
 _NEARLY_EXACT, _TRIAL_ITERATIONS = 4e-3, 1000
 # Effects count from this F statistic, which is about 1 where there are none.
 _SIGNIFICANT = 2.0
+# With fewer cells, a column's spread says little about its unit.
+_FEW_CELLS = 10
 
 Cells = tuple[Array, Array]
 
@@ -67,6 +71,23 @@ def _remove_effects(M: Array, always: bool) -> tuple[Array, Array]:
     M -= columns
     M -= rows[:, None]
     return rows, columns
+
+
+def _column_units(M: Array) -> tuple[Array, Array] | None:
+    """Each column's mean and relative spread, if some columns would drown the others.
+
+    That shows in row effects far larger than a column's own spread, which it cannot share.
+    """
+    seen = ~np.isnan(M)
+    counts = seen.sum(axis=0)
+    mean = np.sum(M, 0, float, where=seen) / counts.clip(1)
+    rest = M - mean.astype(M.dtype)
+    spread = np.sqrt(np.sum(rest * rest, 0, float, where=seen) / counts.clip(1))
+    varies = (counts >= _FEW_CELLS) & (spread > 1e3 * np.finfo(M.dtype).eps * abs(mean))
+    rest[:] = M
+    if not varies.any() or _remove_effects(rest, False)[0].std() <= 2 * spread[varies].min():
+        return None
+    return mean, np.where(varies, spread / spread[varies].max(), 1)
 
 
 class _Model:
@@ -158,14 +179,25 @@ def _solve(c: Chunk) -> None:
             c.matrix[i] = c.gap[i] = c.penalty[i] = math.nan
             c.rank[i], c.n_iter[i], c.status[i] = 0, 0, Status.NOT_FINITE
             continue
+        table, size = M, unit
+        units = _column_units(M / unit) if c.center is None and (c.cv or penalty != 0) else None
+        if units:
+            table = ((M / unit - units[0]) / units[1]).astype(M.dtype)
+            table *= unit
+            size = unit_of(table)
         if c.cv:
             rng = np.random.default_rng([c.seed, index])
-            penalty = unit * _choose_penalty(M, unit, rng, c, share_of(tick, 0, 0.7))
+            penalty = size * _choose_penalty(table, size, rng, c, share_of(tick, 0, 0.7))
             tick = share_of(tick, 0.7, 0.3)
-        model = _Model(M / unit, _centres(c, penalty), tol, c)
-        model.fit(min(penalty / unit, 1e9 * M.size), tick)
+        if penalty == 0:
+            table, size, units = M, unit, None
+        model = _Model(table / size, _centres(c, penalty), tol, c)
+        model.fit(min(penalty / size, 1e9 * M.size), tick)
         model.write(out)
-        out *= unit
+        out *= size
+        if units:
+            out *= units[1]
+            out += unit * units[0]
         if penalty == 0:
             np.copyto(out, M, where=~np.isnan(M))
         state = model.state
@@ -206,8 +238,9 @@ def complete(
 
     With `center`, an effect for each row and column is fitted first and added back; `rank` and
     `gap` then describe the rest. By default that happens if the penalty is not 0 and the effects
-    are significant. The solver stops when
-    the relative duality gap is at most `tol`: by default 1e-6, or 3e-4 in float32.
+    are significant, and columns in clearly different units are then brought to one scale.
+    The solver stops when the relative duality gap is at most `tol`:
+    by default 1e-6, or 3e-4 in float32.
     """
     seed, given = whole_number("seed", seed, 0), None
     if isinstance(penalty, str):
@@ -216,6 +249,10 @@ def complete(
         raise ValueError(f"seed is {seed}, but only penalty='cv' draws at random")
     else:
         given = real_array("penalty", penalty)
+        if given.dtype == bool:
+            raise TypeError(
+                "penalty must be a number, not a mask: mark missing cells of M with NaN"
+            )
     center = None if center is None else flag("center", center)
     arguments = {"M": mask_as_nan(M), "penalty": given}
     options = {"cv": given is None, "center": center, "seed": seed, **stopping(tol, max_iter)}

@@ -1,5 +1,7 @@
 """Robust principal component analysis."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 

@@ -1,5 +1,7 @@
 """Transform-invariant low-rank textures (TILT)."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Literal

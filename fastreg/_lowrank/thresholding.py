@@ -1,5 +1,7 @@
 """The proximal step of the nuclear norm."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

@@ -6,6 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.errors import TypingError
 
 from ._vector_type import call_llvm, repeat, suffix
 
@@ -44,6 +45,10 @@ def _check_bounds(context: Any, builder: Any, kinds: Any, args: Any) -> None:
 
 def _registers(context: Any, builder: Any, kinds: Any, args: Any) -> Iterator[tuple[Any, Any, Any]]:
     """For each register: its address, its alignment, and its mask (None if it is whole)."""
+    if not isinstance(kinds[1].dtype, types.Float):
+        raise TypingError(
+            f"kernels need float arrays, not {kinds[1].dtype}: use .astype(np.float64)"
+        )
     if context.enable_boundscheck:
         _check_bounds(context, builder, kinds, args)
     lanes = kinds[0].lanes

@@ -1,5 +1,7 @@
 """Gradient descent, with and without l2, beside OLS and ridge."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Low-rank plus sparse decompositions, and windows before and after TILT."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -40,6 +40,7 @@ def lasso(
 ) -> tuple[Status, int, float]:
     """Minimise ½‖y − Xw‖² + l1·‖w‖₁ + ½·l2·‖w‖² from `coef` into `coef`: (status, n_iter, gap).
 
+    The options are those of `fastreg.lasso`, and `work` comes from `lasso_workspace`.
     With `intercept`, `coef` may have one more element, which receives it.
     """
     limit = default_tol(coef.itemsize) if tol is None else tol
