@@ -50,3 +50,15 @@ def test_soft_threshold_flags_each_nan():
     x[[5, 36]] = np.nan
     with pytest.warns(fr.SolverWarning, match="2 of 37"):
         assert_array_equal(fr.soft_threshold(x, 2), np.maximum(x - 2, 0))
+
+
+@DTYPES
+@pytest.mark.parametrize("l2", [1e-9, 1.0])
+def test_many_targets_on_a_wide_centred_design(rng, dtype, tol, l2):
+    X, y = (5 + rng.standard_normal(shape).astype(dtype) for shape in [(20, 300), (400, 20)])
+    fit = fr.ridge(X, y, l2, intercept=True)
+    X, y = X.astype(float), y.astype(float)
+    u, s, v = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    expected = (y @ u * (s / (s * s + l2)))[:, :-1] @ v[:-1]
+    assert_allclose(fit.coef, expected, atol=tol)
+    assert_allclose(fit.intercept, y.mean(axis=1) - expected @ X.mean(axis=0), atol=100 * tol)

@@ -10,7 +10,7 @@ from .._checks import check_row_labels, flag, is_lazy, real_array, whole_number
 from .._results import warn_of_failures
 from .blocks import without_repeats
 from .job import Job, R
-from .memory import solve_in_memory
+from .memory import check_memory, solve_in_memory
 from .shapes import resolve
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -66,6 +66,7 @@ def run(
         fields = solve_lazily(job, shapes, arrays, options, threads)
         return job.result(**fields, converged=fields["status"] == 0)
     if "index" in job.inputs:
+        check_memory(job, shapes, options["dtype"])
         arrays["index"] = np.arange(math.prod(shapes.batch)).reshape(shapes.batch)
     fields = solve_in_memory(job, shapes, arrays, options, threads, progress)
     if not shapes.batch:

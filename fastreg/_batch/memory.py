@@ -121,11 +121,18 @@ def _absent(ndim: int, dtype: Any) -> Array:
 def _allocate(
     job: Job[Any], shapes: Shapes, batch: tuple[int, ...], dtype: np.dtype[Any]
 ) -> dict[str, Array]:
-    layouts = {
-        name: (batch + shapes.outputs[name][0], np.dtype(spec.dtype or dtype))
+    check_memory(job, shapes, dtype)
+    return {
+        name: np.empty(batch + shapes.outputs[name][0], spec.dtype or dtype)
         for name, spec in job.fields.items()
     }
-    size = sum(math.prod(shape) * kind.itemsize for shape, kind in layouts.values())
+
+
+def check_memory(job: Job[Any], shapes: Shapes, dtype: np.dtype[Any]) -> None:
+    size = math.prod(shapes.batch) * sum(
+        math.prod(shapes.outputs[name][0]) * np.dtype(spec.dtype or dtype).itemsize
+        for name, spec in job.fields.items()
+    )
     if size > 2**28:
         import psutil
 
@@ -134,7 +141,6 @@ def _allocate(
                 f"the result for a batch of shape {shapes.batch} needs {size / 2**30:,.1f} GiB, "
                 f"but this machine has {memory / 2**30:,.1f} GiB: split the batch or use Dask"
             )
-    return {name: np.empty(shape, kind) for name, (shape, kind) in layouts.items()}
 
 
 class _Once:

@@ -123,7 +123,8 @@ class _Operator:
     def of(cls, c: Chunk) -> "_Operator":
         designs = Designs(c)
         X, l2, rank = designs.matrices, c.l2[0], min(c.n, c.p)
-        inverses, sound = _inverses(c, X, designs.worst)
+        lacks_ones = c.centre and l2 > 0 and c.n < c.p and not c.weights.size
+        inverses, sound = _inverses(c, _with_ones(X) if lacks_ones else X, designs.worst)
         if X.dtype == np.float32 and not sound[0]:
             X = X.astype(np.float64)
             inverses, sound = _inverses(c, X, designs.worst)
@@ -143,13 +144,19 @@ class _Operator:
         y, means = self.designs.targets(c, last.dtype.type)
         y = reduce(times, first, repeated(y, c.count))
         c.status.fill(Status.CONVERGED)
-        if self.designs.plain:
-            times(y, last, c.coef)
-            staging.flag_failures(c.coef, c.intercept, c.status)
-        else:
-            self.designs.restore(c, times(y, last), means)
+        in_place = self.designs.plain or c.dtype == np.float64
+        self.designs.restore(c, times(y, last, c.coef if in_place else None), means)
         if hasattr(c, "rank"):
             np.multiply(c.status == Status.CONVERGED, self.rank, out=c.rank)
+
+
+def _with_ones(X: Array) -> Array:
+    """A wide, centred X with a constant column, which fills the null direction of XXᵀ.
+
+    That conditions the system, and changes no solution: X's own columns are orthogonal to it.
+    """
+    size = np.linalg.norm(X) / X.shape[1]
+    return np.concatenate([X, np.full((1, X.shape[1], 1), size)], axis=2)
 
 
 def _is_benign(back: Array, X: Array) -> bool:
