@@ -199,7 +199,8 @@ def _follow_path(
             gap += rounding_cost(solver.full, _EPS32)
             floor = min(settings.tol, _EPS32) * solver.full.tally[TARGET_SQUARES]
             met = good_enough(solver.full, gap - floor, objective, settings.tol)
-            status = Status.PRECISION_LIMIT if status == Status.CONVERGED and not met else status
+            if status != Status.MAX_ITER:
+                status = Status.CONVERGED if met else Status.PRECISION_LIMIT
         out.status[i, a], out.n_iter[i, a] = status, steps
         out.gap[i, a] = min(gap / objective, 1.0) if gap else 0.0
         if task.counting:
