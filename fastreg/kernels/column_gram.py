@@ -1,12 +1,17 @@
 """The Gram matrix of a few long, contiguous columns."""
 
 from ._jit import Array, helper, inline
-from .arrays import fill
+from .arrays import contiguous, fill
 from .lane_algebra import Four, Places, add_four, four
+from .products import gram
 from .simd import Vector, lanes, load_first, prefetch, total, zeros
+from .workspace import operand, target
 
 # Of each column: enough to outweigh the sums across lanes, and few enough to stay in cache.
 _TERMS_AT_ONCE = 1024
+
+# Columns must be this long to repay the sums across lanes, and this few to beat BLAS.
+_LONG_COLUMN, _BLAS_ORDER = 192, 128
 
 
 @helper
@@ -62,3 +67,12 @@ def _add_totals(G: Array, i: int, j: int, sums: Four) -> None:
     totals = total(sums[0]), total(sums[1]), total(sums[2]), total(sums[3])
     for k in range(min(4, len(G) - j) if i < len(G) else 0):
         G[i, j + k] += totals[k]
+
+
+@inline
+def gram_in_any_order(A: Array, out: Array) -> None:
+    """As `gram`, but a few long columns are read where they lie if they are contiguous."""
+    if contiguous(A.T) and len(A) >= _LONG_COLUMN and A.shape[1] < _BLAS_ORDER:
+        column_gram(operand(A.T), target(out))
+    else:
+        gram(A, out)

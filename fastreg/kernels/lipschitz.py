@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ._jit import Array, helper, inline, kernel
-from .arrays import contiguous, dot
-from .column_gram import column_gram
+from .arrays import dot
+from .column_gram import gram_in_any_order
 from .lane_algebra import get, lane_gram, put
 from .products import gram
 from .simd import bits, lanes, load, sqrt, store, where, zeros
@@ -18,22 +18,11 @@ from .workspace import (
     shaped,
     stack,
     take,
-    target,
     words_needed,
 )
 
 #: How far above the truth the bound may be, by default and on request.
 LOOSE, TIGHT = 1.09, 1.00001
-_LONG_COLUMN, _BLAS_ORDER = 192, 128
-
-
-@inline
-def gram_in_any_order(A: Array, out: Array) -> None:
-    """As `gram`, but a few long columns are read where they lie if they are contiguous."""
-    if contiguous(A.T) and len(A) >= _LONG_COLUMN and A.shape[1] < _BLAS_ORDER:
-        column_gram(operand(A.T), target(out))
-    else:
-        gram(A, out)
 
 
 @inline

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ._jit import Array, helper, inline, kernel
-from .arrays import contiguous, copy_matrix
+from .arrays import copy_matrix
 from .cholesky_solve import TRUST_SWEEP, Cholesky, factorise, solve, sweep, take_cholesky
 from .chunks import row
-from .column_gram import column_gram
+from .column_gram import gram_in_any_order
 from .magnitudes import peak
-from .products import gram, matmul, matvec
+from .products import matmul, matvec
 from .simd import (
     Vector,
     lanes,
@@ -45,7 +45,6 @@ HOPELESS = 3
 # Least squares this small are always refined: a second pass through the cache costs little.
 _POLISHED_SIZE = 1024
 _TARGETS_AT_ONCE = 512
-_LONG_COLUMN, _BLAS_ORDER = 192, 128
 
 
 class Normal(NamedTuple):
@@ -110,11 +109,7 @@ def refinements(
 
 @inline
 def form_gram(X: Array, normal: Normal) -> None:
-    A = operand(X) if len(X) >= X.shape[1] else operand(X.T)
-    if contiguous(A.T) and len(A) >= _LONG_COLUMN and A.shape[1] < _BLAS_ORDER:
-        column_gram(A.T, normal.gram)
-    else:
-        gram(A, normal.gram)
+    gram_in_any_order(operand(X) if len(X) >= X.shape[1] else operand(X.T), normal.gram)
 
 
 @helper

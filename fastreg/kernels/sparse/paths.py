@@ -6,7 +6,7 @@ import numpy as np
 
 from .._jit import Array, helper, inline, kernel
 from ..arrays import SAFE_SQUARE, fill
-from ..chunks import report_progress, row
+from ..chunks import interrupted, report_progress, row
 from ..design import fitted_intercept
 from ..selection import log_grid
 from ..simd import prefetch
@@ -211,6 +211,8 @@ def _follow_path(
                 out.status[i, a] = Status.NOT_FINITE
             out.intercept[i, a] = fitted_intercept(basis.design, mean, out.coef[i, a])
         report_progress(control, (i + (turn + 1) / A) / count)
+        if interrupted(control):
+            return
 
 
 @helper
