@@ -177,7 +177,7 @@ def test_targets_in_columns_are_refused(call, targets):
         call(data | {"y": np.tile(data["y"][:, None], targets)})
 
 
-@each(lambda call: call.name != "complete")
+@each()
 def test_an_output_too_large_is_refused_with_its_size(call):
     data = converted(call.data(), lambda a: np.broadcast_to(a, (10**7, 10**7, *np.shape(a))))
     with pytest.raises(MemoryError, match=r"needs [\d,.]+ GiB"):
@@ -203,7 +203,7 @@ BAD_DATA = [
     (lambda a: a.astype("datetime64[s]"), TypeError, "must hold real numbers, but holds datetime"),
     (lambda a: None, TypeError, "must hold real numbers, but is None"),
     (lambda a: iter(a), TypeError, "must hold real numbers"),
-    (lambda a: sparse.csr_array(a.reshape(2, -1)), TypeError, "is sparse, but must be dense"),
+    (lambda a: sparse.csr_array(a.reshape(-1, 1)), TypeError, "is sparse, but must be dense"),
     (lambda a: [[1.0, 2.0], [3.0]], ValueError, "must be a rectangular array"),
 ]
 
