@@ -41,10 +41,12 @@ def assert_solved(X, y, l1, w, positive=False):
     assert not (positive and w.min() < 0)
 
 
-def lasso_row(name, target, count, draw, fraction, peers=USUAL, weighted=False, **options):
-    """`draw()` gives X, shared or not, and y of shape (count, n)."""
-    slow = (*LOOPS, "NumPy FISTA", *["JAX FISTA"] * (count < 10**5))
-    fewer = {peer: min(count, 100 if peer in LOOPS else 2000) for peer in peers if peer in slow}
+def lasso_row(
+    name, target, count, draw, fraction, peers=USUAL, weighted=False, loops=LOOPS, **options
+):
+    """`draw()` gives X, shared or not, and y of shape (count, n). `loops` solve 100 instances."""
+    slow = (*loops, "NumPy FISTA", *["JAX FISTA"] * (count < 10**5))
+    fewer = {peer: min(count, 100 if peer in loops else 2000) for peer in peers if peer in slow}
     positive = options.get("positive", False)
 
     def make():
@@ -102,7 +104,7 @@ def digit_codes():
     """Code 1,500 digits by 297 others."""
     from sklearn.datasets import load_digits
 
-    images = load_digits().data
+    images = np.ascontiguousarray(load_digits().data)
     return images[1500:].T / np.linalg.norm(images[1500:], axis=1), images[:1500]
 
 
@@ -194,6 +196,11 @@ def variant(name, label, **changes):
     return generated(f"{name}, {label}", 1, **shape)
 
 
+def _slow_if_dense(name):
+    """On a wide X, coordinate descent then takes milliseconds for each instance."""
+    return (*LOOPS, *["scikit-learn kernel"] * (SHAPES[name]["p"] > SHAPES[name]["n"]))
+
+
 ROWS = [
     *(
         generated(name, 4, peers=EVERY[: 5 if name == "wide" else 7], **SHAPES[name])
@@ -206,7 +213,7 @@ ROWS = [
     path_row("path", 3, 200, 100, 200, cv=False, k=10),
     path_row("cv", 15, 200, 100, 200, cv=True, k=10),
     path_row("path, one 500×3000", 1, 1, 500, 3000, cv=False, k=30),
-    *(variant(name, "dense", fraction=1e-3) for name in BATCH_ROWS),
+    *(variant(name, "dense", fraction=1e-3, loops=_slow_if_dense(name)) for name in BATCH_ROWS),
     *(variant(name, "float32", dtype=np.float32) for name in BATCH_ROWS),
     *(variant(name, "weights", weighted=True, count=2000) for name in ("small", "wide", "voxel")),
     *(variant(name, "intercept", intercept=True) for name in ("small", "wide", "voxel")),
