@@ -188,6 +188,8 @@ def stability_row(count, n, p, resamples=50, **recipe):
 
 
 BATCH_ROWS = ("tiny", "small", "wide", "correlated", "coding", "voxel")
+# On correlated columns, celer stops short of the gap whatever its tolerance.
+_PEERS_OF = {"wide": EVERY[:5], "correlated": [peer for peer in EVERY if peer != "celer"]}
 LARGE = SHAPES["large"] | {"peers": LOOPS}
 
 
@@ -202,10 +204,7 @@ def _slow_if_dense(name):
 
 
 ROWS = [
-    *(
-        generated(name, 4, peers=EVERY[: 5 if name == "wide" else 7], **SHAPES[name])
-        for name in BATCH_ROWS
-    ),
+    *(generated(name, 4, peers=_PEERS_OF.get(name, EVERY), **SHAPES[name]) for name in BATCH_ROWS),
     generated("large", 2, **LARGE),
     generated("large, Fortran order", 1, order="F", **LARGE),
     generated("large, intercept", 1, intercept=True, **LARGE),

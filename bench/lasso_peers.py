@@ -28,7 +28,7 @@ def estimator_loop(library, X, y, l1, positive):
     def fit(A, b, penalty):
         # skglm stops on its optimality conditions, in units of the gradient divided by n; celer's
         # own dual point is better than the one that checks it.
-        tol = {"skglm": 3 * gap * penalty / n, "celer": gap / 50}.get(library, gap / 2)
+        tol = {"skglm": 3 * gap * penalty / n, "celer": gap / 20}.get(library, gap / 2)
         extra = {"max_iter": MAX_ITER} if library.startswith("sklearn") else {}
         model = Lasso(alpha=penalty / n, fit_intercept=False, tol=tol, positive=positive, **extra)
         return model.fit(A, b).coef_
