@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Chunk, Job, Spec, repeated, run
-from .._checks import NON_NEGATIVE, Array, Range, choice, is_lazy, whole_number
+from .._checks import NON_NEGATIVE, Array, Range, choice, is_lazy, real_array, whole_number
 from .._results import Fit, Result
 from ..kernels.selection import deal
 from ..kernels.sparse.paths import DEFAULT_MAX_ITER, Outputs
@@ -213,7 +213,8 @@ def lasso_cv(
     if not shuffled and seed != 0:
         raise ValueError("seed shuffles rows into a number of folds: pass it or labels, not both")
     arguments = data_of(X, y, weights, l2, penalty_factor)
-    n_folds, rows = whole_number("folds", folds, 2) if shuffled else 0, np.shape(X)[-2:-1]
+    n_folds = whole_number("folds", folds, 2) if shuffled else 0
+    rows = real_array("X", arguments["X"]).shape[-2:-1]
     if rows and n_folds > rows[0]:
         raise ValueError(f"folds must be at most the {rows[0]} rows of X, but got {n_folds}")
     arguments |= {"l1s": l1s, "folds": None if shuffled else _fold_labels(folds)}

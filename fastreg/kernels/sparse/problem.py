@@ -119,7 +119,9 @@ def duality_gap(problem: Problem, size: int, positive: bool) -> tuple[float, flo
         gap = min(gap, conjugate_gap)
     # The dual point 0 bounds the gap by the objective, which settles exact fits.
     gap = min(gap + rounding, objective + allowance * problem.tally[REACH])
-    return gap + (EPS * total(length)) ** 2, objective
+    # After a far start the objective is mostly cancellation, so only what is sure of it counts.
+    doubt = problem.tally[NOISE] * problem.tally[ANCHOR_SQUARES]
+    return gap + (EPS * total(length)) ** 2, max(objective - doubt, 0.0)
 
 
 @inline
