@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import POSITIVE, Array, real_array
-from .._lasso import LassoPath
 from .._least_squares import gd_risk, ridge_risk
 from .._spectral import gd_filter, ridge_filter
 from ._canvas import Figure, panels
@@ -133,7 +132,7 @@ def coefficient_path(
     or steps (A,) and their `coef` (A, p), with a `label` for the axis. `names` adds a legend.
     """
     if coef is None:
-        if not isinstance(path, LassoPath):
+        if not hasattr(path, "l1s") or hasattr(path, "scores"):
             raise TypeError("pass the result of lasso_path, or a grid (A,) and its coef (A, p)")
         path, coef = _instance(path, "l1s", index, 1), _instance(path, "coef", index, 2)
         label = label or "l1"
