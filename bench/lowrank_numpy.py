@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from fastreg._lowrank import pyramid, texture
-from fastreg.kernels import rectify
+from fastreg.kernels.lowrank import rectify
 
 
 def svt_by_svd(A, threshold):

@@ -41,7 +41,7 @@ from ._lowrank import (
 from ._pgd import lipschitz, pgd, soft_threshold
 from ._results import Fit, Result, SolverWarning
 from ._spectral import gd_condition, gd_filter, ridge_filter
-from .kernels.status import Status
+from .kernels.base.status import Status
 
 __all__ = [
     "Completion",

@@ -9,12 +9,12 @@ from ._batch import Chunk, Job, Spec, repeated, run
 from ._checks import NON_NEGATIVE, POSITIVE, Array, Range, flag
 from ._regression import REGRESSION_INPUTS
 from ._results import Iterates, Values
-from .kernels.lipschitz import lipschitz_chunk, lipschitz_words
-from .kernels.pgd_blocks import Inputs, Outputs, Plan
-from .kernels.pgd_lanes import MOST_COLUMNS, lanes_chunk, lanes_words
-from .kernels.pgd_rows import rows_chunk, rows_words
-from .kernels.prox import soft_threshold_chunk
-from .kernels.status import Status
+from .kernels.base.status import Status
+from .kernels.descent.pgd_blocks import Inputs, Outputs, Plan
+from .kernels.descent.pgd_lanes import MOST_COLUMNS, lanes_chunk, lanes_words
+from .kernels.descent.pgd_rows import rows_chunk, rows_words
+from .kernels.descent.prox import soft_threshold_chunk
+from .kernels.linalg.lipschitz import lipschitz_chunk, lipschitz_words
 
 
 def _threshold(c: Chunk) -> None:

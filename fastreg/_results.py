@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import Array, is_lazy, mask_as_nan, real_array
-from .kernels.status import Status
+from .kernels.base.status import Status
 
 
 class SolverWarning(UserWarning):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ._batch import Chunk, Job, Spec, run
 from ._checks import NON_NEGATIVE, POSITIVE, STEPS, Array, choice
 from ._results import Iterates, Values
-from .kernels import filter_paths
+from .kernels.descent import filter_paths
 
 # With fewer steps than this, lanes are better filled with spectra than with steps.
 _FEW_STEPS = 8

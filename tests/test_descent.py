@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastreg import SolverWarning, Status, early_stop, gd_condition, gradient_descent, ols, ridge
-from fastreg.kernels.stopping import hold_out
+from fastreg.kernels.dense.stopping import hold_out
 
 
 def iterate(X, y, steps, step_size, l2=0.0):

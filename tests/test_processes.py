@@ -223,7 +223,7 @@ def test_processes_compile_at_once_and_an_edit_elsewhere_is_seen(install):
         entry.write_bytes(entry.read_bytes()[:100])
     assert output_of(run(threshold_and_count_compilations)) == ["3.0", "3.0", "compiled"]
 
-    with (package / "kernels" / "simd.py").open("a") as callee:
+    with (package / "kernels" / "base" / "simd" / "__init__.py").open("a") as callee:
         callee.write("\nminimum = maximum\n")
     *values, how = output_of(run(threshold_and_count_compilations))
     assert how == "compiled" and "3.0" not in values

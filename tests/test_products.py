@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastreg.kernels import design, products
-from fastreg.kernels.arrays import copy_matrix
-from fastreg.kernels.workspace import arena, operand, take
+from fastreg.kernels import design
+from fastreg.kernels.base.workspace import arena, operand, take
+from fastreg.kernels.linalg import products
+from fastreg.kernels.linalg.arrays import copy_matrix
 
 sizes = st.integers(1, 70)
 layouts = st.sampled_from("CFS")

@@ -13,7 +13,7 @@ import numba
 import numpy as np
 
 from .._checks import Array
-from ..kernels.chunks import PROGRESS, STOP
+from ..kernels.base.chunks import PROGRESS, STOP
 
 _BAR_DELAY_S = 2.0
 _POLL_S = 0.1

@@ -7,7 +7,7 @@ import numpy as np
 from .._batch import Chunk, Spec
 from .._checks import NON_NEGATIVE, Array, Range, flag, masks_as_weights, whole_number
 from .._regression import REGRESSION_INPUTS
-from ..kernels.chunks import PROGRESS
+from ..kernels.base.chunks import PROGRESS
 from ..kernels.sparse.basis import wants_whole_gram
 from ..kernels.sparse.paths import Inputs, Outputs, Task, default_tol, lasso_words, path_chunk
 from ..kernels.sparse.problem import Settings

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, repeated, run
 from .._checks import NON_NEGATIVE, Array, Range, choice, is_lazy, real_array, whole_number
 from .._results import Fit, Result
+from ..kernels.base.status import Status
 from ..kernels.selection import deal
 from ..kernels.sparse.paths import DEFAULT_MAX_ITER, Outputs
 from ..kernels.sparse.scores import choose_penalties, held_out_errors
-from ..kernels.status import Status
 from .chunks import (
     DESIGN,
     GRID_SIZE,

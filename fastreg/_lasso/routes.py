@@ -6,9 +6,9 @@ import numpy as np
 
 from .._batch import Chunk
 from .._checks import Array
+from ..kernels.base.status import Status
 from ..kernels.sparse import lanes
 from ..kernels.sparse.top import top_chunk, top_workspace
-from ..kernels.status import Status
 from .chunks import (
     new_outputs,
     outputs,

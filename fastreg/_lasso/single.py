@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.base.status import Status
 from ..kernels.sparse.paths import default_tol
 from ..kernels.sparse.single import lasso as lasso_kernel
 from ..kernels.sparse.single import lasso_workspace
-from ..kernels.status import Status
 from .results import LassoFit
 
 _FLOAT64, _TOL = np.dtype(float), default_tol.py_func(8)

@@ -5,8 +5,8 @@ from numpy.linalg import norm
 
 from .._batch import Chunk
 from .._least_squares import ridge
+from ..kernels.base.status import Status
 from ..kernels.sparse.problem import FLOOR, tolerated
-from ..kernels.status import Status
 
 
 def rescue(c: Chunk, tol: float) -> None:

@@ -11,9 +11,9 @@ from .._batch import Chunk, Job, Spec, run
 from .._checks import NON_NEGATIVE, Array, flag, masks_as_weights, whole_number
 from .._regression import REGRESSION_INPUTS
 from .._results import Fit
-from ..kernels import leave_one_out
-from ..kernels.simd import LANES
-from ..kernels.status import Status
+from ..kernels.base.simd import LANES
+from ..kernels.base.status import Status
+from ..kernels.dense import leave_one_out
 from .designs import Designs, frozen
 from .spectrum import OUT_OF_RANGE, Spectra, least_chunk, spectral_cost
 

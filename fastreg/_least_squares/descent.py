@@ -9,9 +9,9 @@ from .._batch import Chunk, Job, Spec, repeated, run
 from .._checks import NON_NEGATIVE, POSITIVE, STEPS, Array
 from .._regression import REGRESSION_INPUTS
 from .._results import Iterates
-from ..kernels import filter_paths
-from ..kernels.simd import LANES
-from ..kernels.status import Status
+from ..kernels.base.simd import LANES
+from ..kernels.base.status import Status
+from ..kernels.descent import filter_paths
 from .designs import frozen, times
 from .spectrum import least_chunk, spectral_cost, spectrum
 from .svd import Svd

@@ -21,9 +21,9 @@ from .._checks import (
 )
 from .._regression import REGRESSION_INPUTS
 from .._results import Fit, Iterates
-from ..kernels import stopping
-from ..kernels.simd import LANES
-from ..kernels.status import Status
+from ..kernels.base.simd import LANES
+from ..kernels.base.status import Status
+from ..kernels.dense import stopping
 from .designs import Designs, frozen, times
 from .gram_svd import over
 from .spectrum import OUT_OF_RANGE, Spectra, least_chunk, spectral_cost

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._checks import Array
-from ..kernels.arrays import EPS
+from ..kernels.linalg.arrays import EPS
 
 # Below these orders, for few matrices and for enough to fill the lanes, the SVD is as fast. One
 # nearer to square is seldom well enough conditioned.

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, repeated, run
 from .._checks import Array, choice
 from .._results import Values
-from ..kernels import norms
-from ..kernels.simd import LANES
-from ..kernels.status import Status
+from ..kernels.base.simd import LANES
+from ..kernels.base.status import Status
+from ..kernels.linalg import norms
 from .svd import singular_values, svd_cost
 
 

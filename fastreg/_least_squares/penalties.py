@@ -4,9 +4,9 @@ import numpy as np
 
 from .._batch import Chunk, repeated
 from .._checks import Array
-from ..kernels import leave_one_out
-from ..kernels.normal_equations import PENDING
-from ..kernels.status import Status
+from ..kernels.base.status import Status
+from ..kernels.dense import leave_one_out
+from ..kernels.dense.normal_equations import PENDING
 from .designs import Designs, times
 from .solvers import by_qr
 from .spectrum import Spectra

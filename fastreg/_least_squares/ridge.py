@@ -13,7 +13,7 @@ from .._batch import Chunk, Job, Spec, run
 from .._checks import NON_NEGATIVE, Array, flag, masks_as_weights, real_array
 from .._regression import REGRESSION_INPUTS
 from .._results import Fit
-from ..kernels.simd import LANES
+from ..kernels.base.simd import LANES
 from . import spectrum
 from .penalties import solve_penalties
 from .solvers import solve_ridge

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, run
 from .._checks import NON_NEGATIVE, POSITIVE, STEPS, Array, choice
 from .._results import Iterates, Result
-from ..kernels import risk
+from ..kernels.dense import risk
 from .designs import frozen
 
 _ABSENT = frozen(np.empty(0))

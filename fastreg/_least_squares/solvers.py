@@ -7,10 +7,10 @@ import numpy as np
 
 from .._batch import Chunk, repeated
 from .._checks import Array
-from ..kernels import normal_equations, normal_lanes, orthogonal_chunks, staging
-from ..kernels.normal_equations import PENDING
-from ..kernels.simd import LANES
-from ..kernels.status import Status
+from ..kernels.base.simd import LANES
+from ..kernels.base.status import Status
+from ..kernels.dense import normal_equations, normal_lanes, orthogonal_chunks, staging
+from ..kernels.dense.normal_equations import PENDING
 from .designs import Designs, c_ordered, orthogonal_factors, plain_blur, times
 
 # Lanes win while the order is small and a shared X is cheap to repeat. Whole matrices go in if

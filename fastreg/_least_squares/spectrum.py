@@ -5,8 +5,8 @@ import numpy as np
 from .._batch import Chunk
 from .._checks import Array
 from .._results import Fit
-from ..kernels import leave_one_out
-from ..kernels.status import Status
+from ..kernels.base.status import Status
+from ..kernels.dense import leave_one_out
 from .designs import Designs, frozen, orthogonal_factors, repeated, times
 from .gram_svd import UNEVEN_COLUMNS, over, rank_tolerance, short_vectors, worth_trying
 from .svd import Svd, svd, svd_cost

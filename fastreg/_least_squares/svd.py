@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._checks import Array
-from ..kernels import svd as kernels
+from ..kernels.linalg import svd as kernels
 from .designs import c_ordered
 
 # Lanes beat LAPACK up to an order that grows with the matrices there are to fill them.

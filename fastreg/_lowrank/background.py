@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, run
 from .._checks import POSITIVE, Array, mask_as_nan, real_array
 from .._results import Result
-from ..kernels.status import Status
+from ..kernels.base.status import Status
 from .instances import REPORT, instances, is_colour, stopping
 from .robust import MAX_ITER, decompose_chunk
 from .routes import gram64, svt_cost

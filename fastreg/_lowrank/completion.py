@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, run
 from .._checks import NON_NEGATIVE, Array, choice, flag, mask_as_nan, real_array, whole_number
 from .._results import Result
-from ..kernels.decompose import blank_empty_lines
-from ..kernels.status import Status
+from ..kernels.base.status import Status
+from ..kernels.lowrank.decompose import blank_empty_lines
 from .instances import REPORT, instances, share_of, stopping
 from .robust import MAX_ITER, RobustPCA
 from .routes import rough_norm, svt_cost

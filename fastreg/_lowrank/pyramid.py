@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._checks import Array
-from ..kernels.warp import smooth_columns
+from ..kernels.lowrank.warp import smooth_columns
 
 #: The pyramid ends before a side falls under this, or a halving keeps less contrast than this.
 COARSEST_SIDE, LEAST_CONTRAST = 24, 0.7

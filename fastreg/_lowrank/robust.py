@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, run
 from .._checks import POSITIVE, Array, mask_as_nan
 from .._results import Result
-from ..kernels import decompose, splitting
-from ..kernels.status import Status
+from ..kernels.base.status import Status
+from ..kernels.lowrank import decompose, splitting
 from .instances import REPORT, instances, stopping
 from .routes import is_small, svt_cost
 from .solvers import Dense, unit_of

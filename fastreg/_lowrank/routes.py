@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import Array
-from ..kernels.large_symmetric import all_eigenpairs, is_below
-from ..kernels.nuclear import gram_floor
+from ..kernels.linalg.large_symmetric import all_eigenpairs, is_below
+from ..kernels.lowrank.nuclear import gram_floor
 
 Operator = Any  # an array, or anything with its `shape`, `dtype`, `T` and `@`
 

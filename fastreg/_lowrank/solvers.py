@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
-from ..kernels import cells, decompose, splitting
-from ..kernels.nuclear import power_of_two
-from ..kernels.splitting import State
+from ..kernels.lowrank import cells, decompose, splitting
+from ..kernels.lowrank.nuclear import power_of_two
+from ..kernels.lowrank.splitting import State
 from .routes import Factors, Thresholder, gram64, is_small
 
 #: Reports the share of one solve that is done, and raises on Ctrl-C.

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, run
 from .._checks import STEPS, Array, choice, mask_as_nan, real_array, whole_number
 from .._results import Result
-from ..kernels import rectify, splitting
-from ..kernels.decompose import decomposition_workspace
-from ..kernels.simd import LANES
-from ..kernels.status import Status
-from ..kernels.warp import linear_part, resample
+from ..kernels.base.simd import LANES
+from ..kernels.base.status import Status
+from ..kernels.lowrank import rectify, splitting
+from ..kernels.lowrank.decompose import decomposition_workspace
+from ..kernels.lowrank.warp import linear_part, resample
 from .instances import REPORT, instances, is_colour, stopping
 from .pyramid import Level, detail, judge, pyramid, to_grey
 from .robust import MAX_ITER, decompose_chunk

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, run
 from .._checks import NON_NEGATIVE, Array
 from .._results import Values
-from ..kernels import nuclear
-from ..kernels.large_symmetric import is_below
-from ..kernels.status import Status
+from ..kernels.base.status import Status
+from ..kernels.linalg.large_symmetric import is_below
+from ..kernels.lowrank import nuclear
 from .instances import instances
 from .routes import Factors, Thresholder, gram64, is_small, rough_norm, svt_cost
 from .solvers import expand, tall, unit_of

@@ -1,13 +1,13 @@
 """The kernels behind the Python API, for your own `@njit` and `prange` code."""
 
-from .custom_loss import prox_gradient
-from .filters import condition, gd_leap, gd_step
-from .least_squares import ols, ols_workspace, ridge, ridge_workspace
-from .nuclear import svt, svt_workspace
-from .pgd_rows import pgd, pgd_workspace
-from .prox import soft_threshold
+from .base.status import Status
+from .dense.least_squares import ols, ols_workspace, ridge, ridge_workspace
+from .descent.custom_loss import prox_gradient
+from .descent.filters import condition, gd_leap, gd_step
+from .descent.pgd_rows import pgd, pgd_workspace
+from .descent.prox import soft_threshold
+from .lowrank.nuclear import svt, svt_workspace
 from .sparse.single import l1_max, lasso, lasso_workspace
-from .status import Status
 
 __all__ = [
     "Status",

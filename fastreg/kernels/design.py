@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._jit import Array, helper, inline
-from .arrays import EPS, SAFE_SQUARE, careful_norm, contiguous, copy_matrix, dot, fill
-from .simd import (
+from .base.jit import Array, helper, inline
+from .base.simd import (
     LANES,
     Vector,
     bits,
@@ -27,7 +26,8 @@ from .simd import (
     where,
     zeros,
 )
-from .workspace import Arena, operand, padded, shaped, take
+from .base.workspace import Arena, operand, padded, shaped, take
+from .linalg.arrays import EPS, SAFE_SQUARE, careful_norm, contiguous, copy_matrix, dot, fill
 
 # Positions in `Design.facts`.
 _COUNT, _WEIGHT, _HEAVIEST, _WEIGHTED, _CENTRED = range(5)

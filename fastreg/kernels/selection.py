@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._jit import Array, helper, inline, kernel
+from .base.jit import Array, helper, inline, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, helper, inline
-from ..arrays import copy, dot
-from ..chunks import interrupted
-from ..products import combine, find_support, matvec
-from ..prox import momentum, shrink
-from ..simd import LANES, load, store, total, zeros
-from ..workspace import Arena, padded, take
+from ..base.chunks import interrupted
+from ..base.jit import Array, helper, inline
+from ..base.simd import LANES, load, store, total, zeros
+from ..base.workspace import Arena, padded, take
+from ..descent.prox import momentum, shrink
+from ..linalg.arrays import copy, dot
+from ..linalg.products import combine, find_support, matvec
 from .problem import NOISE, REACH, Problem, duality_gap, good_enough, slack
 
 _STEPS_BETWEEN_GAPS = 5

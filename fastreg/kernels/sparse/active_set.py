@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, helper, inline
-from ..chunks import interrupted
-from ..products import combine
-from ..simd import (
+from ..base.chunks import interrupted
+from ..base.jit import Array, helper, inline
+from ..base.simd import (
     LANES,
     iota,
     largest,
@@ -29,7 +28,8 @@ from ..simd import (
     where,
     zeros,
 )
-from ..workspace import Arena, padded, shaped, take
+from ..base.workspace import Arena, padded, shaped, take
+from ..linalg.products import combine
 from .factor import Factor, append, apply_inverse, remove, skewed, take_factor
 from .problem import ANCHOR_SQUARES, GRAIN, HUGE, NOISE, REACH, Problem, pull, slack
 

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from .._jit import Array, helper, inline
-from ..arrays import SAFE_SQUARE, careful_norm, contiguous
+from ..base.jit import Array, helper, inline
+from ..base.simd import LANES, load, sqrt, store, zeros
+from ..base.workspace import Arena, operand, padded, take
 from ..design import (
     Design,
     column_norms,
@@ -15,9 +16,8 @@ from ..design import (
     select_rows,
     take_design,
 )
-from ..products import correlate, gram
-from ..simd import LANES, load, sqrt, store, zeros
-from ..workspace import Arena, operand, padded, take
+from ..linalg.arrays import SAFE_SQUARE, careful_norm, contiguous
+from ..linalg.products import correlate, gram
 from .factor import skewed
 
 #: The most columns for which a single solve forms the whole Gram matrix.

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, helper, inline
-from ..products import combine
-from ..simd import LANES, iota, load, store, total, where, zeros
-from ..workspace import Arena, padded, shaped, take
+from ..base.jit import Array, helper, inline
+from ..base.simd import LANES, iota, load, store, total, where, zeros
+from ..base.workspace import Arena, padded, shaped, take
+from ..linalg.products import combine
 
 
 class Factor(NamedTuple):

@@ -8,9 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, inline, kernel
-from ..chunks import row
-from ..lane_algebra import (
+from ..base.chunks import row
+from ..base.jit import Array, inline, kernel
+from ..base.simd import LANES, Vector, bits, maximum, prefetch, splat, sqrt, where, zeros
+from ..base.status import Status
+from ..base.workspace import Arena, arena, shaped, stack, take
+from ..descent.prox import shrink
+from ..linalg.lane_algebra import (
     Upcoming,
     add_product,
     flipped,
@@ -21,10 +25,6 @@ from ..lane_algebra import (
     put,
     to_lanes,
 )
-from ..prox import shrink
-from ..simd import LANES, Vector, bits, maximum, prefetch, splat, sqrt, where, zeros
-from ..status import Status
-from ..workspace import Arena, arena, shaped, stack, take
 from .problem import Settings, noise, pull, tolerated
 
 #: Beyond these, a register's worth of instances no longer fits the cache.

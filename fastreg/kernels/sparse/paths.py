@@ -4,14 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, helper, inline, kernel
-from ..arrays import SAFE_SQUARE, fill
-from ..chunks import interrupted, report_progress, row
-from ..design import fitted_intercept
-from ..selection import log_grid
-from ..simd import prefetch
-from ..status import Status
-from ..workspace import (
+from ..base.chunks import interrupted, report_progress, row
+from ..base.jit import Array, helper, inline, kernel
+from ..base.simd import prefetch
+from ..base.status import Status
+from ..base.workspace import (
     Arena,
     arena,
     following,
@@ -21,6 +18,9 @@ from ..workspace import (
     take,
     words_needed,
 )
+from ..design import fitted_intercept
+from ..linalg.arrays import SAFE_SQUARE, fill
+from ..selection import log_grid
 from .basis import Basis, correlations, is_finite, load_basis, reads_x, take_basis, wants_whole_gram
 from .problem import TARGET_SQUARES, Settings, good_enough
 from .solver import Solver, begin, jump_to, solve, take_solver

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, helper, inline
-from ..arrays import EPS
-from ..simd import (
+from ..base.jit import Array, helper, inline
+from ..base.simd import (
     LANES,
     Vector,
     largest,
@@ -20,7 +19,8 @@ from ..simd import (
     where,
     zeros,
 )
-from ..workspace import Arena, padded, take
+from ..base.workspace import Arena, padded, take
+from ..linalg.arrays import EPS
 
 #: Stands for an infinite penalty, and keeps 0·penalty at 0.
 HUGE = 1e300

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from .._jit import Array, allocating, inline, kernel
-from ..arrays import fill
-from ..chunks import row
-from ..products import combine, find_support
+from ..base.chunks import row
+from ..base.jit import Array, allocating, inline, kernel
+from ..base.simd import LANES, load_first, total, zeros
+from ..base.workspace import padded
+from ..linalg.arrays import fill
+from ..linalg.products import combine, find_support
 from ..selection import at_edge
-from ..simd import LANES, load_first, total, zeros
-from ..workspace import padded
 
 # Held-out rows predicted at a time.
 _PANEL = 64

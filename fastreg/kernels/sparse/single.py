@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import Array, allocating, helper, kernel
-from ..arrays import copy, fill
-from ..status import Status, as_status
-from ..workspace import arena, operand, optional, overflowed, shaped, stack, take, target
+from ..base.jit import Array, allocating, helper, kernel
+from ..base.status import Status, as_status
+from ..base.workspace import arena, operand, optional, overflowed, shaped, stack, take, target
+from ..linalg.arrays import copy, fill
 from .basis import WHOLE_COLUMNS
 from .paths import DEFAULT_MAX_ITER, Inputs, Outputs, Task, default_tol, lasso_words, path_chunk
 from .problem import Settings

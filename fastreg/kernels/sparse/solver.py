@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, helper, inline
-from ..arrays import dot, fill
-from ..chunks import interrupted
+from ..base.chunks import interrupted
+from ..base.jit import Array, helper, inline
+from ..base.simd import LANES, load, store, zeros
+from ..base.status import Status
+from ..base.workspace import Arena, padded, shaped, take
 from ..design import row_count
-from ..products import combine, find_support, matvec
-from ..simd import LANES, load, store, zeros
-from ..status import Status
-from ..workspace import Arena, padded, shaped, take
+from ..linalg.arrays import dot, fill
+from ..linalg.products import combine, find_support, matvec
 from .accelerated import Momentum, accelerate, take_momentum
 from .active_set import FETCH, STALE, ActiveSet, census, descend, take_active_set
 from .basis import Basis, correlations, reads_x, to_unit_columns

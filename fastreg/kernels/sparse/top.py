@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .._jit import Array, kernel
-from ..arrays import copy
-from ..chunks import row
-from ..products import correlate
-from ..simd import LANES, largest, load, maximum, total, zeros
-from ..status import Status
-from ..workspace import arena, operand, padded, take
+from ..base.chunks import row
+from ..base.jit import Array, kernel
+from ..base.simd import LANES, largest, load, maximum, total, zeros
+from ..base.status import Status
+from ..base.workspace import arena, operand, padded, take
+from ..linalg.arrays import copy
+from ..linalg.products import correlate
 from .problem import pull
 
 _TARGETS = 16

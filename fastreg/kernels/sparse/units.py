@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from .._jit import Array, inline
-from ..arrays import norm
-from ..design import deviation, load_target, row_count
-from ..magnitudes import power_of_two
-from ..simd import (
+from ..base.jit import Array, inline
+from ..base.simd import (
     LANES,
     any_lane,
     largest,
@@ -19,6 +16,9 @@ from ..simd import (
     where,
     zeros,
 )
+from ..design import deviation, load_target, row_count
+from ..linalg.arrays import norm
+from ..linalg.magnitudes import power_of_two
 from .basis import Basis
 from .problem import HUGE, Problem, pull, slack
 

@@ -4,11 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Array, helper, inline
-from ..arrays import contiguous, copy_matrix, fill
-from ..design import row_count
-from ..products import gram, matmul
-from ..simd import (
+from ..base.jit import Array, helper, inline
+from ..base.simd import (
     LANES,
     bits,
     iota,
@@ -23,7 +20,10 @@ from ..simd import (
     where,
     zeros,
 )
-from ..workspace import Arena, operand, padded, take
+from ..base.workspace import Arena, operand, padded, take
+from ..design import row_count
+from ..linalg.arrays import contiguous, copy_matrix, fill
+from ..linalg.products import gram, matmul
 from .basis import Basis, reads_x
 from .factor import skewed
 from .problem import Problem, pull, slack

@@ -1,0 +1,1 @@
+"""What every kernel is made of: compiler settings, vectors, workspaces and statuses."""

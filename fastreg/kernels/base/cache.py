@@ -1,0 +1,72 @@
+"""A disk cache for compiled kernels that never serves stale or mismatched code.
+
+Numba's own cache watches only the file that defines a kernel, and its index can pair one process's
+signature with another's code. Here an entry is one file, named after its signature and stamped
+with the source of every kernel.
+"""
+
+import hashlib
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+# Read at import, so that it describes the code in memory even if a file is edited later.
+_SOURCE_STAMP = _digest(
+    *(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+)
+
+
+def _entry_name(base: str, key: object) -> str:
+    return f"{base}.{_digest(key, numba.__version__, numba.config.BOUNDSCHECK)}.nbc"
+
+
+class _Entries(IndexDataCacheFile):
+    def __init__(self, folder: str, base: str) -> None:
+        super().__init__(folder, base, _SOURCE_STAMP)
+        self._base = base
+
+    def save(self, key: object, data: object) -> None:
+        self._save_data(_entry_name(self._base, key), (_SOURCE_STAMP, self._dump(data)))
+
+    def load(self, key: object) -> object:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):  # missing, or cut short
+            stamp, payload = self._load_data(_entry_name(self._base, key))
+            if stamp == _SOURCE_STAMP:
+                return pickle.loads(payload)
+        return None
+
+
+class KernelCache(NullCache):
+    """Looks for its folder on first use, and keeps nothing if no folder is writable."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @cached_property
+    def _disk(self) -> Any:
+        try:
+            disk = FunctionCache(self._function)
+        except RuntimeError:
+            return NullCache()
+        base = f"{self._function.__module__}.{self._function.__name__}"
+        disk._cache_file = _Entries(disk.cache_path, f"{base}.{sys.implementation.cache_tag}")
+        return disk
+
+    def load_overload(self, signature: object, context: object) -> object:
+        return self._disk.load_overload(signature, context)
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(OSError):
+            self._disk.save_overload(signature, compiled)

@@ -1,0 +1,62 @@
+"""How kernels are compiled.
+
+Every flag is set here, because an unset one is inherited from whichever caller compiles first.
+All but `allocating` compile without Numba's reference counting: passing arrays around is then
+free, and an accidental allocation (`a[:] = b`, `a + b`) fails to compile. Such a function can
+return views only inside a tuple, and only to its own kind.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from numba import config, njit, types
+from numpy.typing import NDArray
+
+from .cache import KernelCache
+from .pipeline import HelperCompiler, KernelCompiler
+
+if config.DISABLE_JIT:
+    raise ImportError("fastreg's vector code only runs compiled: unset NUMBA_DISABLE_JIT")
+
+Array = NDArray[Any]
+Compiled = Any  # a function, or Numba's dispatcher for one
+
+# Fused multiply-adds only: NaN checks and the order of sums stay as written.
+_FLAGS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _without_literals(resolve: Compiled, args: Any, keywords: dict[str, Any]) -> Any:
+    """Numba would compile a callee anew for each constant, such as 0 or True, passed to it."""
+    plain = {name: types.unliteral(kind) for name, kind in keywords.items()}
+    return resolve([types.unliteral(kind) for kind in args], plain)
+
+
+def _compiler(
+    *, cached: bool = True, forceinline: bool = False, **flags: Any
+) -> Callable[[Compiled], Compiled]:
+    def decorate(function: Compiled) -> Compiled:
+        dispatcher = njit(forceinline=forceinline, **_FLAGS, **flags)(function)
+        dispatcher.get_call_template = partial(_without_literals, dispatcher.get_call_template)
+        if cached:
+            dispatcher._cache = KernelCache(function)
+        return dispatcher
+
+    return decorate
+
+
+#: Callable from Python and from compiled code.
+kernel = _compiler(_nrt=False, pipeline_class=KernelCompiler)
+#: As `kernel`, and may allocate and return arrays.
+allocating = _compiler(_nrt=True)
+#: As `allocating`, for a kernel that takes a user's function, whose edits no cache could see.
+higher_order = _compiler(cached=False, _nrt=True)
+_LINK_ONLY: dict[str, Any] = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "pipeline_class": HelperCompiler,
+}
+#: Callable from compiled code alone (from Python it crashes), which makes it quicker to compile.
+helper = _compiler(cached=False, **_LINK_ONLY)
+#: As `helper`, and always inlined.
+inline = _compiler(cached=False, forceinline=True, **_LINK_ONLY)

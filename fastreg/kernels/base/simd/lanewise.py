@@ -1,0 +1,111 @@
+"""Making vectors, and functions of each lane."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .kinds import (
+    MaskType,
+    VectorType,
+    call_llvm,
+    lane_by_lane,
+    llvm_function,
+    repeat,
+    suffix,
+    widest,
+)
+
+
+def _constant(kind: Any, value: int, *args: Any) -> Any:
+    return kind(*args), lambda context, *_: context.get_constant(kind, value)
+
+
+@intrinsic(prefer_literal=True)
+def zeros(typing: Any, array: Any, registers: Any = 1) -> Any:
+    """A zero vector of the array's dtype; `registers` is a compile-time constant."""
+    registers = types.Omitted(1) if isinstance(registers, int) else registers
+    omitted = isinstance(registers, types.Omitted)
+    vector = VectorType(array.dtype, 1 if omitted else registers.literal_value)
+    return vector(array, registers), lambda context, *_: context.get_value_type(vector)(None)
+
+
+@intrinsic
+def lanes(typing: Any, x: Any) -> Any:
+    """The length of a vector, or that of one register of an array's dtype."""
+    vector = widest(x) or VectorType(x.dtype, 1)
+    return _constant(types.intp, vector.lanes * vector.registers, x)
+
+
+@intrinsic
+def splat(typing: Any, like: Any, scalar: Any) -> Any:
+    return like(like, scalar), lane_by_lane(lambda builder, _, value: value)
+
+
+@intrinsic
+def iota(typing: Any, like: Any) -> Any:
+    """(0, 1, 2, ...)"""
+    starts = range(0, like.lanes * like.registers, like.lanes)
+    parts = [like.register([float(i + j) for j in range(like.lanes)]) for i in starts]
+    return like(like), lambda context, builder, *_: cgutils.pack_array(builder, parts)
+
+
+def _for_scalars_too(emit: Callable[..., Any], *operands: Any, mask: Any = None) -> Any:
+    masks = [] if mask is None else [mask]
+    masked = VectorType(mask.dtype, mask.registers) if isinstance(mask, MaskType) else None
+    if vector := widest(*operands, masked):
+        return vector(*masks, *operands), lane_by_lane(emit)
+    floats = [types.unliteral(kind) for kind in operands if isinstance(kind, types.Float)]
+    scalar = max(floats, default=types.float64)
+    signature = scalar(*masks, *[scalar] * len(operands))
+    return signature, lambda context, builder, _, args: emit(builder, *args)
+
+
+def chooser(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
+
+
+@intrinsic
+def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
+    return _for_scalars_too(lambda builder, *args: builder.select(*args), a, b, mask=mask)
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    """The larger; `b` if either is NaN."""
+    return _for_scalars_too(chooser(">"), a, b)
+
+
+@intrinsic
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    """The smaller; `b` if either is NaN."""
+    return _for_scalars_too(chooser("<"), a, b)
+
+
+@intrinsic
+def sqrt(typing: Any, x: Any) -> Any:
+    return x(x), lane_by_lane(llvm_function("sqrt"))
+
+
+@intrinsic
+def floor(typing: Any, x: Any) -> Any:
+    return x(x), lane_by_lane(llvm_function("floor"))
+
+
+@intrinsic
+def polynomial(typing: Any, coefficients: Any, x: Any) -> Any:
+    """Horner's rule, unrolled, for a tuple of coefficients with the highest power first."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        terms = [repeat(builder, c, x.lanes) for c in cgutils.unpack_tuple(builder, args[0])]
+
+        def horner(builder: Any, at: Any) -> Any:
+            name = f"llvm.fmuladd.{suffix(at.type)}"
+            return reduce(lambda value, c: call_llvm(builder, name, at.type, value, at, c), terms)
+
+        return lane_by_lane(horner)(context, builder, x(x), args[1:])
+
+    return x(coefficients, x), generate

@@ -1,0 +1,84 @@
+"""From a vector or a mask to a scalar."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .lanewise import chooser
+
+
+def _fold(x: Any, combine: Callable[..., Any]) -> Any:
+    """Reduce a vector by halves, in an order that is the same on every call."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = reduce(lambda a, b: combine(builder, a, b), cgutils.unpack_tuple(builder, args[0]))
+        while half := value.type.count // 2:
+            order = ir.VectorType(cgutils.int32_t, half)
+            low, high = (
+                builder.shuffle_vector(value, value, order(list(range(start, start + half))))
+                for start in (0, half)
+            )
+            value = combine(builder, low, high)
+        return builder.extract_element(value, cgutils.int32_t(0))
+
+    return x.dtype(x), generate
+
+
+@intrinsic
+def total(typing: Any, x: Any) -> Any:
+    return _fold(x, lambda builder, a, b: builder.fadd(a, b))
+
+
+@intrinsic
+def largest(typing: Any, x: Any) -> Any:
+    return _fold(x, chooser(">"))
+
+
+@intrinsic
+def smallest(typing: Any, x: Any) -> Any:
+    return _fold(x, chooser("<"))
+
+
+@intrinsic
+def bits(typing: Any, mask: Any) -> Any:
+    """A one-register mask as an integer, with lane 0 in bit 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        packed = builder.bitcast(builder.extract_value(args[0], 0), ir.IntType(mask.lanes))
+        return builder.zext(packed, cgutils.intp_t)
+
+    return (types.intp(mask), generate) if mask.registers == 1 else None
+
+
+def _any_of(builder: Any, registers: Any) -> Any:
+    joined = reduce(builder.or_, registers)
+    packed = builder.bitcast(joined, ir.IntType(joined.type.count))
+    return builder.icmp_unsigned("!=", packed, packed.type(0))
+
+
+@intrinsic
+def any_lane(typing: Any, mask: Any) -> Any:
+    return types.boolean(mask), lambda _, builder, __, args: _any_of(
+        builder, cgutils.unpack_tuple(builder, args[0])
+    )
+
+
+@intrinsic
+def differ(typing: Any, a: Any, b: Any) -> Any:
+    """Whether two masks differ in any lane."""
+    return types.boolean(a, b), lambda _, builder, __, args: _any_of(
+        builder, map(builder.xor, *(cgutils.unpack_tuple(builder, mask) for mask in args))
+    )
+
+
+@intrinsic
+def lowest_bit(typing: Any, integer: Any) -> Any:
+    """The position of the lowest set bit."""
+    return types.intp(types.intp), lambda _, builder, __, args: builder.cttz(
+        args[0], cgutils.false_bit
+    )

@@ -1,0 +1,1 @@
+"""OLS, ridge and early stopping."""

@@ -1,0 +1,173 @@
+"""Turning a chunk of weighted, centred or scaled regressions into plain ones, and back again.
+
+Each design keeps its means, scales and weights in one row of a `store`.
+"""
+
+import math
+
+import numpy as np
+
+from ..base.chunks import row
+from ..base.jit import Array, helper, inline, kernel
+from ..base.status import Status
+from ..base.workspace import arena, operand, shaped
+from ..design import (
+    Design,
+    deviation,
+    fitted_intercept,
+    load_design,
+    load_target,
+    row_count,
+    scale_columns,
+    select_rows,
+    take_design,
+    total_weight,
+)
+from ..linalg.arrays import copy_matrix, fill
+from ..linalg.magnitudes import peak
+
+#: Rounding the data can take a column this many eps·√p of its norm from a span that it was in.
+BLUR = 4
+
+
+def store_words(n: int, p: int) -> int:
+    return 2 * (n + p) + 128
+
+
+@inline
+def stored_design(store: Array, n: int, p: int) -> Design:
+    """A design without its matrix. Its `norm` holds the factor that each column was scaled by."""
+    scratch = arena(store)
+    columns, rows = take_design(scratch, 0, p), take_design(scratch, n, 0)
+    return Design(columns.matrix, columns.mean, columns.norm, rows.rows, rows.root, rows.facts)
+
+
+@inline
+def rounding(X: Array) -> float:
+    """The blur of a column of X that has not been centred."""
+    return BLUR * math.sqrt(X.shape[1]) * np.finfo(X.dtype).eps
+
+
+@helper
+def stage(
+    X: Array, weights: Array, intercept: bool, standardize: bool, design: Design, blur: Array
+) -> float:
+    """Load and scale one design, and leave the columns' factors in its `norm`.
+
+    `blur` gets each column's relative error, which centring enlarges. Returns the worst, or NaN if
+    the design is unusable.
+    """
+    if not load_design(X, weights, intercept, design):
+        return np.nan
+    worst, root = 0.0, math.sqrt(total_weight(design))
+    for j in range(len(blur)):
+        norm = design.norm[j]
+        blur[j] = rounding(X) * (1 + abs(design.mean[j]) * root / norm if norm else 1.0)
+        worst = max(worst, blur[j])
+        # A factor of 0 gives an empty column a coefficient of exactly 0.
+        design.norm[j] = (1 / deviation(design, norm) if standardize else 1.0) if norm else 0.0
+    if standardize:
+        scale_columns(design.matrix[: row_count(design)], design.norm)
+    return worst
+
+
+@kernel
+def stage_designs(
+    X: Array,
+    transposed: bool,
+    weights: Array,
+    intercept: bool,
+    standardize: bool,
+    store: Array,
+    matrices: Array,
+    blur: Array,
+    worst: Array,
+) -> None:
+    """Fill `matrices` (m, n, p), where absent rows are 0 and last. An unusable design is NaN."""
+    count, n, p = matrices.shape
+    for d in range(count):
+        at, out = row(X, d, count), shaped(matrices[d], (n * p,))
+        design = Design(matrices[d], *stored_design(store[d], n, p)[1:])
+        A = operand(X[at].T) if transposed else operand(X[at])
+        present = operand(weights[row(weights, d, count)])
+        worst[d] = stage(A, present, intercept, standardize, design, blur[d])
+        if worst[d] >= 0:
+            fill(out[row_count(design) * p :], 0.0)
+        else:
+            fill(out, np.nan)
+
+
+@kernel
+def describe_plain(n: int, p: int, store: Array) -> None:
+    """Fill one row of a store for designs that are X itself."""
+    design = stored_design(store[0], n, p)
+    select_rows(n, store[0, :0], False, design)
+    fill(design.mean, 0.0)
+    fill(design.norm, 1.0)
+
+
+@kernel
+def stage_targets(y: Array, store: Array, p: int, out: Array, means: Array, work: Array) -> None:
+    """Treat each y as its design was. `work` holds a row, and a register more."""
+    count, n = out.shape
+    for i in range(count):
+        design = stored_design(store[row(store, i, count)], n, p)
+        means[i] = load_target(y[row(y, i, count)], design, work)
+        copy_matrix(shaped(work, (1, row_count(design))), out[i:])
+
+
+@inline
+def to_caller_units(design: Design, y_mean: float, solution: Array) -> float:
+    """Unscale a contiguous float64 solution in place, and return its intercept."""
+    for j in range(len(solution)):
+        solution[j] *= design.norm[j]
+    return fitted_intercept(design, y_mean, solution)
+
+
+@kernel
+def restore(
+    solution: Array,
+    store: Array,
+    n: int,
+    means: Array,
+    wanted: Array,
+    coef: Array,
+    intercept: Array,
+    status: Array,
+) -> None:
+    """Write the `wanted` instances' fits in the caller's units. What is not finite is flagged."""
+    count, p = coef.shape
+    for i in range(count):
+        if not wanted[i]:
+            continue
+        design = stored_design(store[row(store, i, count)], n, p)
+        intercept[i] = to_caller_units(design, means[row(means, i, count)], solution[i])
+        copy_matrix(solution[i : i + 1], coef[i:])
+        _flag(coef, intercept, status, i)
+
+
+@kernel
+def flag_failures(coef: Array, intercept: Array, status: Array) -> None:
+    """For fits that need no restoring."""
+    fill(intercept, 0.0)
+    if not peak(shaped(coef, (coef.size,))) >= 0:
+        for i in range(len(coef)):
+            _flag(coef, intercept, status, i)
+
+
+@inline
+def _flag(coef: Array, intercept: Array, status: Array, i: int) -> None:
+    if not peak(coef[i]) + 0 * intercept[i] >= 0:
+        fill(coef[i], np.nan)
+        intercept[i] = np.nan
+        if status[i] != Status.DIVERGED:
+            status[i] = Status.NOT_FINITE
+
+
+@kernel
+def read_columns(store: Array, n: int, means: Array, factors: Array) -> None:
+    """What each design's columns were centred on, and then scaled by."""
+    for d in range(len(store)):
+        design = stored_design(store[d], n, means.shape[1])
+        for j in range(means.shape[1]):
+            means[d, j], factors[d, j] = design.mean[j], design.norm[j]

@@ -1,0 +1,1 @@
+"""Gradient descent: its filters, and proximal steps."""

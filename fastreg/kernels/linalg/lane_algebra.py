@@ -1,0 +1,181 @@
+"""Linear algebra on small matrices, one instance in each vector lane.
+
+Every array is (size, LANES) float64. Tiles are four wide, and at an edge repeat the last line.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..base.jit import Array, helper, inline
+from ..base.simd import (
+    LANES,
+    Vector,
+    load,
+    prefetch,
+    splat,
+    sqrt,
+    store,
+    transpose_tile,
+    where,
+    zeros,
+)
+from ..base.workspace import shaped
+
+#: A matrix within an array, as (rows, columns, step between rows, step between columns).
+Layout = tuple[int, int, int, int]
+#: (a flat array, a one-element array with the place reached in it): memory to fetch meanwhile.
+Upcoming = tuple[Array, Array]
+Places = tuple[int, int, int, int]
+Four = tuple[Any, ...]
+
+
+@inline
+def get(array: Array, i: int) -> Vector:
+    return load(zeros(array), array, (i, 0))
+
+
+@inline
+def put(array: Array, i: int, value: Vector) -> None:
+    store(value, array, (i, 0))
+
+
+@inline
+def flipped(layout: Layout) -> Layout:
+    return layout[1], layout[0], layout[3], layout[2]
+
+
+@inline
+def _fetch(upcoming: Upcoming, lines: int) -> None:
+    """Requests for memory are dropped when they come in bursts, so every loop makes a few."""
+    array, place = upcoming
+    at, line = place[0], 64 // array.itemsize
+    if at < len(array):
+        for k in range(lines):
+            prefetch(array, at + k * line)
+        place[0] = at + lines * line
+
+
+@helper
+def to_lanes(rows: Array, out: Array, upcoming: Upcoming) -> None:
+    """Transpose up to LANES contiguous rows; lanes without one get 0."""
+    zero, size = zeros(out), rows.shape[1]
+    whole = size & -LANES if len(rows) == LANES else 0
+    for j in range(0, whole, LANES):
+        _fetch(upcoming, 2)
+        # Constant shapes let the masks fold away.
+        tile = shaped(rows[0, j:], (LANES, max(size, LANES)))[:, :LANES]
+        transpose_tile(zero, tile, shaped(out[j:], (LANES, LANES)), 0, 0)
+    for j in range(size if len(rows) < LANES else 0):
+        put(out, j, zero)
+    for j in range(whole, size, LANES):
+        transpose_tile(zero, rows, out, 0, j)
+
+
+@inline
+def four(first: int, end: int) -> Places:
+    return first, min(first + 1, end - 1), min(first + 2, end - 1), min(first + 3, end - 1)
+
+
+@inline
+def _get_four(X: Array, start: int, at: Places, step: int) -> Four:
+    return (
+        get(X, start + at[0] * step),
+        get(X, start + at[1] * step),
+        get(X, start + at[2] * step),
+        get(X, start + at[3] * step),
+    )
+
+
+@inline
+def _put_four(out: Array, start: int, at: Places, values: Four) -> None:
+    put(out, start + at[0], values[0])
+    put(out, start + at[1], values[1])
+    put(out, start + at[2], values[2])
+    put(out, start + at[3], values[3])
+
+
+@inline
+def add_four(sums: Four, x: Vector, v: Four) -> Four:
+    return sums[0] + x * v[0], sums[1] + x * v[1], sums[2] + x * v[2], sums[3] + x * v[3]
+
+
+@helper
+def lane_gram(X: Array, layout: Layout, G: Array, upcoming: Upcoming) -> None:
+    """Entry (i, j) of XᵀX goes to row j·columns + i of G, for i ≥ j."""
+    rows, order, down, across = layout
+    for first in range(0, order, 4):
+        j = four(first, order)
+        for second in range(first, order, 4):
+            k = four(second, order)
+            a = b = c = d = (zeros(X), zeros(X), zeros(X), zeros(X))
+            for i in range(rows):
+                _fetch(upcoming, 1)
+                x, v = _get_four(X, i * down, j, across), _get_four(X, i * down, k, across)
+                a, b, c, d = (
+                    add_four(a, x[0], v),
+                    add_four(b, x[1], v),
+                    add_four(c, x[2], v),
+                    add_four(d, x[3], v),
+                )
+            _put_four(G, j[0] * order, k, a)
+            _put_four(G, j[1] * order, k, b)
+            _put_four(G, j[2] * order, k, c)
+            _put_four(G, j[3] * order, k, d)
+
+
+@inline
+def add_product(X: Array, layout: Layout, x: Array, sign: float, out: Array) -> None:
+    """out += sign · matrix @ x"""
+    rows, columns, down, across = layout
+    for first in range(0, rows, 4):
+        i = four(first, rows)
+        sums = _get_four(out, 0, i, 1)
+        for j in range(columns):
+            sums = add_four(sums, sign * get(x, j), _get_four(X, j * across, i, down))
+        _put_four(out, 0, i, sums)
+
+
+@helper
+def lane_factorise(G: Array, l2: Vector, safe: float, spare: Array, upcoming: Upcoming) -> Vector:
+    """Factor G + l2·I = L·D·Lᵀ in place, and return its magnification, as `cholesky_solve` does.
+
+    That is infinite on failure, or if the diagonal is not between `safe` and its reciprocal.
+    Column k then holds 1/D[k] on the diagonal, and D[k] times the column of L below it.
+    `spare` has two rows for each of G's.
+    """
+    order, magnification = len(spare) // 2, zeros(G)
+    probe, multipliers = spare[:order], spare[order:]
+    for k in range(order):
+        _fetch(upcoming, 8)
+        corner, partial = k * order + k, zeros(G)
+        diagonal = get(G, corner) + l2
+        for j in range(k):
+            multiplier = get(G, j * order + k) * get(G, j * order + j)
+            put(multipliers, j, multiplier)
+            partial -= multiplier * get(probe, j)
+        add_product(G[k:], (order - k, k, 1, order), multipliers, -1.0, G[corner:])
+        pivot = get(G, corner) + l2
+        put(G, corner, 1 / pivot)
+        partial += where(partial < 0, -sqrt(diagonal), sqrt(diagonal))
+        put(probe, k, partial)
+        sound = where(diagonal < 1 / safe, where(diagonal > safe, pivot, 0), 0) > 0
+        magnification += where(sound, partial * partial * (1 / pivot), splat(l2, np.inf))
+    return magnification
+
+
+@helper
+def lane_solve(G: Array, b: Array, upcoming: Upcoming) -> None:
+    """Solve in place with the factors in G."""
+    order = len(b)
+    for k in range(order):
+        _fetch(upcoming, 2)
+        value = get(b, k) * get(G, k * order + k)
+        for i in range(k + 1, order):
+            put(b, i, get(b, i) - value * get(G, k * order + i))
+    for k in range(order - 1, -1, -1):
+        _fetch(upcoming, 2)
+        value = get(b, k) * get(G, k * order + k)
+        put(b, k, value)
+        for i in range(k):
+            put(b, i, get(b, i) - value * get(G, i * order + k))

@@ -1,0 +1,44 @@
+"""SciPy's BLAS and LAPACK, callable from kernels without allocation."""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
+
+from ..base.jit import Compiled
+from ..base.simd.kinds import call_llvm
+
+
+def routine(name: str, library: str = "lapack") -> Compiled:
+    """A routine such as "gesdd", to call with one tuple of its Fortran arguments.
+
+    Its precision is that of the first float array. Arrays go as pointers to their data (use int32
+    for integer results, `info` among them), numbers by reference, and characters as `ord("N")`.
+    """
+    symbols = {types.float32: f"fastreg_s{name}", types.float64: f"fastreg_d{name}"}
+    for symbol in symbols.values():
+        function = symbol.removeprefix("fastreg_")
+        address = get_cython_function_address(f"scipy.linalg.cython_{library}", function)
+        binding.add_symbol(symbol, address)
+
+    @intrinsic
+    def call(typing: Any, arguments: Any) -> Any:
+        real = next(a.dtype for a in arguments if getattr(a, "dtype", None) in symbols)
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            pointers = []
+            for kind, value in zip(arguments, cgutils.unpack_tuple(builder, args[0]), strict=True):
+                if isinstance(kind, types.Array):
+                    pointer = context.make_array(kind)(context, builder, value).data
+                else:
+                    wanted = real if isinstance(kind, types.Float) else types.int32
+                    value = context.cast(builder, value, kind, wanted)
+                    pointer = cgutils.alloca_once_value(builder, value)
+                pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
+            call_llvm(builder, symbols[real], ir.VoidType(), *pointers)
+
+        return types.none(arguments), generate
+
+    return call

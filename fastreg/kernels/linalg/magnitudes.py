@@ -1,0 +1,50 @@
+"""How large an array is, and scaling it to order 1 without rounding."""
+
+import math
+
+from ..base.jit import Array, helper, inline, kernel
+from ..base.simd import LANES, lanes, largest, load, load_first, maximum, store, total, zeros
+from ..base.workspace import operand
+from .arrays import fill
+
+
+@inline
+def peak(values: Array) -> float:
+    """The largest magnitude among contiguous values; NaN unless all are finite."""
+    return _peak(operand(values))
+
+
+@helper
+def _peak(values: Array) -> float:
+    most = poison = zeros(values, 4)
+    bulk = len(values) & -lanes(most)
+    for i in range(0, bulk, lanes(most)):
+        value = load(most, values, i)
+        most, poison = maximum(abs(value), most), poison + 0 * value
+    rest = rest_poison = zeros(values)
+    for i in range(bulk, len(values), lanes(values)):
+        last = load_first(rest, values, i, len(values) - i)
+        rest, rest_poison = maximum(abs(last), rest), rest_poison + 0 * last
+    size = largest(rest) + total(rest_poison)
+    return maximum(largest(most), size) + total(poison) if bulk else size
+
+
+@kernel
+def power_of_two(peak: float) -> float:
+    """A unit near `peak` by which division is exact, and whose reciprocal is finite."""
+    return math.ldexp(1.0, min(max(math.frexp(peak)[1], -1000), 1000))
+
+
+@helper
+def normalise(values: Array, size: float) -> float:
+    """Divide whole registers by a power of two near their `peak`, and return that power.
+
+    If the peak is NaN, so is the power, and the values become 0.
+    """
+    if size != size:
+        fill(values, 0.0)
+        return size
+    scale = power_of_two(size)
+    for i in range(0, len(values), LANES):
+        store(load(zeros(values), values, i) * (1 / scale), values, i)
+    return scale

@@ -1,0 +1,284 @@
+"""Matrix products: in registers for small sizes, through BLAS for large ones.
+
+Outputs have contiguous rows and overlap no input.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import uintp
+
+from ..base.jit import Array, Compiled, helper, inline
+from ..base.simd import (
+    LANES,
+    Vector,
+    bits,
+    lanes,
+    load,
+    load_first,
+    lowest_bit,
+    prefetch,
+    store,
+    store_first,
+    total,
+    transpose_tile,
+    zeros,
+)
+from ..base.workspace import operand, padded, shaped, stack, target
+from .arrays import contiguous, copy_matrix, fill
+from .lapack import routine
+
+#: Multiply-adds from which BLAS, with its cache blocking and its threads, is the faster.
+BLAS_WORK = 1 << 24
+# Elements from which a matrix comes from memory, which BLAS streams better.
+_BLAS_ELEMENTS = 1 << 20
+# Four rows of this many registers, and one row of B, fit the register file.
+_TILE = 4 if LANES == 8 else 3
+# A panel of B this deep stays in the first-level cache.
+_DEPTH = 128
+_PANEL = _DEPTH * _TILE * 2 * LANES
+
+_gemm, _syrk, _gemv = (routine(name, "blas") for name in ("gemm", "syrk", "gemv"))
+_PLAIN, _TRANSPOSED, _UPPER = b"NTU"
+
+
+@inline
+def matmul(A: Array, B: Array, out: Array) -> None:
+    """out = A @ B, in out's precision, for any layout of A and B.
+
+    Fastest when B's rows are contiguous.
+    """
+    _product(operand(A), operand(B), target(out), False)
+
+
+@inline
+def gram(A: Array, out: Array) -> None:
+    """out = AᵀA at half the cost, padded with zero columns. A may be padded so too."""
+    _product(operand(A.T[: len(out)]), operand(A), target(out), True)
+
+
+@helper
+def _product(A: Array, B: Array, out: Array, symmetric: bool) -> None:
+    m, depth, n = len(A), len(B), B.shape[1]
+    large = m * depth * n >= BLAS_WORK and m >= (128 if symmetric else 16)
+    large = large and A.itemsize == B.itemsize == out.itemsize
+    if large and _blas_stride(A) and _blas_stride(B):
+        _blas_product(A, B, out, symmetric)
+    else:
+        spare = stack(_PANEL, B)
+        in_place = contiguous(B)
+        for k in range(0, max(depth, 1), _DEPTH):
+            j = 0
+            while j < n:
+                left = padded(n - j, out) // lanes(out)
+                # A last tile of one register would wait on its own sums.
+                width = lanes(out) * (_TILE - 1 if left == _TILE + 1 else min(left, _TILE))
+                panel = operand(B[k : k + _DEPTH, j : j + width])
+                if not in_place:
+                    packed = shaped(spare, (len(panel), width))
+                    copy_matrix(panel, packed)
+                    panel = operand(packed)
+                _panel_product(A[:, k:], panel, out[:, :n], j, k > 0, symmetric)
+                j += width
+    if symmetric:
+        like = zeros(out)
+        for i in range(m if m < out.shape[1] else 0):
+            for j in range(m, out.shape[1], lanes(out)):
+                store_first(like, out, (i, j), out.shape[1] - j)
+        for i in range(0, m, lanes(out)):
+            for j in range(0, i + 1, lanes(out)):
+                if j < i or large:
+                    _mirror(like, out, i, j)
+
+
+@inline
+def _mirror(like: Vector, out: Array, i: int, j: int) -> None:
+    if j < i:
+        transpose_tile(like, out[:, : len(out)], out, i, j)
+    else:
+        for a in range(i, min(i + lanes(out), len(out))):
+            for b in range(i, a):
+                out[b, a] = out[a, b]
+
+
+@inline
+def _panel_product(A: Array, B: Array, out: Array, j: int, add: bool, lower: bool) -> None:
+    for i in range(j if lower else 0, len(A), 4):
+        width = min(B.shape[1], i + 4 - j) if lower else B.shape[1]
+        if width > 3 * lanes(out):
+            _tile(zeros(out, 4), A, B, out, i, j, add, lower)
+        elif width > 2 * lanes(out):
+            _tile(zeros(out, 3), A, B, out, i, j, add, lower)
+        elif width > lanes(out):
+            _tile(zeros(out, 2), A, B, out, i, j, add, lower)
+        else:
+            _tile(zeros(out, 1), A, B, out, i, j, add, lower)
+
+
+@inline
+def _four_rows(i: int, rows: int) -> tuple[int, int, int, int]:
+    """Rows from i, the last repeated as needed; unsigned, so that indexing skips wrap-around."""
+    last = rows - 1
+    return uintp(i), uintp(min(i + 1, last)), uintp(min(i + 2, last)), uintp(min(i + 3, last))
+
+
+@inline
+def _tile(
+    zero: Vector, A: Array, B: Array, out: Array, i: int, j: int, add: bool, lower: bool
+) -> None:
+    i0, i1, i2, i3 = _four_rows(i, len(A))
+    count = out.shape[1] - j
+    s0 = s1 = s2 = s3 = zero
+    for k in range(len(B)):
+        if lower:  # each tile of a Gram matrix fetches its share of the rows that come next
+            prefetch(B, (k + (_DEPTH if add else len(B)), min(i - j, B.shape[1])))
+        b = load_first(zero, B, (k, 0), B.shape[1])
+        s0 += A[i0, k] * b
+        s1 += A[i1, k] * b
+        s2 += A[i2, k] * b
+        s3 += A[i3, k] * b
+    if add:  # last, so that rounding grows with the number of panels rather than of terms
+        s0 += load_first(zero, out, (i0, j), count)
+        s1 += load_first(zero, out, (i1, j), count)
+        s2 += load_first(zero, out, (i2, j), count)
+        s3 += load_first(zero, out, (i3, j), count)
+    store_first(s0, out, (i0, j), count)
+    store_first(s1, out, (i1, j), count)
+    store_first(s2, out, (i2, j), count)
+    store_first(s3, out, (i3, j), count)
+
+
+@inline
+def _blas_stride(A: Array) -> int:
+    """The leading dimension, or 0 if BLAS cannot read A."""
+    axis = 0 if A.strides[1] == A.itemsize else 1
+    stride = A.strides[axis] // A.itemsize
+    return stride if A.strides[1 - axis] == A.itemsize and stride >= A.shape[1 - axis] else 0
+
+
+@inline
+def _blas_product(A: Array, B: Array, out: Array, lower: bool) -> None:
+    # Fortran sees every row-major array transposed, so it is asked for outᵀ = BᵀAᵀ.
+    a = _PLAIN if A.strides[1] == A.itemsize else _TRANSPOSED
+    b = _PLAIN if B.strides[1] == B.itemsize else _TRANSPOSED
+    m, depth, n = len(A), len(B), B.shape[1]
+    stride = out.strides[0] // out.itemsize
+    if lower:
+        _syrk((_UPPER, b, m, depth, 1.0, B, _blas_stride(B), 0.0, out, stride))
+    else:
+        _gemm((b, a, n, m, depth, 1.0, B, _blas_stride(B), A, _blas_stride(A), 0.0, out, stride))
+
+
+def by_strips(strip: Compiled) -> Compiled:
+    """Make `run(row, args)`, which covers a row of whole registers with vectors as wide as fit.
+
+    It calls `strip(zero vector, position, *args)` for each, and says whether any returned True.
+    """
+
+    @inline
+    def run(row: Array, args: tuple[Any, ...]) -> bool:
+        j, width, flagged = 0, lanes(row), False
+        while j < len(row):
+            left = len(row) - j
+            if left >= 8 * width:
+                flagged, j = flagged | strip(zeros(row, 8), j, *args), j + 8 * width
+            elif left == 5 * width:
+                flagged, j = flagged | strip(zeros(row, 5), j, *args), j + 5 * width
+            elif left >= 4 * width:
+                flagged, j = flagged | strip(zeros(row, 4), j, *args), j + 4 * width
+            elif left == 3 * width:
+                flagged, j = flagged | strip(zeros(row, 3), j, *args), j + 3 * width
+            elif left == 2 * width:
+                flagged, j = flagged | strip(zeros(row, 2), j, *args), j + 2 * width
+            else:
+                flagged, j = flagged | strip(zeros(row, 1), j, *args), j + width
+        return flagged
+
+    return run
+
+
+@inline
+def add_rows(sums: Vector, M: Array, x: Array, rows: Array, j: int) -> Vector:
+    """sums + Σ x[i]·M[i, j:] over i in `rows`. If x has two axes, x[i] has a weight a lane."""
+    for k in range(len(rows)):
+        weight = x[rows[k]] if x.ndim == 1 else load(zeros(x), x, (rows[k], 0))
+        sums += weight * load(sums, M, (rows[k], j))
+    return sums
+
+
+@inline
+def _combine_strip(zero: Vector, j: int, M: Array, x: Array, rows: Array, out: Array) -> bool:
+    store(add_rows(zero, M, x, rows, j), out, j)
+    return False
+
+
+_combine = by_strips(_combine_strip)
+
+
+@inline
+def combine(M: Array, x: Array, rows: Array, out: Array) -> None:
+    """out = Σ x[i]·M[i] over i in `rows`, an index array. M's rows and out hold whole registers."""
+    _combine(out, (M, x, rows, out))
+
+
+@inline
+def matvec(A: Array, x: Array, out: Array) -> None:
+    """out[:len(A)] = A @ x in out's precision. x, and A's rows or columns, are contiguous."""
+    _matvec(operand(A), operand(x), target(out))
+
+
+@helper
+def _matvec(A: Array, x: Array, out: Array) -> None:
+    m, n = A.shape
+    if A.size >= _BLAS_ELEMENTS and A.itemsize == x.itemsize == out.itemsize and _blas_stride(A):
+        order, rows, columns = (_TRANSPOSED, n, m) if A.strides[1] == A.itemsize else (_PLAIN, m, n)
+        _gemv((order, rows, columns, 1.0, A, _blas_stride(A), x, 1, 0.0, out, 1))
+        return
+    if contiguous(A):
+        zero = zeros(out)
+        for i in range(0, m, 4):
+            i0, i1, i2, i3 = _four_rows(i, m)
+            s0 = s1 = s2 = s3 = zero
+            for j in range(0, n, lanes(zero)):
+                v = load_first(zero, x, j, n - j)
+                s0 += v * load_first(zero, A, (i0, j), n - j)
+                s1 += v * load_first(zero, A, (i1, j), n - j)
+                s2 += v * load_first(zero, A, (i2, j), n - j)
+                s3 += v * load_first(zero, A, (i3, j), n - j)
+            out[i0], out[i1], out[i2], out[i3] = total(s0), total(s1), total(s2), total(s3)
+        return
+    # Long columns go eight at a time, which the hardware prefetcher can follow.
+    wide, block = zeros(out, 4), 8 if m > 512 else max(n, 1)
+    for first in range(0, max(n, 1), block):
+        for i in range(0, m, lanes(wide)):
+            sums = load_first(wide, out, i, m - i if first else 0)
+            for j in range(first, min(first + block, n)):
+                sums += x[j] * load_first(wide, A.T, (j, i), m - i)
+            store_first(sums, out, i, m - i)
+
+
+@helper
+def correlate(X: Array, Y: Array, out: Array) -> None:
+    """out = Y @ X, with zeros in its padding."""
+    if len(Y) == 1 and (contiguous(X) or contiguous(X.T)):
+        matvec(X.T, Y[0], out[0])
+    else:
+        matmul(Y, X, out)
+    for i in range(len(Y)):
+        fill(out[i, X.shape[1] :], 0)
+
+
+@inline
+def find_support(w: Array, out: Array) -> int:
+    """List where w, of whole registers, is not zero; return how many places that is.
+
+    Places from len(out) on are padding, which a NaN may have reached, and do not count.
+    """
+    size = np.uintp(0)
+    for j in range(0, len(w), lanes(w)):
+        found = bits(load(zeros(w), w, j) != 0) & (1 << min(len(out) - j, lanes(w))) - 1
+        while found:
+            out[size] = j + lowest_bit(found)
+            size += np.uintp(1)
+            found &= found - 1
+    return int(np.intp(size))

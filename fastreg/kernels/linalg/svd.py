@@ -1,0 +1,123 @@
+"""The thin SVD of a stack of matrices, in three stages.
+
+`triangulate` reduces each matrix, or its transpose if it is wide, to a square by QR;
+`small_svds` decomposes the squares; and `lengthen` applies Q to their left vectors.
+"""
+
+import numpy as np
+
+from ..base.jit import Array, helper, inline, kernel
+from ..base.simd import (
+    LANES,
+    iota,
+    load,
+    load_first,
+    store_first,
+    where,
+    zeros,
+)
+from ..base.workspace import arena, operand, padded, shaped, take
+from .arrays import copy_matrix, fill
+from .bidiagonal import Squares, decompose_squares, stride_of, take_squares
+from .householder import BLOCK, apply_q, qr
+from .lane_algebra import get, put
+from .magnitudes import normalise, peak
+
+
+def svd_workspace(order: int, length: int) -> Array:
+    """Scratch for `triangulate` or `lengthen`, with matrices of these two sides."""
+    return np.empty(order * (length + LANES + 2 * BLOCK) + 64)
+
+
+def squares_workspace(order: int) -> Array:
+    """Scratch for `small_svds`."""
+    return np.empty((3 * order + 9) * order * LANES + 128)
+
+
+@kernel
+def triangulate(
+    matrices: Array, transposed: bool, factors: Array, squares: Array, scales: Array, work: Array
+) -> None:
+    """QR of each tall matrix: `squares` gets Rᵀ / scale, and `factors`, unless empty, gets Q.
+
+    A row of `factors` is as long as `svd_workspace`'s array.
+    """
+    order, zero = squares.shape[1], zeros(work)
+    for i in range(len(matrices)):
+        A = operand(matrices[i].T) if transposed else operand(matrices[i])
+        columns, weights, scratch = _carve(factors[i] if len(factors) else work, order, len(A))
+        size = peak(shaped(matrices[i], (A.size,)))  # first, since it reads memory in order
+        copy_matrix(A.T, columns)
+        scales[i] = normalise(shaped(columns, (columns.size,)), np.float64(size))
+        qr(columns, weights, scratch)
+        for j in range(order):
+            for k in range(0, order, LANES):
+                upper = where(iota(zero) <= j - k, load(zero, columns, (j, k)), 0)
+                store_first(upper, squares, (i, j, k), order - k)
+
+
+@inline
+def _carve(buffer: Array, order: int, length: int) -> tuple[Array, Array, Array]:
+    scratch = arena(buffer)
+    columns = take(scratch, (order, padded(length, buffer)))
+    return columns, take(scratch, order * BLOCK), take(scratch, order * BLOCK)
+
+
+@kernel
+def lengthen(factors: Array, short: Array, long: Array, work: Array) -> None:
+    """Multiply each row of `short` by its matrix's Q, into `long`, which may overlay `factors`."""
+    count, order, length = long.shape
+    vectors, _, scratch = _carve(work, order, length)
+    zero = zeros(work)
+    for i in range(count):
+        columns, weights, _ = _carve(factors[i], order, length)
+        copy_matrix(short[i], vectors)
+        apply_q(columns, weights, False, vectors, scratch)
+        for j in range(order):
+            for k in range(0, length, LANES):
+                store_first(load_first(zero, vectors, (j, k), LANES), long, (i, j, k), length - k)
+
+
+@kernel
+def small_svds(squares: Array, s: Array, left: Array, right: Array, work: Array) -> None:
+    """squares[i]ᵀ = left[i]ᵀ·diag(s[i])·right[i], with s descending; empty vectors are skipped.
+
+    Entries must be finite, and the largest of order 1. Should a matrix not converge, s is NaN.
+    """
+    count, order = s.shape
+    group, stride = take_squares(arena(work), order, len(left) > 0), stride_of(order)
+    for first in range(0, count, LANES):
+        for lane in range(LANES):
+            square = squares[min(first + lane, count - 1)]
+            for j in range(order):
+                for i in range(order):
+                    group.matrix[np.uintp(j * stride + i), lane] = square[j, i]
+        failed = decompose_squares(group)
+        _rank_by_size(group.diagonal, group.upper)
+        for lane in range(min(LANES, count - first)):
+            _extract(group, lane, first + lane, s, left, right)
+            if failed >> lane & 1:
+                fill(s[first + lane], np.nan)
+
+
+@inline
+def _rank_by_size(values: Array, places: Array) -> None:
+    for j in range(len(values)):
+        size, place = abs(get(values, j)), zeros(values)
+        for i in range(j):
+            place = where(abs(get(values, i)) >= size, place + 1, place)
+        for i in range(j + 1, len(values)):
+            place = where(abs(get(values, i)) > size, place + 1, place)
+        put(places, j, place)
+
+
+@helper
+def _extract(group: Squares, lane: int, at: int, s: Array, left: Array, right: Array) -> None:
+    order = s.shape[1]
+    for j in range(order):
+        value, place = group.diagonal[j, lane], np.uintp(group.upper[j, lane])
+        s[at, place], sign = abs(value), -1.0 if value < 0 else 1.0
+        for i in range(order if len(left) else 0):
+            entry = np.uintp(j * stride_of(order) + i)
+            left[at, place, i] = group.left[entry, lane]
+            right[at, place, i] = sign * group.right[entry, lane]

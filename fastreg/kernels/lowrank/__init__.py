@@ -1,0 +1,1 @@
+"""The nuclear norm: thresholding, the splitting method, and warps for TILT."""

@@ -1,0 +1,272 @@
+"""The alternating direction method (ADMM) behind completion, robust PCA and TILT.
+
+All three minimise ‖L‖_* + Σ h(M − L) over the observed cells. The conjugate of h is ½·penalty·y²
+on |y| ≤ bound, which makes h an L1 norm (penalty 0), a square (no bound) or a constraint (both).
+So the dual problem is to maximise ⟨Y, M⟩ − ½·penalty·‖Y‖² with ‖Y‖₂ ≤ 1 and |Y| ≤ bound.
+
+An iteration thresholds the singular values of a matrix `target` = X + Y/μ to get L, and then moves
+X, the copy of L that h sees, and Y, cell by cell. This file holds everything but the thresholding
+and the storage, which depend on the problem's size. Boyd et al. (2011) describe the method.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..base.jit import Array, kernel
+from ..base.simd import LANES, load_first, maximum, minimum, store_first, total, where, zeros
+from ..base.status import Status
+from ..base.workspace import stack
+from ..descent.prox import shrink
+
+State = Any  # a record of dtype STATE
+RUNNING = -1
+
+_REALS = (
+    "bound penalty tol settled eps most_relaxation",  # the problem, and when to stop
+    "mu relaxation allowed",  # this iteration's step, and the error allowed in thresholding
+    "stride direction record",  # μ's last move, and the least residual so far
+    "nuclear frobenius spread",  # of L; the last is its typical singular value over the threshold
+    "moved mismatch",  # the squared changes of Y and of μX
+    "dual_squares overlap misfit misfit_squares",  # ‖Y‖², ⟨Y, M⟩, ‖M − L‖₁ and ‖M − L‖²
+    "primal dual",  # the residuals: the changes of Y and of μX, over ‖Y‖
+    "objective lower_bound gap sensitivity",  # the last is ‖Y‖₂ − 1 over the larger residual
+)
+_COUNTS = (
+    "side cells max_iter",
+    "n_iter rank status",
+    "checked",  # the iteration of the last certificate
+    "finishing stalled wait",  # iterations since settling, since progress, and until μ may move
+)
+STATE = np.dtype(
+    [(name, "f8") for name in " ".join(_REALS).split()]
+    + [(name, "i8") for name in " ".join(_COUNTS).split()]
+)
+
+#: Without a `tol`, μ adapts until the dual residual is down to `settled`. Growing μ any earlier, as
+#: the inexact augmented Lagrangian does, freezes L short of the optimum. Then μ rises quickly until
+#: ‖X − L‖ is down to FEASIBLE·‖L‖.
+WELL_SETTLED, ROUGHLY_SETTLED, FEASIBLE = 1e-3, 1e-2, 1e-6
+
+
+def new_state(shape: tuple[int, ...], tol: float, max_iter: int, eps: Any) -> State:
+    """For matrices of this shape, stored to precision `eps`.
+
+    A `tol` of 0 stops on the residuals. Set `bound` and `penalty`, then call `start`.
+    """
+    state = np.zeros(1, STATE).view(np.recarray)[0]
+    state.side, state.cells = min(shape), math.prod(shape)
+    state.tol, state.max_iter, state.eps, state.most_relaxation = tol, max_iter, eps, 1.5
+    # In a small matrix a few undecided cells can move L far, so it must settle further.
+    state.settled = min(max(1.4e-4 * math.prod(shape) ** 0.28, WELL_SETTLED), ROUGHLY_SETTLED)
+    return state
+
+
+@kernel
+def resume(state: State) -> None:
+    """Begin a solve from the current iterates."""
+    state.stride, state.direction, state.relaxation = 2.0, 0.0, 1.0
+    state.allowed = 1e-4 / state.mu
+    state.record, state.lower_bound, state.sensitivity = math.inf, 0.0, 0.25
+    state.n_iter = state.checked = state.finishing = state.stalled = state.wait = 0
+    state.status = RUNNING
+
+
+@kernel
+def start(state: State, data: Array, dual: Array, target: Array) -> None:
+    """Begin from X = 0, with a threshold so high that the rank climbs from below."""
+    absolute = squares = 0.0
+    count = 0
+    for i in range(len(data)):
+        if abs(data[i]) > 0:
+            absolute, squares, count = absolute + abs(data[i]), squares + data[i] ** 2, count + 1
+    if count == 0:
+        state.mu = 1.0
+    elif state.bound < math.inf:
+        state.mu = min(state.bound, 1.0) * count / (1.5 * absolute)
+    else:
+        state.mu = 1 / math.sqrt(squares)
+    for i in range(len(data)):
+        y = state.mu * data[i] if data[i] == data[i] else 0.0
+        dual[i] = min(max(y, -state.bound), state.bound)
+        target[i] = dual[i] / state.mu
+    state.rank = 0
+    resume(state)
+
+
+@kernel
+def note_spectrum(state: State, values: Array) -> None:
+    """Open an iteration with the singular values of `target` that exceed the threshold 1/μ."""
+    threshold = 1 / state.mu
+    nuclear = squares = logs = 0.0
+    resolved = 0
+    for sigma in values:
+        kept = shrink(sigma, -threshold, threshold)
+        nuclear, squares, logs = nuclear + kept, squares + kept * kept, logs + math.log(sigma)
+        resolved += kept > FEASIBLE * (values[0] - threshold)
+    state.wait = max(state.wait - 1, resolved > state.rank)
+    state.nuclear, state.frobenius, state.rank = nuclear, math.sqrt(squares), resolved
+    state.spread = state.mu * math.exp(logs / len(values)) if len(values) else 1.0
+    state.moved = state.mismatch = state.dual_squares = 0.0
+    state.overlap = state.misfit = state.misfit_squares = 0.0
+
+
+@kernel
+def update_cells(state: State, data: Array, low: Array, dual: Array, target: Array) -> None:
+    """Move X and Y for a run of cells, and add to the sums that judge them. NaN data is missing."""
+    mu, tau, bound, relaxation = state.mu, 1 / state.mu, state.bound, state.relaxation
+    damping = 1 / (1 + mu * state.penalty)
+    zero = zeros(stack(1, np.float64))  # the arithmetic is float64, whatever the storage
+    moved = mismatch = squares = overlap = misfit = misfit_squares = zero
+    for i in range(0, len(data), LANES):
+        count = len(data) - i
+        m, z = load_first(zero, data, i, count), load_first(zero, low, i, count)
+        y, a = load_first(zero, dual, i, count), load_first(zero, target, i, count)
+        x = a - tau * y
+        relaxed = x + relaxation * (z - x)
+        pull = where(m == m, damping * (mu * (m - relaxed) + y), zero)
+        # What the soft threshold would leave of the pull is the sparse part; Y takes the rest.
+        new_y = minimum(maximum(pull, -bound), bound)
+        store_first(new_y, dual, i, count)
+        store_first(relaxed + tau * (2 * new_y - y), target, i, count)
+        shift, residual = mu * (relaxed - x) + (new_y - y), where(m == m, m - z, zero)
+        moved += (new_y - y) * (new_y - y)
+        mismatch += shift * shift
+        squares += new_y * new_y
+        overlap += where(m == m, new_y * m, zero)
+        misfit += abs(residual)
+        misfit_squares += residual * residual
+    state.moved += total(moved)
+    state.mismatch += total(mismatch)
+    state.dual_squares += total(squares)
+    state.overlap += total(overlap)
+    state.misfit += total(misfit)
+    state.misfit_squares += total(misfit_squares)
+
+
+@kernel
+def _dual_objective(state: State, dual_norm: float) -> float:
+    scale = 1 / max(dual_norm, 1.0)
+    return scale * (state.overlap - 0.5 * state.penalty * scale * state.dual_squares)
+
+
+@kernel
+def _step(state: State) -> float:
+    return max(state.primal, state.dual)
+
+
+@kernel
+def _goal(state: State) -> float:
+    return max(state.tol, 64 * state.eps)
+
+
+@kernel
+def _at_rounding_level(state: State) -> bool:
+    step = math.sqrt(max(state.moved, state.mismatch))
+    return step <= 2 * state.eps * (state.mu * state.frobenius + math.sqrt(state.dual_squares))
+
+
+@kernel
+def wants_certificate(state: State) -> bool:
+    """Close an iteration; returns whether ‖Y‖₂, which is costly, may now allow a stop."""
+    state.n_iter += 1
+    size = math.sqrt(state.dual_squares) + 1e-300
+    state.primal = math.sqrt(state.moved) / (state.relaxation * size)
+    state.dual = math.sqrt(state.mismatch) / (state.relaxation * size)
+    if state.bound < math.inf:
+        loss = state.bound * state.misfit
+    elif state.penalty > 0:
+        loss = 0.5 * state.misfit_squares / state.penalty
+    else:  # the most that matching the observed cells can add to the nuclear norm
+        loss = min(math.sqrt(state.side * state.misfit_squares), state.misfit)
+    state.objective = state.nuclear + loss
+
+    if state.finishing:
+        return False
+    if state.n_iter >= state.max_iter or _at_rounding_level(state):
+        return True
+    if state.tol == 0:
+        balanced = state.primal < min(0.2, 0.5 * state.settled * state.spread)
+        close = state.primal * size <= state.settled * state.mu * state.frobenius
+        return balanced and close and state.sensitivity * state.dual < 0.25 * state.settled
+    # ‖Y‖₂ − 1 keeps roughly in step with the dual residual, but now and then it is worth a look.
+    excess = 0.0 if state.n_iter > 1.5 * state.checked + 50 else state.sensitivity * _step(state)
+    hope = max(state.lower_bound, _dual_objective(state, 1 + excess))
+    return state.objective - hope <= _goal(state) * state.objective
+
+
+@kernel
+def certify(state: State, dual_norm: float) -> None:
+    """Take an upper bound on ‖Y‖₂. A singular value that thresholding missed would show in it."""
+    state.lower_bound = max(state.lower_bound, _dual_objective(state, dual_norm))
+    if state.tol == 0 and dual_norm < 1 + 10 * state.settled:
+        state.finishing = 1
+    elif state.tol == 0:
+        state.sensitivity *= 2
+    else:
+        state.sensitivity = 1.3 * max(dual_norm - 1, 0.0) / (_step(state) + 1e-300)
+        state.checked = state.n_iter
+
+
+@kernel
+def advance(state: State) -> float:
+    """Decide the status and the next μ; `target` must then gain the returned multiple of Y."""
+    size, tau = math.sqrt(state.dual_squares), 1 / state.mu
+    state.gap = max(state.objective - state.lower_bound, 0.0) / max(state.objective, 1e-300)
+    feasible = tau * size * state.primal <= max(FEASIBLE, 8 * state.eps) * state.frobenius
+    if state.gap <= state.tol or (state.finishing and feasible):
+        state.status = Status.CONVERGED.value
+    elif state.tol > 0 and (state.gap <= _goal(state) or _at_rounding_level(state)):
+        state.status = Status.PRECISION_LIMIT.value
+    elif state.n_iter >= state.max_iter:
+        state.status = Status.MAX_ITER.value
+    else:
+        state.mu *= _growth(state)
+        state.relaxation = 1.0 if state.finishing or state.n_iter < 2 else state.most_relaxation
+        step = min(_step(state), 0.1)
+        state.allowed = 1e-2 * step * size / state.mu + 1e-300
+    return 1 / state.mu - tau
+
+
+@kernel
+def _growth(state: State) -> float:
+    """The factor for μ, chosen to keep the two residuals in balance."""
+    if state.finishing:
+        # Gently at first, which lets an exact recovery complete.
+        state.finishing += 1
+        return min(0.6 + 0.4 * state.finishing + 70 * state.settled, 4.0)
+    # The primal residual counts relative to a typical singular value of L, not to the largest.
+    primal, dual = 4.5 * state.primal / state.spread, state.dual
+    state.stalled += 1
+    if max(primal, dual) < 0.9 * state.record:
+        state.record, state.stalled = max(primal, dual), 0
+    # Y drifts at a steady rate while a small singular value waits beneath the threshold.
+    drifting = state.stalled > 4 and state.primal > 3 * dual
+    direction = 1.0 if primal > 2 * dual or drifting else -1.0 if primal < 0.3 * dual else 0.0
+    if direction == 0 or state.n_iter < 2 or (state.wait and state.bound == math.inf):
+        return 1.0
+    # Y carries μ times the rounding error of L, which must stay under the accuracy sought.
+    noise = max(state.eps, 5e-15) * state.mu * state.frobenius
+    if direction > 0 and noise > (0.5 * _goal(state) if state.tol else 3 * state.settled):
+        return 1.0
+    if direction == -state.direction:  # shorter strides let μ come to rest
+        state.stride **= 0.7
+    state.direction, state.wait = direction, 2 if state.rank else 0
+    return state.stride**direction
+
+
+@kernel
+def add_multiple(target: Array, multiple: float, dual: Array) -> None:
+    for i in range(len(target) if multiple else 0):
+        target[i] += multiple * dual[i]
+
+
+@kernel
+def extract_sparse(state: State, data: Array, low: Array, dual: Array, out: Array) -> None:
+    """M − L where Y is at its bound and the difference is resolved; exactly 0 elsewhere."""
+    saturated = state.bound * (1 - 2 * state.eps)
+    resolution = FEASIBLE * state.frobenius / math.sqrt(state.cells)
+    for i in range(len(data)):
+        residual = data[i] - low[i]
+        out[i] = residual if abs(dual[i]) >= saturated and abs(residual) > resolution else 0.0
