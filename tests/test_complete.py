@@ -91,7 +91,7 @@ def test_the_chosen_penalty_is_near_the_best_and_reproduces_the_fit(shape, share
     M, L = problem(shape, share, noise=0.5)
     result = fr.complete(M)
     others = fr.complete(M, result.penalty * np.array([1, 0.25, 0.5, 2, 4])).matrix
-    np.testing.assert_array_equal(others[0], result.matrix)
+    np.testing.assert_array_equal(fr.complete(M, result.penalty).matrix, result.matrix)
     assert error(result.matrix, L) <= 1.15 * min(error(Z, L) for Z in others)
 
 

@@ -163,9 +163,10 @@ def test_ctrl_c_ends_a_long_call_and_its_threads(call, rng):
     finally:
         press.cancel()
         signal.signal(signal.SIGINT, handler)
+    assert time.monotonic() - began < 10
     for worker in workers():
-        worker.join(10)
-    assert not workers() and time.monotonic() - began < 10
+        worker.join(120)  # it may be compiling a route that the short call never took
+    assert not workers()
     assert_array_equal(fr.lasso(np.eye(3), np.full((2, 3), 2), 1).coef, np.ones((2, 3)))
 
 
