@@ -132,7 +132,8 @@ def path_row(name, target, count, n, p, cv, penalties=50, ratio=0.01, **recipe):
     def spams(data):
         import spams
 
-        options = {"return_reg_path": True, "numThreads": 1}
+        # By default SPAMS clears room for far more knots than any of these paths has.
+        options = {"return_reg_path": True, "numThreads": 1, "max_length_path": 2 * min(n, p)}
         return lambda: [
             spams.lasso(b[:, None], np.asfortranarray(A), lambda1=float(grid[-1]), **options)[0]
             for A, b, grid in data[3]
@@ -195,6 +196,8 @@ LARGE = SHAPES["large"] | {"peers": LOOPS}
 
 def variant(name, label, **changes):
     shape = SHAPES[name] | {"count": SHAPES[name]["count"] // 4} | changes
+    if name == "tiny" and "peers" not in changes:
+        shape |= {"peers": (*USUAL, "JAX FISTA"), "count": SHAPES[name]["count"]}
     return generated(f"{name}, {label}", 1, **shape)
 
 
