@@ -158,3 +158,13 @@ def test_nan_stays_out_of_the_padding(rng, shape):
         assert np.isnan(fr.pgd(X, y, 1, 5)).all()
     with pytest.warns(fr.SolverWarning, match="DIVERGED"):
         assert not np.isfinite(fr.pgd(X, np.ones(len(X)), 1, 500, step_size=10)).any()
+
+
+@pytest.mark.parametrize("batch", [(), (4,)])
+@pytest.mark.parametrize(
+    ("dtype", "power"), [(np.float32, 80), (np.float32, -80), (np.float64, -600)]
+)
+def test_scales_beyond_the_dtype_are_reported(rng, batch, dtype, power):
+    X, y = rng.standard_normal((*batch, 9, 3)) * 2.0**power, rng.standard_normal(9)
+    with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
+        assert np.isnan(fr.pgd(X.astype(dtype), y.astype(dtype), 0, 5)).all()

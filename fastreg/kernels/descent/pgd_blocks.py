@@ -98,6 +98,11 @@ def admit(
         block.rates[place, KEEP, at], block.rates[place, STEP, at] = 1 - step * l2, step
         block.rates[place, THRESHOLD, at] = step * l1
     w0, poison = inputs.w0[row(inputs.w0, i, count)], 0.0 * bound
+    # XᵀX must fit the dtype; it can be 0 only if Xᵀy is too.
+    for j in range(plan.p if bound == 0 else 0):
+        poison += block.offset[place, lane + j * stride] != 0
+    limits = np.finfo(block.w.dtype)
+    poison += 0 < bound < limits.tiny / limits.eps or bound > limits.max
     for j in range(len(w0)):
         block.w[place, lane + j * stride] = block.points[0, place, lane + j * stride] = w0[j]
         poison += 0.0 * w0[j]
