@@ -322,3 +322,11 @@ def test_pandas_rows_in_another_order_are_refused(tall):
     assert_allclose(fr.lasso(X, y, 1).coef, fr.lasso(*tall, 1).coef)
     with pytest.raises(ValueError, match=r"y.loc\[X.index\]"):
         fr.lasso(X, y.sort_values(), 1)
+
+
+def test_float32_dummy_columns_at_a_tiny_penalty(rng):
+    dummies = np.eye(7)[rng.integers(0, 7, (200, 24))]
+    X, y = (dummies * 2.0 ** np.arange(7) + 200).astype(np.float32), rng.standard_normal((200, 24))
+    l1 = 1e-8 * fr.l1_max(X, y, intercept=True)
+    fit = fr.lasso(X, y.astype(np.float32), l1, intercept=True)
+    assert_allclose(fit.predict(X), fr.ols(X, y, intercept=True).predict(X), atol=1e-3)

@@ -101,7 +101,7 @@ def descend(
             dependent = pivot < problem.tally[NOISE] * spread
             if dependent:
                 blur = problem.tally[GRAIN] * math.sqrt(problem.tally[ANCHOR_SQUARES])
-                blur *= problem.l1[column] <= blur
+                blur *= problem.l1[column] <= slack(problem)  # otherwise an exchange settles it
                 if violation <= (slack(problem) + blur) * math.sqrt((k + 1) * spread):
                     # No more than the rounding errors of the support, or of X itself, passed on.
                     problem.tally[REACH] = 2 * violation / problem.tally[NOISE]
