@@ -135,7 +135,6 @@ class Range:
         return float(array)
 
 
-FINITE = Range("finite", -sys.float_info.max)
 NON_NEGATIVE = Range("finite and at least 0")
 POSITIVE = Range("finite and above 0", math.ulp(0.0))
 STEPS = Range("whole and at least 0", high=math.inf, whole=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import Chunk, Job, Spec, repeated, run
+from ._batch import Chunk, Job, Spec, frozen, repeated, run
 from ._checks import NON_NEGATIVE, POSITIVE, Array, Range, flag
 from ._regression import REGRESSION_INPUTS
 from ._results import Iterates, Values
@@ -40,8 +40,7 @@ def _iterate(c: Chunk) -> None:
     if c.total > 1 and c.p <= MOST_COLUMNS and not (c.shares_design and c.n > 100 * c.count):
         # Long columns make the faster products, which repays copying an X that is shared.
         by_columns = not c.X.flags.c_contiguous or (c.per_design >= 16 and c.n >= 64)
-        X = np.ascontiguousarray(c.X.mT if by_columns else c.X)
-        X.setflags(write=False)
+        X = frozen(c.X.mT if by_columns else c.X)
         work = np.empty(lanes_words(plan, c.values))
         lanes_chunk(X, by_columns, inputs, plan, out, work, c.control)
         return

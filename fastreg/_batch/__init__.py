@@ -1,7 +1,7 @@
 """The one driver behind every batched function: declare a `Job`, then `run` it."""
 
-from .blocks import repeated
+from .blocks import frozen, repeated
 from .driver import run
 from .job import Chunk, Job, Spec
 
-__all__ = ["Chunk", "Job", "Spec", "repeated", "run"]
+__all__ = ["Chunk", "Job", "Spec", "frozen", "repeated", "run"]

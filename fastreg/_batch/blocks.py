@@ -66,9 +66,13 @@ def without_repeats(array: Array, rank: int) -> Array:
     return array[tuple(slice(None if stride else 1) for stride in array.strides[:rank])]
 
 
+def frozen(array: Array) -> Array:
+    """A read-only, C-ordered view like the driver's inputs, so that kernels compile once."""
+    array = np.ascontiguousarray(array).view()
+    array.setflags(write=False)
+    return array
+
+
 def repeated(block: Array, rows: int) -> Array:
     """An input block with at least so many rows."""
-    if len(block) < rows:
-        block = block.repeat(rows // len(block), axis=0)
-        block.setflags(write=False)
-    return block
+    return block if len(block) >= rows else frozen(block.repeat(rows // len(block), axis=0))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
-from .blocks import Box, boxes, chunk_size, input_block, normalised, within
+from .blocks import Box, boxes, chunk_size, frozen, input_block, normalised, within
 from .job import Chunk, Job
 from .shapes import Shape, Shapes
 from .threads import default_threads, run_tasks, serial_blas
@@ -113,9 +113,7 @@ def _absences(job: Job[Any], given: tuple[str, ...], dtype: np.dtype[Any]) -> di
 
 
 def _absent(ndim: int, dtype: Any) -> Array:
-    empty = np.empty((1,) + (0,) * ndim if ndim else 0, dtype)
-    empty.setflags(write=False)
-    return empty
+    return frozen(np.empty((1,) + (0,) * ndim if ndim else 0, dtype))
 
 
 def _allocate(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._batch import Chunk, Spec
+from .._batch import Chunk, Spec, frozen
 from .._checks import NON_NEGATIVE, Array, Range, flag, masks_as_weights, whole_number
 from .._regression import REGRESSION_INPUTS
 from ..kernels.base.chunks import PROGRESS
@@ -93,8 +93,7 @@ def solve_paths(
     per_design = c.count // max(len(c.X), len(weights)) if resample else c.per_design
     A = out.status.shape[1]
     order = _FIRST if A == 1 else (-l1s).argsort()
-    for array in weights, l1s, l2, w0:
-        array.setflags(write=False)
+    weights, l1s, l2, w0 = map(frozen, (weights, l1s, l2, w0))
     inputs = Inputs(weights, c.y, l1s, order, l2, c.penalty_factor, w0)
     settings = settings_of(c)
     for_x, for_rest = lasso_words(c.n, c.p, per_design, A)

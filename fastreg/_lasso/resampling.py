@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, repeated, run
+from .._batch import Chunk, Job, Spec, frozen, repeated, run
 from .._checks import NON_NEGATIVE, Array, Range, choice, is_lazy, real_array, whole_number
 from .._results import Fit, Result
 from ..kernels.base.status import Status
@@ -71,8 +71,7 @@ def _row_weights(c: Chunk) -> Array:
 
 def _shuffled(weights: Array, seed: int, draw: int) -> Array:
     places = np.empty(weights.shape, np.intp)
-    weights.setflags(write=False)
-    deal(weights, seed, draw, np.empty(weights.shape[1], np.intp), places)
+    deal(frozen(weights), seed, draw, np.empty(weights.shape[1], np.intp), places)
     return places
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._batch import Chunk
+from .._batch import Chunk, repeated
 from .._checks import Array
 from ..kernels.base.status import Status
 from ..kernels.sparse import lanes
@@ -72,7 +72,7 @@ def solve_top(c: Chunk) -> None:
 def solve_path(c: Chunk) -> None:
     out = outputs(c.coef, c.intercept, c.gap, c.n_iter, c.status)
     if c.given_l1s.size:
-        c.l1s.reshape(len(c.given_l1s), -1, c.A)[:] = c.given_l1s[:, None]
+        c.l1s[:] = repeated(c.given_l1s, c.count)
         solve_paths(c, out, c.given_l1s, w0=c.w0)
     else:
         solve_paths(c, out._replace(top=np.empty((c.count, 2)), grid=c.l1s))

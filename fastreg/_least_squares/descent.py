@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, repeated, run
+from .._batch import Chunk, Job, Spec, frozen, repeated, run
 from .._checks import NON_NEGATIVE, POSITIVE, STEPS, Array
 from .._regression import REGRESSION_INPUTS
 from .._results import Iterates
 from ..kernels.base.simd import LANES
 from ..kernels.base.status import Status
 from ..kernels.descent import filter_paths
-from .designs import frozen, times
+from .designs import times
 from .spectrum import least_chunk, spectral_cost, spectrum
 from .svd import Svd
 

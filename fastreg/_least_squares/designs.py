@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._batch import Chunk, repeated
+from .._batch import Chunk, frozen, repeated
 from .._checks import Array
 from ..kernels.base.simd import LANES
 from ..kernels.dense import orthogonal_chunks, staging
@@ -12,13 +12,6 @@ from ..kernels.dense import orthogonal_chunks, staging
 # BLAS does a product of up to this many multiplications in cache, without packing its operands,
 # which is up to twice as fast as one product of many rows.
 _BLOCK_WORK, _LEAST_BLOCK = 900_000, 12
-
-
-def frozen(array: Array) -> Array:
-    """A read-only, C-ordered view like the driver's inputs, so that kernels compile once."""
-    array = np.ascontiguousarray(array).view()
-    array.setflags(write=False)
-    return array
 
 
 def c_ordered(matrices: Array) -> tuple[Array, bool]:

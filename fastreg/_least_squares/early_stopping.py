@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, repeated, run
+from .._batch import Chunk, Job, Spec, frozen, repeated, run
 from .._checks import (
     NON_NEGATIVE,
     POSITIVE,
@@ -24,7 +24,7 @@ from .._results import Fit, Iterates
 from ..kernels.base.simd import LANES
 from ..kernels.base.status import Status
 from ..kernels.dense import stopping
-from .designs import Designs, frozen, times
+from .designs import Designs, times
 from .gram_svd import over
 from .spectrum import OUT_OF_RANGE, Spectra, least_chunk, spectral_cost
 

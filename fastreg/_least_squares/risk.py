@@ -8,11 +8,10 @@ from typing import Literal, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, frozen, run
 from .._checks import NON_NEGATIVE, POSITIVE, STEPS, Array, choice
 from .._results import Iterates, Result
 from ..kernels.dense import risk
-from .designs import frozen
 
 _ABSENT = frozen(np.empty(0))
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._batch import Chunk
+from .._batch import Chunk, frozen
 from .._checks import Array
 from .._results import Fit
 from ..kernels.base.status import Status
 from ..kernels.dense import leave_one_out
-from .designs import Designs, frozen, orthogonal_factors, repeated, times
+from .designs import Designs, orthogonal_factors, repeated, times
 from .gram_svd import UNEVEN_COLUMNS, over, rank_tolerance, short_vectors, worth_trying
 from .svd import Svd, svd, svd_cost
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, frozen, run
 from .._checks import POSITIVE, Array, mask_as_nan, real_array
 from .._results import Result
 from ..kernels.base.status import Status
@@ -105,9 +105,7 @@ def _solve(c: Chunk) -> None:
     )
     for i, _, (matrix, weight) in instances(c, M, c.given_sparse_weight):
         c.sparse_weight[i] = weight or _safe_weight(matrix)
-    weights = c.sparse_weight.view()
-    weights.setflags(write=False)
-    decompose_chunk(c, M, weights, background, foreground)
+    decompose_chunk(c, M, frozen(c.sparse_weight), background, foreground)
     for i, _, (matrix,) in instances(c, M):
         foreground_mask(foreground[i].reshape(c.t, c.h, c.w, -1), unit_of(matrix), c.mask[i])
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, frozen, run
 from .._checks import POSITIVE, Array, mask_as_nan
 from .._results import Result
 from ..kernels.base.status import Status
@@ -43,8 +43,7 @@ def decompose_chunk(
     """Robust PCA of each matrix. The chunk gives the options, and takes the report."""
     m, n = M.shape[1:]
     if weight is None or not len(weight):
-        weight = np.array([1 / math.sqrt(max(m, n))])
-        weight.setflags(write=False)
+        weight = frozen(np.array([1 / math.sqrt(max(m, n))]))
     if is_small(m, n):
         state = splitting.new_state((m, n), c.tol, c.max_iter, np.finfo(float).eps)
         state.settled = settled or state.settled

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, frozen, run
 from .._checks import STEPS, Array, choice, mask_as_nan, real_array, whole_number
 from .._results import Result
 from ..kernels.base.simd import LANES
@@ -128,9 +128,8 @@ def _solve(c: Chunk) -> None:
     patches, low_rank, sparse = (
         field.reshape(c.count, c.h, -1) for field in (c.rectified, c.low_rank, c.sparse)
     )
-    patches.setflags(write=False)
     # Interpolation blurs the patch, so its split deserves no more care than a large matrix's.
-    decompose_chunk(c, patches, None, low_rank, sparse, splitting.ROUGHLY_SETTLED)
+    decompose_chunk(c, frozen(patches), None, low_rank, sparse, splitting.ROUGHLY_SETTLED)
     np.maximum(c.status, status, out=c.status)
 
 
