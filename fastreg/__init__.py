@@ -1,6 +1,10 @@
 """Solve very many regularised least-squares problems at once."""
 
+from importlib import import_module
+from types import ModuleType
+
 from . import kernels
+from ._elementwise import norm, ridge_filter, soft_threshold
 from ._lasso import (
     LassoCVFit,
     LassoFit,
@@ -21,7 +25,6 @@ from ._least_squares import (
     early_stop,
     gd_risk,
     gradient_descent,
-    norm,
     ols,
     ridge,
     ridge_cv,
@@ -38,9 +41,9 @@ from ._lowrank import (
     svt,
     tilt,
 )
-from ._pgd import lipschitz, pgd, soft_threshold
+from ._pgd import lipschitz, pgd
 from ._results import Fit, Result, SolverWarning
-from ._spectral import gd_condition, gd_filter, ridge_filter
+from ._spectral import gd_condition, gd_filter
 from .kernels.base.status import Status
 
 __all__ = [
@@ -87,3 +90,10 @@ __all__ = [
     "svt",
     "tilt",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`plot` and `estimators` load on first use, since their libraries are slow to import."""
+    if name in ("plot", "estimators"):
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,8 +4,9 @@ import math
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,8 @@ def real_array(name: str, value: Any) -> Array:
         value = _from_container(name, value)
     if value.dtype.kind in "fiub":
         return value
+    if value.dtype.kind == "O" and is_lazy(value):
+        return cast(Any, value).map_blocks(partial(real_array, name), meta=np.empty(0))
     if value.dtype.kind == "O" and not any(isinstance(x, str | bytes) for x in value.flat):
         try:
             return value.astype(np.float64)
@@ -68,18 +71,24 @@ def _keeping_masks(value: Any) -> Any:
     return value
 
 
-def check_row_labels(arguments: Mapping[str, Any]) -> None:
-    """Rows pair by position, so refuse pandas objects with the same labels in another order."""
+def check_labels(arguments: Mapping[str, Any]) -> None:
+    """Refuse pandas objects whose labels are those of X's rows or columns in another order."""
     X: Any = arguments.get("X")
-    for name in ("y", "weights") if hasattr(X, "iloc") else ():
+    axes = {"y": "index", "weights": "index", "penalty_factor": "columns", "w0": "columns"}
+    for name, axis in axes.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
         other: Any = arguments.get(name)
-        if not hasattr(other, "iloc") or other.ndim != 1 or other.index.equals(X.index):
-            continue
-        if len(other) == len(X) and set(other.index) == set(X.index):
+        if hasattr(other, "iloc") and other.ndim == 1 and is_shuffle(other.index, getattr(X, axis)):
             raise ValueError(
-                f"{name} has the row labels of X in another order: pass {name}.loc[X.index] to "
+                f"{name} has the labels of X.{axis} in another order: pass {name}.loc[X.{axis}] to "
                 f"pair them by label, or {name}.to_numpy() to pair them by position"
             )
+
+
+def is_shuffle(labels: Any, others: Any) -> bool:
+    """Values pair by position, which for such labels can hardly be what the caller means."""
+    if len(labels) != len(others) or np.array_equal(labels, others):
+        return False
+    return set(labels) == set(others)
 
 
 def mask_as_nan(value: Any) -> Any:
@@ -91,6 +100,8 @@ def mask_as_nan(value: Any) -> Any:
 
 def masks_as_weights(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
     """Unmask X and y, and give weight 0 to each row with a masked entry."""
+    if type(X) is type(y) is np.ndarray:
+        return X, y, weights
     X, y = _keeping_masks(X), _keeping_masks(y)
     if not (isinstance(X, np.ma.MaskedArray) or isinstance(y, np.ma.MaskedArray)):
         return X, y, weights
@@ -116,27 +127,28 @@ class Range:
     def check(self, name: str, values: Array) -> None:
         if values.size == 0:
             return
-        for value in (values.item(),) if values.size == 1 else (values.min(), values.max()):
-            if not self.low <= float(value) <= self.high:
-                raise ValueError(f"{name} must be {self.expected}, but got {value}")
-        if self.whole and values.dtype.kind == "f":
-            fractions = values[values != np.floor(values)]
-            if fractions.size:
-                raise ValueError(
-                    f"{name} must be {self.expected}, but got {fractions[0]}; np.round may help"
-                )
+        fractions = values[values != np.floor(values)] if self.whole else []
+        for value in values.min(), values.max(), *fractions[:1]:
+            self.check_number(name, value)
+
+    def check_number(self, name: str, value: float) -> None:
+        if not self.low <= float(value) <= self.high:
+            raise ValueError(f"{name} must be {self.expected}, but got {value}")
+        if self.whole and value < math.inf and value % 1:
+            raise ValueError(f"{name} must be {self.expected}, but got {value}; np.round may help")
 
     def scalar(self, name: str, value: Any) -> float:
         """Check an option that has one value for the whole call."""
-        array = real_array(name, value)
+        array = np.asarray(real_array(name, value))
         if array.ndim:
             raise ValueError(f"{name} must be one number, but has shape {array.shape}")
-        self.check(name, array)
+        self.check_number(name, array.item())
         return float(array)
 
 
 NON_NEGATIVE = Range("finite and at least 0")
 POSITIVE = Range("finite and above 0", math.ulp(0.0))
+FRACTION = Range("above 0 and below 1", math.ulp(0.0), math.nextafter(1, 0))
 STEPS = Range("whole and at least 0", high=math.inf, whole=True)
 
 
@@ -160,7 +172,7 @@ def flag(name: str, value: Any) -> bool:
 
 
 def choice(name: str, value: Any, options: Collection[Any]) -> Any:
-    if np.ndim(value) or value not in options:
+    if (type(value) not in (str, int) and np.ndim(value)) or value not in options:
         expected = ", ".join(map(repr, options))
         raise ValueError(f"{name} must be one of {expected}, but got {value!r}")
     return value

@@ -1,25 +1,20 @@
-"""Soft thresholding and proximal gradient descent."""
+"""Proximal gradient descent, and the bound that sets its step."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import Chunk, Job, Spec, frozen, repeated, run
-from ._checks import NON_NEGATIVE, POSITIVE, Array, Range, flag
+from ._batch import Chunk, Job, Spec, frozen, values
+from ._checks import NON_NEGATIVE, POSITIVE, Array, Range, flag, is_lazy, real_array
 from ._regression import REGRESSION_INPUTS
 from ._results import Iterates, Values
-from .kernels.base.status import Status
 from .kernels.descent.pgd_blocks import Inputs, Outputs, Plan
 from .kernels.descent.pgd_lanes import MOST_COLUMNS, lanes_chunk, lanes_words
 from .kernels.descent.pgd_rows import rows_chunk, rows_words
-from .kernels.descent.prox import soft_threshold_chunk
-from .kernels.linalg.lipschitz import lipschitz_chunk, lipschitz_words
-
-
-def _threshold(c: Chunk) -> None:
-    x, threshold = (a if len(a) == 1 else repeated(a, c.count) for a in (c.x, c.threshold))
-    soft_threshold_chunk(x, threshold, c.status, c.values)
+from .kernels.linalg.lipschitz import add_penalties, lipschitz_chunk, lipschitz_words
 
 
 def _bound(c: Chunk) -> None:
@@ -28,8 +23,7 @@ def _bound(c: Chunk) -> None:
         lipschitz_chunk(c.X, bounds, np.empty(lipschitz_words(c.n, c.p, bounds)))
         return bounds
 
-    c.values[:] = repeated(c.shared(of_each_x), c.count) + repeated(c.l2, c.count)
-    c.status[:] = np.where(c.values < np.inf, Status.CONVERGED, Status.NOT_FINITE)
+    c.flag_nan(add_penalties(c.shared(of_each_x), c.l2, c.values))
 
 
 def _iterate(c: Chunk) -> None:
@@ -37,7 +31,7 @@ def _iterate(c: Chunk) -> None:
     inputs = Inputs(c.y, c.l1, c.l2, c.step_size, c.w0, c.steps, c.steps.argsort())
     out = Outputs(c.values, c.status, c.stable_step)
     # Lanes form the Gram matrix again in each chunk, which a very tall shared X must not pay for.
-    if c.total > 1 and c.p <= MOST_COLUMNS and not (c.shares_design and c.n > 100 * c.count):
+    if c.batch_count > 1 and c.p <= MOST_COLUMNS and not (c.shares_design and c.n > 100 * c.count):
         # Long columns make the faster products, which repays copying an X that is shared.
         by_columns = not c.X.flags.c_contiguous or (c.per_design >= 16 and c.n >= 64)
         X = frozen(c.X.mT if by_columns else c.X)
@@ -47,15 +41,10 @@ def _iterate(c: Chunk) -> None:
     for_x, for_rest = rows_words(plan, c.values)
     work = np.empty(for_rest)
 
-    def call(out: Outputs, curvature: Array, loaded: bool) -> Array:
+    def solve(out: Outputs, curvature: Array, loaded: bool) -> None:
         rows_chunk(c.X, inputs, plan, out, curvature, loaded, work, c.control)
-        return curvature
 
-    if c.shares_design:
-        nothing = out._replace(status=c.status[:0])
-        call(out, c.shared(lambda: call(nothing, np.empty(for_x), False)), True)
-    else:
-        call(out, np.empty(for_x), False)
+    c.with_design(solve, out, for_x)
 
 
 def _setup_cost(c: Chunk) -> float:
@@ -63,13 +52,6 @@ def _setup_cost(c: Chunk) -> float:
     return (200 + c.n * c.p + 0.02 * side * side * (max(c.n, c.p) + 4 * side)) / c.per_design
 
 
-_SOFT_THRESHOLD = Job(
-    inputs={"x": Spec(), "threshold": Spec("", float, Range("at least 0", high=np.inf))},
-    outputs={"values": Spec()},
-    result=Values,
-    solve=_threshold,
-    cost=lambda c: 2,
-)
 _LIPSCHITZ = Job(
     inputs={"X": REGRESSION_INPUTS["X"], "l2": Spec("", float, NON_NEGATIVE)},
     outputs={"values": Spec()},
@@ -94,22 +76,14 @@ _PGD = Job(
     cost=lambda c: _setup_cost(c) + c.p * (c.K + 0.02 * (c.n + c.longest * (8 + min(c.p, c.n)))),
     design=("X",),
     grain=64,
-    summary=lambda arrays: {"longest": float(arrays["steps"].max(initial=0))},
 )
-
-
-def soft_threshold(
-    x: ArrayLike, threshold: ArrayLike, *, threads: int | None = None, progress: bool | None = None
-) -> Array:
-    """sign(x)·max(|x| − threshold, 0), element by element: the proximal step of the L1 norm."""
-    return run(_SOFT_THRESHOLD, {"x": x, "threshold": threshold}, threads, progress).values
 
 
 def lipschitz(
     X: ArrayLike, l2: ArrayLike = 0, *, threads: int | None = None, progress: bool | None = None
 ) -> Array:
     """A value from 1 to 1.1 times ‖X‖₂² + l2, for X of shape (..., n, p). 1 / L is a safe step."""
-    return run(_LIPSCHITZ, {"X": X, "l2": l2}, threads, progress).values
+    return values(_LIPSCHITZ, {"X": X, "l2": l2}, threads, progress)
 
 
 def pgd(
@@ -140,4 +114,12 @@ def pgd(
         "step_size": step_size,
         "w0": w0,
     }
-    return run(_PGD, arguments, threads, progress, accelerate=flag("accelerate", accelerate)).values
+    options = {"accelerate": flag("accelerate", accelerate), "longest": _longest(steps)}
+    return values(_PGD, arguments, threads, progress, **options)
+
+
+def _longest(steps: Any) -> float:
+    """For judging the cost. Steps in a Dask array are taken to be many."""
+    if isinstance(steps, int | float):
+        return steps
+    return 1e6 if is_lazy(steps) else float(real_array("steps", steps).max(initial=0))

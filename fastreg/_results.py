@@ -14,8 +14,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import Array, is_lazy, mask_as_nan, real_array
+from ._checks import Array, is_lazy, is_shuffle, mask_as_nan, real_array
 from .kernels.base.status import Status
+
+_CONVERGED: Any = np.int8(Status.CONVERGED)
 
 
 class SolverWarning(UserWarning):
@@ -39,6 +41,15 @@ class Result:
         Status.PRECISION_LIMIT: "rounding prevents a proof at this tol; loosen it or use float64",
         Status.NOT_FINITE: "the input holds NaN or infinity",
     }
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> Self:
+        """At a fraction of the constructor's cost. `converged` may be left out."""
+        result = object.__new__(cls)
+        vars(result).update(fields)
+        if "converged" not in fields:
+            vars(result)["converged"] = fields["status"] == _CONVERGED
+        return result
 
     def compute(self, **options: Any) -> Self:
         """Solve a result made from Dask arrays, once for all fields; options go to Dask."""
@@ -67,9 +78,15 @@ class Fit(Result):
     }
     #: Axes between the batch axes and p: 1 for a path.
     _path_axes: ClassVar[int] = 0
+    #: The names of the columns, if X was a table.
+    _columns: ClassVar[tuple[Any, ...]] = ()
 
     def predict(self, X: ArrayLike) -> Array:
         """Predictions (..., m), or (..., A, m) for a path, for X of shape (..., m, p)."""
+        if self._columns and is_shuffle(getattr(X, "columns", ()), self._columns):
+            raise ValueError(
+                f"X has the fitted columns in another order: pass X[{list(self._columns)}]"
+            )
         X = real_array("X", mask_as_nan(X))
         if X.ndim < 2 or X.shape[-1] != self.coef.shape[-1]:
             p = self.coef.shape[-1]
@@ -101,8 +118,15 @@ class Iterates(Values):
     }
 
 
+def any_failed(status: Any) -> bool:
+    """False for a Dask array, of which nothing is known yet."""
+    if type(status) is np.int8:
+        return bool(status)
+    return type(status) is np.ndarray and np.count_nonzero(status) > 0
+
+
 def warn_of_failures(result: Result) -> None:
-    if np.count_nonzero(result.status):
+    if any_failed(result.status):
         warnings.warn(describe_failures(result), WARNING.get(), stacklevel=_depth_of_caller())
 
 

@@ -8,32 +8,33 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import Chunk, Job, Spec, run
+from ._batch import Chunk, Job, Spec, repeated, values
 from ._checks import NON_NEGATIVE, POSITIVE, STEPS, Array, choice
-from ._results import Iterates, Values
-from .kernels.descent import filter_paths
+from ._results import Iterates
+from .kernels.base.simd import LANES
+from .kernels.descent import conditions
+from .kernels.descent.filter_paths import filter_chunk, filter_workspace
 
-# With fewer steps than this, lanes are better filled with spectra than with steps.
-_FEW_STEPS = 8
+# With fewer steps than these, lanes are better filled with instances, or else with one spectrum.
+_SOME_STEPS, _FEW_STEPS = 64, 8
 
 
 def _filter_into(z: Array, c: Chunk) -> None:
-    filter_paths.check_spectra(c.s, c.step_size, c.l2, c.z0, c.status, c.stable_step)
-    work = filter_paths.filter_workspace(c.r)
-    filter_paths.filter_chunk(c.s, c.steps, c.step_size, c.l2, c.z0, c.status, z, work)
+    blocks = c.s, c.steps, c.step_size, c.l2, c.z0
+    filter_chunk(blocks, c.status, c.stable_step, z, filter_workspace(c.r))
 
 
 def _track_condition(c: Chunk) -> None:
-    if c.K < _FEW_STEPS:
-        z = np.empty((c.count, c.K, c.r))
-        _filter_into(z, c)
-        filter_paths.stored_condition_chunk(c.s, z, c.weak_strong, c.values)
-    else:
-        filter_paths.check_spectra(c.s, c.step_size, c.l2, c.z0, c.status, c.stable_step)
-        work = filter_paths.filter_workspace(c.r)
-        filter_paths.condition_chunk(
-            c.s, c.steps, c.step_size, c.l2, c.z0, c.weak_strong, c.status, c.values, work
-        )
+    blocks: tuple[Array, ...] = c.s, c.steps, c.step_size, c.l2, c.z0
+    track = conditions.across_steps
+    if c.K < _SOME_STEPS and c.batch_count >= LANES and len(c.steps) == 1:
+        blocks = tuple(a if len(a) == 1 else repeated(a, c.count) for a in blocks)
+        track = conditions.across_instances
+    elif c.K < _FEW_STEPS:
+        _filter_into(z := np.empty((c.count, c.K, c.r)), c)
+        return conditions.from_filters(c.s, z, c.weak_strong, c.values)
+    work = conditions.condition_workspace(c.r, min(c.K, _SOME_STEPS))
+    track(blocks, c.weak_strong, c.status, c.stable_step, c.values, work)
 
 
 _FILTER = Job(
@@ -53,14 +54,8 @@ _CONDITION = replace(
     _FILTER,
     outputs={**_FILTER.outputs, "values": Spec("K")},
     solve=_track_condition,
-    cost=lambda c: 10 + 0.1 * c.K * (c.r + 4) + 10 * c.r,
-)
-_RIDGE = Job(
-    inputs={"s": Spec("r"), "l2": Spec("", float, NON_NEGATIVE)},
-    outputs={"values": Spec("r")},
-    result=Values,
-    solve=lambda c: filter_paths.ridge_chunk(c.s, c.l2, c.status, c.values),
-    cost=lambda c: 3 + c.r,
+    cost=lambda c: (0.1 * c.K + 2) * (c.r + 4),
+    grain=LANES,
 )
 
 
@@ -81,7 +76,7 @@ def gd_filter(
     cost that does not grow with the steps.
     """
     arguments = {"s": s, "steps": steps, "step_size": step_size, "l2": l2, "z0": z0}
-    return run(_FILTER, arguments, threads, progress).values
+    return values(_FILTER, arguments, threads, progress)
 
 
 def gd_condition(
@@ -103,11 +98,4 @@ def gd_condition(
     """
     weak_strong = choice("kind", kind, ("max_min", "weak_strong")) == "weak_strong"
     arguments = {"s": s, "steps": steps, "step_size": step_size, "l2": l2, "z0": z0}
-    return run(_CONDITION, arguments, threads, progress, weak_strong=weak_strong).values
-
-
-def ridge_filter(
-    s: ArrayLike, l2: ArrayLike = 0, *, threads: int | None = None, progress: bool | None = None
-) -> Array:
-    """The filter of ridge, s / (s² + l2), or of OLS at l2 = 0; it is 0 where s = 0. (..., r)."""
-    return run(_RIDGE, {"s": s, "l2": l2}, threads, progress).values
+    return values(_CONDITION, arguments, threads, progress, weak_strong=weak_strong)

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import fastreg as fr
-from fastreg._batch import blocks, memory
+from fastreg._batch import blocks, driver
 
 from .public_calls import CALLS, assert_same
 
@@ -188,7 +188,8 @@ def test_an_output_too_large_is_refused_with_its_size(call):
 @pytest.mark.parametrize("shared", [False, True], ids=["own", "shared"])
 def test_threads_never_change_a_bit(call, shared, monkeypatch):
     monkeypatch.setattr(blocks, "_CHUNK_NS", 1e3)  # many chunks from a small batch
-    monkeypatch.setattr(memory, "_QUICK_NS", 0)
+    monkeypatch.setattr(driver, "quick_call", lambda *_: None)
+    monkeypatch.setattr(blocks, "_QUICK_NS", 0)
     data = call.data(6 if call.missing == "cell" else 300)
     if shared and "y" in data:
         data["X"] = data["X"][0]
@@ -238,3 +239,12 @@ def test_mismatched_shapes_are_shown(call):
         call(data | {second: call.data(3)[second]})
     with pytest.raises(ValueError, match=rf"^{second} must have shape .* as in {first}"):
         call(data | {second: data[second][:, 1:]})
+
+
+@each()
+@pytest.mark.parametrize("batch", [(), (5,)])
+def test_a_short_call_equals_the_general_path(call, batch, monkeypatch):
+    first, again = (caught(call, call.data(*batch))[0] for _ in range(2))
+    assert_same(first, again)
+    monkeypatch.setattr(driver, "quick_call", lambda *_: None)
+    assert_same(caught(call, call.data(*batch), threads=1)[0], first, 1e-12)

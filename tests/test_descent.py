@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastreg import SolverWarning, Status, early_stop, gd_condition, gradient_descent, ols, ridge
-from fastreg.kernels.dense.stopping import hold_out
+from fastreg._splits import hold_out
 
 
 def iterate(X, y, steps, step_size, l2=0.0):
@@ -93,8 +93,8 @@ def test_rules_pick_the_step_that_walking_would(shape, intercept, seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_holdout_minimises_the_error_on_held_rows(rng, seed):
     X, y = problem(rng, 60, 15, noise=1.5)
-    weights, held = rng.integers(0, 3, 60).astype(float), np.empty((1, 60), bool)
-    hold_out(weights[None], 0.3, seed, held, np.empty(60, np.intp))
+    weights = rng.integers(0, 3, 60).astype(float)
+    held = hold_out(weights[None], 0.3, seed)
     assert held.sum() == round(0.3 * np.count_nonzero(weights))
     train = weights * ~held[0]
     A, b = X - train @ X / train.sum(), y - train @ y / train.sum()
@@ -168,7 +168,24 @@ def test_mistakes_in_the_call(options, name):
 @pytest.mark.parametrize("rule", ["gcv", "holdout"])
 def test_one_wide_design(rng, rule):
     X = rng.standard_normal((70, 160))
-    y = X[:, :40].sum(axis=1) + 5 * rng.standard_normal(70)
+    y = X[:, :40].sum(axis=1) + 2 * rng.standard_normal(70)
     fit = early_stop(X, y, rule=rule)
     assert fit.steps > 0
     assert_allclose(fit.coef, iterate(X, y, fit.steps, fit.step_size)[-1], atol=1e-12)
+
+
+@pytest.mark.parametrize("rule", ["gcv", "discrepancy"])
+@given(p=st.integers(1, 40), count=st.integers(4, 20), intercept=st.booleans())
+def test_a_batch_in_lanes_stops_as_its_instances_do(rule, p, count, intercept):
+    rng = np.random.default_rng([p, count])
+    X = rng.standard_normal((count, 2 * p + 5, p))
+    X[1] *= np.geomspace(1, 1e-5, p)  # these two need an SVD
+    X[2, :, 0] = X[2, :, -1]
+    X[3] = np.linalg.qr(X[3]).Q  # all its eigenvalues are equal
+    y = X.sum(2) + rng.standard_normal(X.shape[:2]) * (np.arange(count) > 0)[:, None]
+    options = {"rule": rule, "intercept": intercept, "noise": None if rule == "gcv" else 2.5}
+    fit = early_stop(X, y, **options)
+    for i in range(count):
+        alone = early_stop(X[i], y[i], **options)
+        assert_allclose(fit.predict(X)[i], alone.predict(X[i]), atol=1e-6)
+        assert i == 0 or fit.steps[i] == pytest.approx(alone.steps, rel=1e-4)

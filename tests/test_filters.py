@@ -132,3 +132,21 @@ def test_kernels_refuse_wrong_sizes():
     assert kernels.gd_step(z, S, 0.1, 0.0) == fr.Status.BAD_SHAPE
     assert kernels.gd_leap(z, S, 5, 0.1, 0.0) == fr.Status.BAD_SHAPE
     assert_array_equal(z, 1)
+
+
+@given(
+    count=st.integers(1, 40),
+    r=st.integers(1, 12),
+    steps=st.lists(st.integers(0, 12) | st.integers(0, 300), min_size=1, max_size=70),
+    rising=st.booleans(),
+    kind=st.sampled_from(["max_min", "weak_strong"]),
+)
+def test_every_layout_of_the_lanes_follows_the_recursion(count, r, steps, rising, kind):
+    rng, steps = np.random.default_rng([count, r]), sorted(steps) if rising else steps
+    s, z0 = rng.uniform(0.1, 1, (2, count, r))
+    options = {"step_size": rng.uniform(0.1, 0.9, count), "l2": 0.1, "z0": z0}
+    z = recursion(s, steps, options["step_size"][:, None], 0.1, z0).swapaxes(0, 1)
+    assert_allclose(fr.gd_filter(s, steps, **options), z, rtol=1e-12)
+    ends = np.take_along_axis(z, s.argsort()[:, None, [0, -1]], axis=2)
+    expected = z.max(2) / z.min(2) if kind == "max_min" else ends[..., 0] / ends[..., 1]
+    assert_allclose(fr.gd_condition(s, steps, kind=kind, **options), expected, rtol=1e-12)

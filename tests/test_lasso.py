@@ -13,6 +13,7 @@ from sklearn.linear_model import ElasticNet
 import fastreg as fr
 from fastreg import kernels
 
+from .exact import exact_ridge
 from .optimality import objective, violation
 
 
@@ -330,3 +331,28 @@ def test_float32_dummy_columns_at_a_tiny_penalty(rng):
     l1 = 1e-8 * fr.l1_max(X, y, intercept=True)
     fit = fr.lasso(X, y.astype(np.float32), l1, intercept=True)
     assert_allclose(fit.predict(X), fr.ols(X, y, intercept=True).predict(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("digits", [5, 8, 10])
+def test_ill_conditioned_free_columns_beside_penalised_ones(rng, digits):
+    """The penalised columns are priced out, so rational least squares is the reference."""
+    free = rng.standard_normal((30, 4)) * np.logspace(0, -digits, 4) @ rng.standard_normal((4, 4))
+    X, y = np.c_[free, rng.standard_normal((30, 3))], rng.standard_normal(30)
+    options = {"penalty_factor": [0] * 4 + [1] * 3, "intercept": True}
+    coef, intercept, _ = exact_ridge(free, y, intercept=True)
+    residual = y - free @ coef - intercept
+    top = fr.l1_max(X, y, **options)
+    assert top == pytest.approx(abs(residual @ X[:, 4:]).max(), rel=1e-3)
+    path = fr.lasso_path(X, y, [1.01 * top, 0.5 * top], **options)
+    assert path.converged.all() and not path.coef[0, 4:].any() and path.coef[1, 4:].any()
+    assert_allclose(y - path.predict(X)[0], residual, atol=1e-4)
+
+
+def test_columns_in_another_order_are_refused(tall):
+    X = pd.DataFrame(tall[0], columns=list("abcdefg"))
+    fit = fr.lasso(X, tall[1], 1.0)
+    assert_array_equal(fit.predict(X), fit.predict(X.to_numpy()))
+    with pytest.raises(ValueError, match="fitted columns in another order"):
+        fit.predict(X.iloc[:, ::-1])
+    with pytest.raises(ValueError, match=r"penalty_factor has the labels of X\.columns"):
+        fr.lasso(X, tall[1], 1.0, penalty_factor=pd.Series(range(7), list("gfedcba")))

@@ -168,3 +168,30 @@ def test_scales_beyond_the_dtype_are_reported(rng, batch, dtype, power):
     X, y = rng.standard_normal((*batch, 9, 3)) * 2.0**power, rng.standard_normal(9)
     with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
         assert np.isnan(fr.pgd(X.astype(dtype), y.astype(dtype), 0, 5)).all()
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [(np.float64, 1e-11), (np.float32, 1e-4)])
+@given(
+    seed=st.integers(0, 2**32),
+    p=st.integers(1, 70),
+    correlation=st.sampled_from([0, 1, 5]),
+    fraction=st.sampled_from([0, 0.01, 0.1, 0.5]),
+    l2=st.sampled_from([0, 3]),
+    pace=st.sampled_from([1, 0.3, 1.7]),
+)
+def test_long_runs_leap_to_the_textbook_iterates(
+    dtype, atol, seed, p, correlation, fraction, l2, pace
+):
+    rng, steps = np.random.default_rng(seed), [70, 333, 1500]
+    X = (rng.standard_normal((50, p)) + correlation * rng.standard_normal((50, 1))).astype(dtype)
+    y = (X[:, :4].sum(1) + rng.standard_normal((5, 50))).astype(dtype)
+    l1, step = fraction * float(fr.l1_max(X, y[0])), pace / float(fr.lipschitz(X, l2))
+    found = fr.pgd(X, y, l1, steps, l2=l2, step_size=step)
+    for i in 0, 4:
+        expected = textbook(X.astype(float), y[i], l1, steps, l2, step, False, np.zeros(p))
+        assert_allclose(found[i], expected, atol=atol * max(abs(expected).max(), 1))
+
+
+def test_a_billion_steps_end_at_the_lasso(rng):
+    X, y = rng.standard_normal((60, 25)), rng.standard_normal(60)
+    assert_allclose(fr.pgd(X, y, 3.0, 1e9), fr.lasso(X, y, 3.0).coef, atol=1e-12)

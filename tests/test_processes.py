@@ -18,7 +18,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info
 
 import fastreg as fr
-from fastreg._batch import memory, threads
+from fastreg._batch import blocks, threads
 
 from .public_calls import CALLS, assert_same
 
@@ -131,9 +131,13 @@ def holed(M):
 #: Each takes many seconds. `size` shrinks it to a call that compiles the same kernels.
 LONG_CALLS = {
     "a batch": lambda size: fr.lasso_cv(many(300, 4)[: 8 + size * 10**6], noise(300), folds=300),
-    "pgd, tiny": lambda size: fr.pgd(noise(9, 6, 4), noise(6), 0.1, 1 + size * 1e13),
-    "pgd, one": lambda size: fr.pgd(noise(60, 90), noise(60), 0.1, 1 + size * 1e13),
-    "pgd, shared": lambda size: fr.pgd(noise(60, 40), noise(99, 60), 0.1, 1 + size * 1e13),
+    "pgd, tiny": lambda size: fr.pgd(noise(9, 6, 4), noise(6), 0, 1 + size * 1e13, step_size=1e-12),
+    "pgd, one": lambda size: fr.pgd(
+        noise(60, 90), noise(60), 0.1, 1 + size * 1e13, step_size=1e-12
+    ),
+    "pgd, shared": lambda size: fr.pgd(
+        noise(60, 40), noise(99, 60), 0.1, 1 + size * 1e13, step_size=1e-12
+    ),
     "lasso_path": lambda size: fr.lasso_path(noise(1000, 4), noise(1000), n_l1s=1 + size * 10**7),
     "lasso_cv": lambda size: fr.lasso_cv(noise(9000, 90), noise(9000), folds=2 + size * 8998),
     "stability_selection": lambda size: fr.stability_selection(
@@ -187,7 +191,7 @@ def test_a_bar_that_is_asked_for_fills_and_changes_nothing(call, batch, capsys):
 )
 def test_a_bar_comes_unasked_only_on_a_terminal(terminal, progress, shown, capsys, monkeypatch):
     monkeypatch.setattr(threads, "_BAR_DELAY_S", 0)
-    monkeypatch.setattr(memory, "_QUICK_NS", 0)
+    monkeypatch.setattr(blocks, "_QUICK_NS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     fr.pgd(noise(60, 90), noise(60), 0.1, 100, progress=progress)
     assert ("fastreg" in capsys.readouterr().err) == shown

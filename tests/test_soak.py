@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.soak import judge, soak, solve
-from bench.soak_problems import Batch
+from bench.soak_problems import Batch, draw
 
 NULL = np.array([1, -1, 0, 0])
 
@@ -42,3 +42,12 @@ def test_the_checks_notice_small_errors(function, penalty, spoil, fault, rng):
     fit = solve(batch)
     assert all((error <= 1).all() for error in judge(batch, fit).values())
     assert (judge(batch, spoil(fit))[fault] > 1).all()
+
+
+@pytest.mark.parametrize(
+    ("seed", "number"),
+    [(1, 348), (1, 645), (2, 1065), (2, 2412), (3, 876), (3, 3596), (4, 423), (4, 2147)],
+)
+def test_batches_at_the_edge_of_precision(seed, number):
+    batch = draw(seed, number)
+    assert all((errors <= 1).all() for errors in judge(batch, solve(batch)).values())

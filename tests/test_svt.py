@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
 import fastreg as fr
 from bench.lowrank_numpy import svt_by_svd
@@ -117,3 +118,14 @@ def test_the_kernel_refuses_wrong_sizes(rng):
     for target, work in (out, kernels.svt_workspace(4, 4)), (out[1:], kernels.svt_workspace(8, 5)):
         assert kernels.svt(A, 1.0, target, work)[0] == fr.Status.BAD_SHAPE
     assert not out.any()
+
+
+@given(m=st.integers(1, 300), n=st.integers(1, 16), wide=st.booleans(), decades=st.integers(0, 14))
+def test_batches_with_a_short_side(m, n, wide, decades):
+    rng = np.random.default_rng([m, n])
+    A = rng.standard_normal((19, m, n)) * np.logspace(0, -decades, n)
+    A[3], A[4], A[5] = 0, np.eye(m, n), 1
+    A, thresholds = A.mT if wide else A, np.logspace(1, -12, 19)
+    U, s, Vt = np.linalg.svd(A, full_matrices=False)
+    expected = U * (s - thresholds[:, None]).clip(0)[:, None] @ Vt
+    assert_allclose(fr.svt(A, thresholds), expected, rtol=0, atol=2e-12 * s.max())

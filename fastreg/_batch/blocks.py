@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from .._checks import Array
-from .job import Spec
+from .job import Chunk, Job, Spec
 from .shapes import Shape
 
 Box = tuple[slice, ...]
@@ -17,20 +17,45 @@ Box = tuple[slice, ...]
 _CHUNK_NS = 3e6
 # The most that a chunk may take for the sake of a job's grain.
 _GRAIN_NS = 1e8
+# Up to this, a call runs on the calling thread: it ends before Ctrl-C or a bar could matter.
+_QUICK_NS = 2e7
 
 
-def chunk_size(cost: float, grain: int) -> int:
-    size = math.ceil(_CHUNK_NS / cost)
-    return -(-size // grain) * grain if grain * cost <= _GRAIN_NS else math.ceil(_GRAIN_NS / cost)
+def is_quick(job: Job[Any], whole: Chunk) -> bool:
+    return whole.count > 0 and whole.count * job.cost(whole) < _QUICK_NS
 
 
-def boxes(batch: Shape, size: int) -> Iterator[Box]:
-    """Boxes of about `size` consecutive instances: whole trailing axes and a run along one more."""
+def chunk_size(job: Job[Any], whole: Chunk, share: float = 1.0) -> int:
+    """Instances in a chunk, or in one that takes only a `share` of the usual time."""
+    cost = max(job.cost(whole), 1.0)
+    grain = job.grain if job.grain * cost <= _GRAIN_NS else math.ceil(_GRAIN_NS / cost)
+    return max(math.ceil(share * _CHUNK_NS / cost / grain) * grain, job.least_chunk(whole))
+
+
+def arrangement(job: Job[Any], batch: Shape, batches: Mapping[str, Shape]) -> tuple[Shape, int]:
+    """The batch axes' new order (empty if unchanged), and the instances for each design.
+
+    `batches` has each input's own batch shape. Axes along which the design is shared go last, so
+    that its instances are adjacent.
+    """
+    design = [batches[name] for name in job.design if name in batches]
+    order = sorted(range(len(batch)), key=lambda axis: [own[axis] == 1 for own in design])
+    shared = [size for k, size in enumerate(batch) if all(own[k] == 1 for own in design)]
+    return tuple(order) * (order != sorted(order)), math.prod(shared) if design else 1
+
+
+def boxes(batch: Shape, size: int, last_size: int) -> Iterator[Box]:
+    """Boxes of about `size` consecutive instances: whole trailing axes and a run along one more.
+
+    Those at the end of a long batch hold `last_size`, so that the threads finish together.
+    """
     axis = next(k for k in range(len(batch)) if math.prod(batch[k + 1 :]) <= size)
-    run = size // math.prod(batch[axis + 1 :])
+    run, short = (max(count // math.prod(batch[axis + 1 :]), 1) for count in (size, last_size))
+    tail = (batch[axis] // run - 1) * run if axis == 0 and batch[0] >= 3 * run else batch[axis]
+    cuts = [*range(0, tail, run), *range(tail, batch[axis], short), batch[axis]]
     for outer in itertools.product(*map(range, batch[:axis])):
-        for start in range(0, batch[axis], run):
-            yield (*(slice(i, i + 1) for i in outer), slice(start, start + run))
+        for start, stop in itertools.pairwise(cuts):
+            yield (*(slice(i, i + 1) for i in outer), slice(start, stop))
 
 
 def within(array: Array, box: Box) -> Box:
@@ -40,15 +65,19 @@ def within(array: Array, box: Box) -> Box:
     )
 
 
+def spanned(own: Shape, batch: Shape) -> Shape:
+    """An input's batch shape once it is repeated along each axis before the last that it has."""
+    varying = max((k + 1 for k, size in enumerate(own) if size > 1), default=0)
+    return batch[:varying] + own[varying:]
+
+
 def input_block(view: Array, batch: Shape, spec: Spec, dtype: np.dtype[Any]) -> Array:
     """The part of an input that serves a box of shape `batch`, as `Chunk` promises it."""
     own, core = view.shape[: len(batch)], view.shape[len(batch) :]
-    if own != batch:
-        varying = max((k + 1 for k, size in enumerate(own) if size > 1), default=0)
-        if own[:varying] != batch[:varying]:
-            own = batch[:varying] + own[varying:]
-            view = np.broadcast_to(view, own + core)
-    return normalised(view.reshape((math.prod(own), *core)), spec, dtype)
+    if (full := spanned(own, batch)) != own:
+        view, narrow = np.empty(full + core, spec.dtype or dtype), view
+        view[...] = narrow
+    return normalised(view.reshape((math.prod(full), *core)), spec, dtype)
 
 
 def normalised(block: Array, spec: Spec, dtype: np.dtype[Any]) -> Array:
@@ -68,6 +97,8 @@ def without_repeats(array: Array, rank: int) -> Array:
 
 def frozen(array: Array) -> Array:
     """A read-only, C-ordered view like the driver's inputs, so that kernels compile once."""
+    if array.flags.c_contiguous and not array.flags.writeable:
+        return array
     array = np.ascontiguousarray(array).view()
     array.setflags(write=False)
     return array
@@ -76,3 +107,14 @@ def frozen(array: Array) -> Array:
 def repeated(block: Array, rows: int) -> Array:
     """An input block with at least so many rows."""
     return block if len(block) >= rows else frozen(block.repeat(rows // len(block), axis=0))
+
+
+def row_of(block: Array, i: int, count: int) -> Array:
+    """The part of an input block that serves instance i of `count`, as a block of one row."""
+    return block[i * len(block) // count :][:1]
+
+
+def c_ordered(matrices: Array) -> tuple[Array, bool]:
+    """The stack or, if that saves a copy, the stack of its transposes; and which it is."""
+    transposed = not matrices.flags.c_contiguous and matrices.mT.flags.c_contiguous
+    return frozen(matrices.mT if transposed else matrices), transposed

@@ -6,74 +6,86 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_row_labels, flag, is_lazy, real_array, whole_number
-from .._results import warn_of_failures
+from .._checks import Array, check_labels, flag, is_lazy, real_array, whole_number
+from .._results import any_failed, warn_of_failures
 from .blocks import without_repeats
 from .job import Job, R
 from .memory import check_memory, solve_in_memory
+from .quick import quick_call
 from .shapes import resolve
-
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def run(
-    job: Job[R],
-    arguments: Mapping[str, Any],
-    threads: int | None,
-    progress: bool | None,
-    sizes: Mapping[str, int] | None = None,
-    **options: Any,
+    job: Job[R], arguments: Mapping[str, Any], threads: Any, progress: Any, **options: Any
 ) -> R:
     """Check `arguments`, solve every instance, and warn once of any that failed.
 
-    `sizes` gives the core axes that no input has. `options` become attributes of each chunk.
+    `options` become attributes of each chunk, and give the core axes that no input has.
     """
+    result = job.result.of(_fields(job, arguments, threads, progress, options))
+    if (columns := getattr(arguments.get("X"), "columns", None)) is not None:
+        vars(result)["_columns"] = tuple(columns)
+    warn_of_failures(result)
+    return result
+
+
+def values(
+    job: Job[Any], arguments: Mapping[str, Any], threads: Any, progress: Any, **options: Any
+) -> Array:
+    """As `run`, for a function that returns a bare array."""
+    fields = _fields(job, arguments, threads, progress, options)
+    if any_failed(fields.get("status")):
+        warn_of_failures(job.result.of(fields))
+    return fields["values"]
+
+
+def _fields(
+    job: Job[Any],
+    arguments: Mapping[str, Any],
+    threads: int | None,
+    progress: bool | None,
+    options: dict[str, Any],
+) -> dict[str, Any]:
     if threads is not None:
         threads = whole_number("threads", threads)
     if progress is not None:
         progress = flag("progress", progress)
-    check_row_labels(arguments)
-    arrays, data, lazy = {}, [], False
-    for name, value in arguments.items():
-        spec = job.inputs[name]
-        if value is None and spec.optional:
-            continue
-        arrays[name] = array = real_array(name, value)
-        if spec.dtype is None and not spec.optional:
-            data.append(array.dtype)
-        if type(array) is not np.ndarray and is_lazy(array):
-            lazy = True
-            _check_lazy(name, array, progress)
-        elif spec.allowed:
-            spec.allowed.check(name, without_repeats(array, array.ndim))
-    options["dtype"] = _FLOAT32 if np.result_type(*data).char == "f" else _FLOAT64
+    if not progress and (call := quick_call(job, arguments, options)):
+        return call(arguments)
 
-    given = tuple([(name, array.shape) for name, array in arrays.items()])
-    known = tuple(sizes.items()) if sizes else ()
-    shapes = resolve(job, given, known)
-    if "index" in job.inputs:
-        shapes = resolve(job, (*given, ("index", shapes.batch)), known)
+    check_labels(arguments)
+    arrays = {
+        name: real_array(name, value)
+        for name, value in arguments.items()
+        if value is not None or not job.inputs[name].optional
+    }
+    if not progress and (call := quick_call(job, arrays, options)):
+        return call(arrays)
     for name, array in arrays.items():
-        own, core = shapes.inputs[name]
-        if array.shape != own + core:
-            array = array[(None,) * (len(own + core) - array.ndim)]
-            array = array if array.shape == own + core else np.broadcast_to(array, own + core)
-        arrays[name] = without_repeats(array, len(own)) if own and not is_lazy(array) else array
+        if is_lazy(array):
+            _check_lazy(name, array, progress)
+        elif allowed := job.inputs[name].allowed:
+            allowed.check(name, without_repeats(array, array.ndim))
+    options["dtype"] = job.dtype({name: array.dtype for name, array in arrays.items()})
+    shapes = resolve(job, {name: array.shape for name, array in arrays.items()}, options)
+    arrays = {name: _at_full_rank(array, *shapes.inputs[name]) for name, array in arrays.items()}
 
-    if lazy:
+    if any(map(is_lazy, arrays.values())):
         from .lazy import solve_lazily
 
-        fields = solve_lazily(job, shapes, arrays, options, threads)
-        return job.result(**fields, converged=fields["status"] == 0)
+        return solve_lazily(job, shapes, arrays, options, threads)
+    check_memory(job, shapes, options["dtype"])
     if "index" in job.inputs:
-        check_memory(job, shapes, options["dtype"])
         arrays["index"] = np.arange(math.prod(shapes.batch)).reshape(shapes.batch)
     fields = solve_in_memory(job, shapes, arrays, options, threads, progress)
-    if not shapes.batch:
-        fields = {name: array[()] for name, array in fields.items()}
-    result = job.result(**fields, converged=fields["status"] == 0)
-    warn_of_failures(result)
-    return result
+    return fields if shapes.batch else {name: array[()] for name, array in fields.items()}
+
+
+def _at_full_rank(array: Any, own: tuple[int, ...], core: tuple[int, ...]) -> Any:
+    if array.shape != own + core:
+        array = array[(None,) * (len(own + core) - array.ndim)]
+        array = array if array.shape == own + core else np.broadcast_to(array, own + core)
+    return array if is_lazy(array) else without_repeats(array, len(own))
 
 
 def _check_lazy(name: str, array: Any, progress: bool | None) -> None:

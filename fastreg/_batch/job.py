@@ -1,16 +1,17 @@
 """What a batched function declares, and what its solver is handed."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
 from .._checks import Array, Range
-from .._results import Result
+from .._results import Result, Values
 from ..kernels.base.chunks import PROGRESS, STOP
+from ..kernels.base.status import Status
 from .threads import serial_blas
 
 R = TypeVar("R", bound=Result)
@@ -50,7 +51,7 @@ class Chunk:
 
     count: int
     #: Instances in the whole batch.
-    total: int
+    batch_count: int
     dtype: np.dtype[Any]
     #: How many instances of the batch share each design; they may span several chunks.
     per_design: int
@@ -58,13 +59,32 @@ class Chunk:
     control: Array
     #: The call's threads, if it is one long chunk.
     spare_threads: int = 0
+    _once: Callable[..., Any] | None = None
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+        def __setattr__(self, name: str, value: Any) -> None: ...
 
     def shared(self, prepare: Callable[[], T], key: Hashable = None) -> T:
         """`prepare()`, run once for each key among all chunks with this chunk's design inputs."""
-        return self._once(prepare, key) if "_once" in vars(self) else prepare()
+        return self._once(prepare, key) if self._once else prepare()
+
+    def with_design(
+        self, solve: Callable[[Any, Array, bool], None], out: Any, words: int, key: Hashable = None
+    ) -> None:
+        """Call `solve(out, buffer, loaded)`, where a kernel loads each design into the buffer.
+
+        A design that other chunks have too is loaded once for all, by a call with no instances.
+        """
+
+        def load() -> Array:
+            solve(out._replace(status=out.status[:0]), buffer := np.empty(words), False)
+            return buffer
+
+        loaded = self.shares_design
+        solve(out, self.shared(load, key) if loaded else np.empty(words), loaded)
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """As the built-in, but on the call's threads if this chunk has them to itself."""
@@ -79,9 +99,19 @@ class Chunk:
         """Whether this chunk has one design, which other chunks have too."""
         return self.per_design > self.count
 
+    def flag_nan(self, all_finite: bool) -> None:
+        """Set `status` for a bare array, in which a NaN makes its whole instance NaN."""
+        self.status.fill(Status.CONVERGED.value)
+        if not all_finite:
+            failed = np.isnan(self.values).reshape(self.count, -1).any(axis=1)
+            self.status[failed], self.values[failed] = Status.NOT_FINITE, np.nan
+
     def tick(self, fraction: float) -> None:
         """From a long Python loop: report the share of the chunk that is done, and heed Ctrl-C."""
         self.control[PROGRESS] = fraction
+        self.heed_interrupt()
+
+    def heed_interrupt(self) -> None:
         if self.control[STOP]:
             raise KeyboardInterrupt
 
@@ -97,6 +127,7 @@ class Job(Generic[R]):
     #: The fields of `result`, but for `status` and `converged`.
     outputs: Mapping[str, Spec]
     result: type[R]
+    #: A lambda must not name a kernel, which Dask would then send to its workers by value.
     solve: Callable[[Chunk], None]
     #: Rough nanoseconds for one instance, from the sizes, the options and `per_design`.
     cost: Callable[[Chunk], float]
@@ -110,8 +141,6 @@ class Job(Generic[R]):
     least_chunk: Callable[[Chunk], int] = lambda chunk: 1
     #: Core axes that may have length 0.
     may_be_empty: tuple[str, ...] = ()
-    #: Further attributes for every chunk, from the whole batch's inputs.
-    summary: Callable[[Mapping[str, Array]], Mapping[str, Any]] | None = None
 
     def attribute(self, name: str) -> str:
         """What an input is called on a chunk."""
@@ -120,3 +149,32 @@ class Job(Generic[R]):
     @cached_property
     def fields(self) -> dict[str, Spec]:
         return {**self.outputs, "status": Spec(self.status_axes, np.int8)}
+
+    @cached_property
+    def returned(self) -> tuple[str, ...]:
+        """The fields that the caller gets."""
+        return ("values",) if issubclass(self.result, Values) else tuple(self.fields)
+
+    def dtype(self, given: Mapping[str, np.dtype[Any]]) -> np.dtype[Any]:
+        """The call's dtype, from those of its inputs."""
+        specs = self.inputs.items()
+        data = [given[name] for name, spec in specs if spec.dtype is None and not spec.optional]
+        return np.dtype(np.float32 if np.result_type(*data).char == "f" else np.float64)
+
+    def dtype_of(self, field: str, of_call: np.dtype[Any]) -> np.dtype[Any]:
+        return np.dtype(self.fields[field].dtype or of_call)
+
+    def chunk(
+        self, given: Container[str], settings: Mapping[str, Any], count: int, per_design: int
+    ) -> Chunk:
+        """A whole batch as one chunk, without its outputs and the inputs that are `given`."""
+        chunk = Chunk()
+        vars(chunk).update(settings, count=count, batch_count=count, per_design=per_design)
+        for name, spec in self.inputs.items():
+            if name not in given:
+                shape = (1,) + (0,) * len(spec.core) if spec.core else 0
+                vars(chunk)[self.attribute(name)] = block = np.empty(
+                    shape, spec.dtype or chunk.dtype
+                )
+                block.setflags(write=False)
+        return chunk

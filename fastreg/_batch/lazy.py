@@ -5,7 +5,7 @@ import sys
 import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import accumulate, count, islice, pairwise
 from operator import itemgetter
 from typing import Any
 from uuid import uuid4
@@ -13,14 +13,15 @@ from uuid import uuid4
 import dask
 import dask.array as da
 import numpy as np
+from dask.layers import ArraySliceDep
 from dask.utils import parse_bytes
 
 from .._checks import Array, is_lazy, real_array
-from .._results import SolverWarning, Values, describe_failures
+from .._results import SolverWarning, describe_failures
 from .allocator import reusing_freed_memory
-from .blocks import without_repeats
+from .blocks import Box, without_repeats
 from .job import Job
-from .memory import solve_in_memory
+from .memory import check_memory, solve_in_memory
 from .shapes import Shape, Shapes
 from .threads import serial_blas
 
@@ -38,19 +39,26 @@ def solve_lazily(
     """As `solve_in_memory`, but the fields are Dask arrays."""
     rank, token = len(shapes.batch), uuid4().hex
     fields = {
-        name: (shapes.outputs[name][1], np.dtype(spec.dtype or settings["dtype"]))
-        for name, spec in job.fields.items()
+        name: (shapes.outputs[name][1], job.dtype_of(name, settings["dtype"]))
+        for name in job.returned
     }
     lengths, batch_axes = _block_lengths(shapes.batch, arrays, fields), tuple(range(rank))
-    operands = [da.map_blocks(_location, chunks=lengths, meta=_meta(rank, object)), batch_axes]
+    operands: list[Any] = [ArraySliceDep(lengths), batch_axes] if rank else [(), None]
     labels = count(rank)
     for array in arrays.values():
         core_axes = tuple(islice(labels, array.ndim - rank))
         operands += _in_blocks(array, lengths), batch_axes + core_axes
     solver = _BlockSolver(job, shapes, tuple(arrays), settings, threads or 1)
     solved = da.blockwise(
-        solver, batch_axes, *operands, name=f"fastreg-{token}", meta=_meta(rank, object)
+        solver,
+        batch_axes,
+        *operands,
+        name=f"fastreg-{token}",
+        meta=_meta(rank, object),
+        align_arrays=False,
     )
+    if "status" in fields:
+        fields["converged"] = fields["status"][0], np.dtype(bool)
     return {
         name: da.blockwise(
             itemgetter(name),
@@ -60,6 +68,7 @@ def solve_lazily(
             new_axes=dict(enumerate(core, rank)),
             name=f"{name}-{token}",
             meta=_meta(rank + len(core), dtype),
+            align_arrays=False,
         )
         for name, (core, dtype) in fields.items()
     }
@@ -69,10 +78,6 @@ def _meta(ndim: int, dtype: Any) -> Array:
     return np.empty((0,) * ndim, dtype)
 
 
-def _location(block_info: Any) -> list[tuple[int, int]]:
-    return block_info[None]["array-location"]
-
-
 def _block_lengths(
     batch: Shape, arrays: dict[str, Any], fields: dict[str, tuple[Shape, np.dtype[Any]]]
 ) -> Lengths:
@@ -80,8 +85,9 @@ def _block_lengths(
     lazy, rank = [array for array in arrays.values() if is_lazy(array)], len(batch)
     lengths = []
     for axis, size in enumerate(batch):
-        ends = [np.cumsum(array.chunks[axis]) for array in lazy if array.shape[axis] == size]
-        lengths.append(np.diff(np.unique(np.concatenate([[0, size], *ends]))).tolist() or [0])
+        cuts = (accumulate(array.chunks[axis]) for array in lazy if array.shape[axis] == size)
+        ends = sorted({0, size}.union(*cuts))
+        lengths.append([stop - start for start, stop in pairwise(ends)] or [0])
 
     given = [math.prod(array.chunksize) * array.itemsize for array in lazy]
     limit = max(parse_bytes(dask.config.get("array.chunk-size")), *given)
@@ -99,8 +105,10 @@ def _block_lengths(
 def _in_blocks(array: Any, lengths: Lengths) -> Any:
     """An input with whole core axes. What all blocks share is one key, which travels once."""
     own = [(1,) if size == 1 else parts for size, parts in zip(array.shape, lengths, strict=False)]
-    chunks = (*own, *array.shape[len(own) :])
-    return array.rechunk(chunks) if is_lazy(array) else da.from_array(array, chunks, name=False)
+    chunks = (*own, *((size,) for size in array.shape[len(own) :]))
+    if not is_lazy(array):
+        return da.from_array(array, chunks, name=False, meta=_meta(array.ndim, array.dtype))
+    return array if array.chunks == chunks else array.rechunk(chunks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,18 +119,19 @@ class _BlockSolver:
     settings: dict[str, Any]
     threads: int
 
-    def __call__(self, location: list[tuple[int, int]], *blocks: Any) -> dict[str, Array]:
-        places = [range(*ends) for ends in location]
+    def __call__(self, location: Box, *blocks: Any) -> dict[str, Array]:
+        places = [range(part.start, part.stop) for part in location]
         arrays = dict(zip(self.names, map(self._checked, self.names, blocks), strict=True))
         if "index" in self.job.inputs:
             flat = np.ravel_multi_index(np.ix_(*places), self.shapes.batch) if places else 0
             arrays["index"] = np.asarray(flat)
         shapes = replace(self.shapes, batch=tuple(map(len, places)))
+        check_memory(self.job, shapes, self.settings["dtype"])
         with reusing_freed_memory(), serial_blas() if self.threads == 1 else nullcontext():
             fields = solve_in_memory(self.job, shapes, arrays, self.settings, self.threads, False)
-        if issubclass(self.job.result, Values) and fields["status"].any():
+        if len(fields) > len(self.job.returned):
             self._warn(fields, tuple(place.start for place in places))
-        return fields
+        return vars(self.job.result.of(fields)) if "status" in fields else fields
 
     def _checked(self, name: str, block: Any) -> Array:
         """Make the checks on values that the call could not make without computing."""
@@ -135,7 +144,7 @@ class _BlockSolver:
 
     def _warn(self, fields: dict[str, Array], origin: Shape) -> None:
         """A bare array has no status for the caller to read, so each block speaks for itself."""
-        result = self.job.result(**fields, converged=fields["status"] == 0)
+        result = self.job.result.of(fields)
         # On a cluster, distributed.warn also repeats the warning on the client.
         warn = sys.modules.get("distributed", warnings).warn
         warn(f"In one block, {describe_failures(result, origin)}", SolverWarning)

@@ -1,7 +1,7 @@
 """Matching the shapes of a call against a job's declaration."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,16 +21,13 @@ class Shapes:
     outputs: dict[str, tuple[Shape, Shape]]
 
 
-@lru_cache(maxsize=256)
-def resolve(
-    job: Job[Any], given: tuple[tuple[str, Shape], ...], known: tuple[tuple[str, int], ...]
-) -> Shapes:
+def resolve(job: Job[Any], given: Mapping[str, Shape], options: Mapping[str, Any]) -> Shapes:
     """Find the batch shape and the length of each core axis, or explain why there is none."""
-    sizes = dict(known)
+    sizes = {k: options[k] for spec in job.outputs.values() for k in spec.core if k in options}
     sources: dict[str, str] = {}
     dropped: set[str] = set()
     batches: dict[str, Shape] = {}
-    for name, shape in given:
+    for name, shape in given.items():
         spec = job.inputs[name]
         if not shape and spec.axes.endswith("?"):
             shape = (1,)
@@ -79,7 +76,7 @@ _TARGETS_LEAD = "; targets go on the leading axis: pass y.T, or y.ravel() for on
 
 def _broadcast(job: Job[Any], batches: dict[str, Shape]) -> Shape:
     try:
-        return np.broadcast_shapes(*batches.values())
+        return np.broadcast_shapes(*set(batches.values()))
     except ValueError:
         listing = ", ".join(f"{name} {shape}" for name, shape in batches.items() if shape)
         cores = {name: len(job.inputs[name].core) for name, shape in batches.items() if shape}

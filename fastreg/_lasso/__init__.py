@@ -1,8 +1,9 @@
 """The lasso family."""
 
+from .cross_validation import LassoCVFit, lasso_cv
 from .fits import l1_max, lasso, lasso_path
-from .resampling import LassoCVFit, Stability, lasso_cv, stability_selection
 from .results import LassoFit, LassoPath
+from .stability import Stability, stability_selection
 
 __all__ = [
     "LassoCVFit",

@@ -7,10 +7,10 @@ import numpy as np
 from .._batch import Chunk, Spec, frozen
 from .._checks import NON_NEGATIVE, Array, Range, flag, masks_as_weights, whole_number
 from .._regression import REGRESSION_INPUTS
-from ..kernels.base.chunks import PROGRESS
 from ..kernels.sparse.basis import wants_whole_gram
 from ..kernels.sparse.paths import Inputs, Outputs, Task, default_tol, lasso_words, path_chunk
 from ..kernels.sparse.problem import Settings
+from .rescue import rescue
 
 INPUTS = {
     **REGRESSION_INPUTS,
@@ -20,7 +20,7 @@ INPUTS = {
 DESIGN = ("X", "weights")
 GRID_SIZE, GRID_RATIO = 100, 1e-3
 _RATIO = Range("above 0 and at most 1", np.finfo(float).tiny, 1.0)
-_NO_TOP, _NO_GRID, _NO_START = np.empty((0, 2)), np.empty((0, 0)), np.empty((1, 0))
+_NO_TOP, _NO_GRID, _NONE = np.empty((0, 2)), np.empty((0, 0)), frozen(np.empty((1, 0)))
 _FIRST = np.zeros((1, 1), np.intp)
 
 
@@ -34,7 +34,7 @@ def options_of(
 ) -> dict[str, Any]:
     return {
         "positive": flag("positive", positive),
-        "intercept_wanted": flag("intercept", intercept),
+        "centre": flag("intercept", intercept),
         "standardize": flag("standardize", standardize),
         "tol": None if tol is None else NON_NEGATIVE.scalar("tol", tol),
         "max_iter": whole_number("max_iter", max_iter),
@@ -45,7 +45,7 @@ def grid_of(l1s: Any, n_l1s: Any, min_ratio: Any) -> dict[str, Any]:
     """The arguments of `run` that describe the default grid, if that is used."""
     if l1s is None:
         ratio = GRID_RATIO if min_ratio is None else _RATIO.scalar("min_ratio", min_ratio)
-        return {"sizes": {"A": whole_number("n_l1s", n_l1s)}, "min_ratio": ratio}
+        return {"A": whole_number("n_l1s", n_l1s), "min_ratio": ratio}
     if n_l1s != GRID_SIZE or min_ratio is not None:
         raise ValueError(
             "n_l1s and min_ratio describe the default grid: pass them or l1s, not both"
@@ -62,9 +62,9 @@ def cost(c: Chunk, penalties: int = 1) -> float:
     return each + c.n * c.p * (1 + 0.2 * penalties)
 
 
-def new_outputs(c: Chunk, A: int, coef: Array | None = None) -> Outputs:
+def new_outputs(c: Chunk, A: int) -> Outputs:
     shape = c.count, A
-    coef = np.empty((*shape, c.p), c.dtype) if coef is None else coef
+    coef = np.empty((*shape, c.p), c.dtype)
     numbers = np.empty(shape, c.dtype), np.empty(shape, c.dtype), np.empty(shape, np.int64)
     return outputs(coef, *numbers, np.empty(shape, np.int8))
 
@@ -75,40 +75,23 @@ def outputs(coef: Array, intercept: Array, gap: Array, n_iter: Array, status: Ar
 
 def settings_of(c: Chunk) -> Settings:
     tol = default_tol.py_func(c.dtype.itemsize) if c.tol is None else c.tol
-    return Settings(c.positive, c.intercept_wanted, c.standardize, tol, c.max_iter)
+    return Settings(c.positive, c.centre, c.standardize, tol, c.max_iter)
 
 
 def solve_paths(
-    c: Chunk,
-    out: Outputs,
-    l1s: Array = _NO_START,
-    *,
-    w0: Array = _NO_START,
-    resample: tuple[Array, Array] | None = None,
-    counting: bool = False,
-    only_unsolved: bool = False,
+    c: Chunk, out: Outputs, l1s: Array = _NONE, *, w0: Array = _NONE, only_unsolved: bool = False
 ) -> None:
-    """Solve the chunk at `l1s`, (m, A). `resample` is its weights and its l2, for a subsample."""
-    weights, l2 = resample or (c.weights, c.l2)
-    per_design = c.count // max(len(c.X), len(weights)) if resample else c.per_design
-    A = out.status.shape[1]
+    """Solve the chunk at `l1s`, (m, A)."""
+    A, settings = out.status.shape[1], settings_of(c)
     order = _FIRST if A == 1 else (-l1s).argsort()
-    weights, l1s, l2, w0 = map(frozen, (weights, l1s, l2, w0))
+    weights, l1s, l2 = frozen(c.weights), frozen(l1s), frozen(c.l2)
     inputs = Inputs(weights, c.y, l1s, order, l2, c.penalty_factor, w0)
-    settings = settings_of(c)
-    for_x, for_rest = lasso_words(c.n, c.p, per_design, A)
-    work, shared = np.empty(for_rest), c.shares_design and not resample
-    task = Task(per_design, getattr(c, "min_ratio", 0.0), counting, False, only_unsolved)
-    # A subsample is only part of the chunk's work, so it heeds Ctrl-C but reports no progress.
-    control = c.control[:PROGRESS] if resample else c.control
+    for_x, for_rest = lasso_words(c.n, c.p, c.per_design, A)
+    work = np.empty(for_rest)
 
-    def call(task: Task, out: Outputs, basis: Array) -> Array:
-        path_chunk(c.X, inputs, settings, task, out, basis, work, control)
-        return basis
+    def solve(out: Outputs, basis: Array, loaded: bool) -> None:
+        task = Task(c.per_design, getattr(c, "min_ratio", 0.0), loaded, only_unsolved)
+        path_chunk(c.X, inputs, settings, task, out, basis, work, c.control)
 
-    if shared:
-        nothing = out._replace(status=out.status[:0])
-        basis = c.shared(lambda: call(task, nothing, np.empty(for_x)), key=A)
-        call(task._replace(loaded=True), out, basis)
-    else:
-        call(task, out, np.empty(for_x))
+    c.with_design(solve, out, for_x, key=A)
+    rescue(c, inputs, settings, out)

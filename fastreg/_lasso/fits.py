@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from .._batch import Job, Spec, run
+from .._batch import Job, Spec, run, values
 from .._checks import NON_NEGATIVE, Array
 from .._results import Fit, Values
 from ..kernels.sparse.paths import DEFAULT_MAX_ITER
+from ..kernels.sparse.top import TARGETS
 from .chunks import (
     DESIGN,
     GRID_SIZE,
@@ -21,7 +22,7 @@ from .chunks import (
 )
 from .results import LassoFit, LassoPath, fit_outputs
 from .routes import solve_lasso, solve_path, solve_top
-from .single import solve_small
+from .single import small_top, solve_small
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +48,9 @@ _L1_MAX = Job(
     outputs={"values": Spec()},
     result=_Top,
     solve=solve_top,
-    cost=lambda c: 100 + c.n * c.p * (0.03 + 0.5 / c.per_design),
+    cost=lambda c: 100 + c.n * c.p * (0.03 + 0.2 / c.per_design),
     design=DESIGN,
+    least_chunk=lambda c: min(c.per_design, TARGETS),
 )
 
 _PATH = Job(
@@ -111,9 +113,13 @@ def l1_max(
     progress: bool | None = None,
 ) -> Array:
     """The least l1 at which `lasso`, with these options, sets every penalised coefficient to 0."""
+    bare = weights is penalty_factor is threads is progress is None and type(l2) is float
+    bare = bare and positive is intercept is standardize is False and l2 == 0
+    if bare and (top := small_top(X, y)):
+        return top
     options = options_of(positive, intercept, standardize, 1e-12, DEFAULT_MAX_ITER)
     arguments = data_of(X, y, weights, l2, penalty_factor)
-    return run(_L1_MAX, arguments, threads, progress, **options).values
+    return values(_L1_MAX, arguments, threads, progress, **options)
 
 
 def lasso_path(

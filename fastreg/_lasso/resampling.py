@@ -1,265 +1,50 @@
 """The lasso on folds and subsamples, which are row weights on the same X."""
 
-from __future__ import annotations
-
-import itertools
-from dataclasses import dataclass
-from typing import Any, Literal
+from copy import copy
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, frozen, repeated, run
-from .._checks import NON_NEGATIVE, Array, Range, choice, is_lazy, real_array, whole_number
-from .._results import Fit, Result
-from ..kernels.base.status import Status
-from ..kernels.selection import deal
-from ..kernels.sparse.paths import DEFAULT_MAX_ITER, Outputs
-from ..kernels.sparse.scores import choose_penalties, held_out_errors
-from .chunks import (
-    DESIGN,
-    GRID_SIZE,
-    INPUTS,
-    cost,
-    data_of,
-    grid_of,
-    new_outputs,
-    options_of,
-    solve_paths,
-)
-from .fits import L1S
-from .results import LassoFit, fit_outputs
-from .routes import find_top, solve_at
-
-_FRACTION = Range("above 0 and below 1", np.finfo(float).tiny, np.nextafter(1, 0))
-# Subsamples are dealt into this many shares, which threads can take one at a time.
-_SHARES = 16
+from .._batch import Chunk, frozen, repeated
+from .._checks import Array
+from ..kernels.base.chunks import PROGRESS
+from ..kernels.sparse.paths import Outputs
+from .chunks import new_outputs, solve_paths
 
 
-@dataclass(frozen=True, eq=False)
-class LassoCVFit(LassoFit):
-    """The fit to all rows at the chosen `l1`.
-
-    `scores` is the held-out weighted mean squared error at each of `l1s`, and `score_errors` its
-    standard error over folds. `at_edge` says that the best score lies at an end of the grid.
-    """
-
-    l1: Array
-    l1s: Array
-    scores: Array
-    score_errors: Array
-    at_edge: Array
-
-    advice = {
-        **Fit.advice,
-        Status.NOT_FINITE: Fit.advice[Status.NOT_FINITE] + ". At least two folds must have weight",
-    }
-
-
-@dataclass(frozen=True, eq=False)
-class Stability(Result):
-    """`frequency`, (..., A, p), is the share of subsamples in which a coefficient is not 0."""
-
-    frequency: Array
-
-    advice = Fit.advice
-
-
-def _row_weights(c: Chunk) -> Array:
+def row_weights(c: Chunk) -> Array:
     return c.weights if c.weights.size else np.ones((1, c.n))
 
 
-def _shuffled(weights: Array, seed: int, draw: int) -> Array:
-    places = np.empty(weights.shape, np.intp)
-    deal(frozen(weights), seed, draw, np.empty(weights.shape[1], np.intp), places)
-    return places
+def solve_on(c: Chunk, weights: Array, kept: Array, l1s: Array) -> Outputs:
+    """Paths on each draw of `kept` rows, (len(weights), draws, n), in the order of `by_draw`.
 
-
-def _solve_on(c: Chunk, weights: Array, kept: Array, l1s: Array, out: Outputs, **task: Any) -> None:
-    """Solve on the `kept` rows, with the penalties scaled by those rows' share of the weight."""
-    part = weights * kept
-    share = repeated(part.sum(1) / weights.sum(1).clip(np.finfo(float).tiny), c.count)
-    l1s, l2 = share[:, None] * repeated(l1s, c.count), share * repeated(c.l2, c.count)
-    solve_paths(c, out, l1s, resample=(part, l2), **task)
-
-
-def _cross_validate(c: Chunk) -> None:
-    if c.given_l1s.size:
-        c.l1s[:] = repeated(c.given_l1s, c.count)
-    else:
-        find_top(c, grid=c.l1s)
-    rows = max(len(c.weights), len(c.folds))
-    weights = repeated(_row_weights(c), rows)
-    labels = repeated(c.folds, rows) if c.folds.size else _shuffled(weights, c.seed, 0) % c.n_folds
-
-    names, done = np.unique(labels), itertools.count(1)
-
-    def score(label: float) -> tuple[Array, Array, Array]:
-        out, held, errors = (
-            new_outputs(c, c.A),
-            weights * (labels == label),
-            np.empty((c.count, c.A)),
-        )
-        _solve_on(c, weights, labels != label, c.l1s, out)
-        held_out_errors(c.X, c.y, held, out.coef, out.intercept, errors)
-        c.tick(next(done) / len(names))
-        return errors, repeated(held.sum(1), c.count), out.status.max(1)
-
-    errors, sizes, statuses = map(np.array, zip(*c.map(score, names), strict=True))
-    choose_penalties(errors, sizes, c.l1s, c.one_se, c.scores, c.score_errors, c.l1, c.at_edge)
-    solve_at(c, np.nan_to_num(c.l1))
-    np.maximum(c.status, statuses.max(0), out=c.status)
-    # Squared errors that overflow or vanish cannot be compared.
-    worst, fitted = errors.sum(0).max(1), c.coef.any(1) | (c.l1 > 0) & (c.given_l1s.size == 0)
-    c.status[~(worst < np.inf) | (worst == 0) & fitted] = Status.NOT_FINITE
-    failed = c.status == Status.NOT_FINITE
-    c.coef[failed] = c.intercept[failed] = c.gap[failed] = c.l1[failed] = np.nan
-
-
-def _count_selections(c: Chunk) -> None:
-    weights = _row_weights(c)
-    size = np.floor(c.fraction * np.count_nonzero(weights, axis=1, keepdims=True)).clip(1)
-
-    done = itertools.count(1)
-
-    def count(draws: range) -> tuple[Array, Array]:
-        out, worst = new_outputs(c, c.A, np.zeros_like(c.frequency)), np.zeros_like(c.status)
-        for draw in draws:
-            _solve_on(
-                c, weights, _shuffled(weights, c.seed, draw) < size, c.l1s, out, counting=True
-            )
-            np.maximum(worst, out.status.max(1), out=worst)
-            c.tick(next(done) / c.n_resamples)
-        return out.coef, worst
-
-    c.frequency[:] = c.status[:] = 0
-    cuts = np.linspace(0, c.n_resamples, _SHARES + 1).astype(int)
-    for counts, worst in c.map(count, map(range, cuts, cuts[1:])):
-        c.frequency[:] += counts
-        np.maximum(c.status, worst, out=c.status)
-    c.frequency[:] /= c.n_resamples
-
-
-_CV = Job(
-    inputs={**INPUTS, "l1s": L1S, "folds": Spec("n", float, NON_NEGATIVE, optional=True)},
-    outputs={
-        **fit_outputs(),
-        "l1": Spec("", float),
-        "l1s": Spec("A", float),
-        "scores": Spec("A"),
-        "score_errors": Spec("A"),
-        "at_edge": Spec("", bool),
-    },
-    result=LassoCVFit,
-    solve=_cross_validate,
-    cost=lambda c: 2 * cost(c, c.A),
-    design=(*DESIGN, "folds"),
-    grain=16,
-)
-_STABILITY = Job(
-    inputs={**INPUTS, "l1s": Spec("A?", float, NON_NEGATIVE)},
-    outputs={"frequency": Spec("A p")},
-    result=Stability,
-    solve=_count_selections,
-    cost=lambda c: c.n_resamples * cost(c, c.A),
-    design=DESIGN,
-    grain=64,
-)
-
-
-def _fold_labels(folds: Any) -> Any:
-    if is_lazy(folds):
-        return folds
-    names, labels = np.unique(folds, return_inverse=True)
-    if len(names) < 2 or names[-1] != names[-1]:
-        raise ValueError(f"folds must label each row, with at least two labels, but has {names}")
-    return labels.reshape(np.shape(folds))
-
-
-def lasso_cv(
-    X: ArrayLike,
-    y: ArrayLike,
-    l1s: ArrayLike | None = None,
-    *,
-    n_l1s: int = GRID_SIZE,
-    min_ratio: float | None = None,
-    folds: int | ArrayLike = 5,
-    rule: Literal["min", "1se"] = "min",
-    seed: int = 0,
-    l2: ArrayLike = 0.0,
-    positive: bool = False,
-    intercept: bool = False,
-    standardize: bool = False,
-    weights: ArrayLike | None = None,
-    penalty_factor: ArrayLike | None = None,
-    tol: float | None = None,
-    max_iter: int = DEFAULT_MAX_ITER,
-    threads: int | None = None,
-    progress: bool | None = None,
-) -> LassoCVFit:
-    """`lasso` at a penalty chosen for each instance by cross-validation over `lasso_path`'s grid.
-
-    `folds` is a number of folds, into which `seed` shuffles the rows, or a label for each row,
-    (..., n). Rule "min" takes the best score, and "1se" the largest penalty within one standard
-    error of it. Each fold's penalties are scaled by its share of the weight. `LassoCVFit` describes
-    the result, and `lasso` the other options. **No intercept is fitted unless `intercept=True`.**
+    The penalties are scaled by those rows' share of the weight.
     """
-    if hasattr(folds, "split") and not isinstance(folds, str):
-        raise TypeError(
-            "folds must be a number or a label for each row; for a splitter, use estimators.LassoCV"
-        )
-    shuffled = np.ndim(folds) == 0
-    if not shuffled and seed != 0:
-        raise ValueError("seed shuffles rows into a number of folds: pass it or labels, not both")
-    arguments = data_of(X, y, weights, l2, penalty_factor)
-    n_folds = whole_number("folds", folds, 2) if shuffled else 0
-    rows = real_array("X", arguments["X"]).shape[-2:-1]
-    if rows and n_folds > rows[0]:
-        raise ValueError(f"folds must be at most the {rows[0]} rows of X, but got {n_folds}")
-    arguments |= {"l1s": l1s, "folds": None if shuffled else _fold_labels(folds)}
-    return run(
-        _CV,
-        arguments,
-        threads,
-        progress,
-        n_folds=n_folds,
-        one_se=choice("rule", rule, ("min", "1se")) == "1se",
-        seed=whole_number("seed", seed, 0),
-        **options_of(positive, intercept, standardize, tol, max_iter),
-        **grid_of(l1s, n_l1s, min_ratio),
-    )
+    designs, draws = max(len(c.X), len(weights)), kept.shape[1]
+
+    def each_draw(block: Array) -> Array:
+        if len(block) <= designs or draws == 1:
+            return block
+        tiled = repeated(block, c.count).reshape(designs, 1, -1).repeat(draws, axis=1)
+        return frozen(tiled.reshape(c.count * draws, *block.shape[1:]))
+
+    part = weights[:, None] * kept
+    share = part.sum(2) / weights.sum(1, keepdims=True).clip(np.finfo(float).tiny)
+    if draws > 1:
+        part, share = repeated(part, designs), repeated(share, designs)
+    resampled = copy(c)
+    resampled.count, resampled.per_design = c.count * draws, c.count // designs
+    resampled.y, resampled.penalty_factor = each_draw(c.y), each_draw(c.penalty_factor)
+    resampled.weights, share = part.reshape(-1, c.n), repeated(share.ravel(), resampled.count)
+    resampled.l2 = share * repeated(each_draw(c.l2), resampled.count)
+    # This is only part of the chunk's work, so it heeds Ctrl-C but reports no progress.
+    resampled.control = c.control[:PROGRESS]
+    out = new_outputs(resampled, c.A)
+    solve_paths(resampled, out, share[:, None] * repeated(each_draw(l1s), resampled.count))
+    return out
 
 
-def stability_selection(
-    X: ArrayLike,
-    y: ArrayLike,
-    l1s: ArrayLike,
-    *,
-    n_resamples: int = 100,
-    fraction: float = 0.5,
-    seed: int = 0,
-    l2: ArrayLike = 0.0,
-    positive: bool = False,
-    intercept: bool = False,
-    standardize: bool = False,
-    weights: ArrayLike | None = None,
-    penalty_factor: ArrayLike | None = None,
-    tol: float | None = None,
-    max_iter: int = DEFAULT_MAX_ITER,
-    threads: int | None = None,
-    progress: bool | None = None,
-) -> Stability:
-    """How often `lasso` selects each column, over random subsamples of a `fraction` of the rows.
-
-    `l1s`, (..., A), is on the full data's scale. Meinshausen and Bühlmann (2010).
-    """
-    return run(
-        _STABILITY,
-        data_of(X, y, weights, l2, penalty_factor) | {"l1s": l1s},
-        threads,
-        progress,
-        n_resamples=whole_number("n_resamples", n_resamples),
-        fraction=_FRACTION.scalar("fraction", fraction),
-        seed=whole_number("seed", seed, 0),
-        **options_of(positive, intercept, standardize, tol, max_iter),
-    )
+def by_draw(c: Chunk, field: Array) -> Array:
+    """A field of `solve_on`, as (designs, draws, targets of a design, ...)."""
+    designs = max(len(c.X), len(c.weights))
+    return field.reshape(designs, -1, c.count // designs, *field.shape[1:])

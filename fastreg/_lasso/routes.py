@@ -8,14 +8,13 @@ from .._batch import Chunk, repeated
 from .._checks import Array
 from ..kernels.base.status import Status
 from ..kernels.sparse import lanes
-from ..kernels.sparse.top import top_chunk, top_workspace
+from ..kernels.sparse.top import rounded_up, top_chunk, top_workspace
 from .chunks import (
     new_outputs,
     outputs,
     settings_of,
     solve_paths,
 )
-from .unpenalised import rescue
 
 
 def solve_at(c: Chunk, l1: Array, **task: Any) -> None:
@@ -26,12 +25,14 @@ def solve_at(c: Chunk, l1: Array, **task: Any) -> None:
 
 
 def _has_options(c: Chunk) -> bool:
-    return bool(c.weights.size or c.penalty_factor.size or c.intercept_wanted or c.standardize)
+    return bool(c.weights.size or c.penalty_factor.size or c.centre or c.standardize)
 
 
 def _suits_lanes(c: Chunk) -> bool:
     small = c.p <= min(c.n, lanes.MOST_COLUMNS) and c.n * c.p <= lanes.MOST_ELEMENTS
-    if not (small and c.total > 3 and c.per_design == 1 and c.max_iter >= lanes.MOST_ITERATIONS):
+    if not (
+        small and c.batch_count > 3 and c.per_design == 1 and c.max_iter >= lanes.MOST_ITERATIONS
+    ):
         return False
     return not (_has_options(c) or c.w0.size) and len(c.y) == c.count and c.X.flags.c_contiguous
 
@@ -48,25 +49,21 @@ def solve_lasso(c: Chunk) -> None:
         _solve_in_lanes(c)
     else:
         solve_at(c, c.l1, w0=c.w0)
-    if not c.positive and np.count_nonzero(c.status):
-        rescue(c, settings_of(c).tol)
 
 
 def find_top(c: Chunk, **grid: Array) -> Array:
     """Each instance's l1_max and its status. A `grid` is filled with the default penalties."""
     top = np.empty((c.count, 2))
-    if grid or _has_options(c):
-        solve_paths(c, new_outputs(c, 0)._replace(top=top, **grid))
-    else:
-        top_chunk(c.X, c.y, c.positive, top, top_workspace(c.n, c.p))
+    solve_paths(c, new_outputs(c, 0)._replace(top=top, **grid))
     return top
 
 
 def solve_top(c: Chunk) -> None:
-    top, c.status[:] = find_top(c).T
-    # Rounded up, so that a float32 result still gives exact zeros.
-    c.values[:] = top
-    np.nextafter(c.values, np.inf, out=c.values, where=c.values < top)
+    if _has_options(c):
+        top, c.status[:] = find_top(c).T
+        c.values[:] = rounded_up.py_func(top, c.values)
+    else:
+        c.flag_nan(top_chunk(c.X, c.y, c.positive, c.values, top_workspace(c.n, c.p, c.count)))
 
 
 def solve_path(c: Chunk) -> None:

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from .._batch import is_plain
 from ..kernels.base.status import Status
 from ..kernels.sparse.paths import default_tol
 from ..kernels.sparse.single import lasso as lasso_kernel
 from ..kernels.sparse.single import lasso_workspace
+from ..kernels.sparse.top import top_chunk, top_workspace
 from .results import LassoFit
 
 _FLOAT64, _TOL = np.dtype(float), default_tol.py_func(8)
@@ -29,7 +31,7 @@ def solve_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> La
         return None
     if not (isinstance(l1, float | int) and isinstance(l2, float | int) and l1 + l2 < np.inf):
         return None
-    (n, p), intercept = X.shape, options["intercept_wanted"]
+    (n, p), intercept = X.shape, options["centre"]
     solution, tol = np.zeros(p + 1), _TOL if options["tol"] is None else options["tol"]
     problem = X, y, float(l1), solution[: p + intercept], lasso_workspace(n, p), float(l2)
     choices = options["positive"], intercept, options["standardize"]
@@ -38,3 +40,17 @@ def solve_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> La
         return None
     numbers: tuple[Any, ...] = solution[-1], np.float64(gap), np.int64(n_iter)
     return LassoFit(*_CONVERGED, solution[:-1], *numbers)
+
+
+def small_top(X: Any, y: Any) -> Any:
+    """Likewise for `l1_max` without options."""
+    if not (is_plain(y) and type(X) is np.ndarray and X.dtype == y.dtype and X.flags.forc):
+        return None
+    if X.ndim != 2 or X.shape[:1] != y.shape or not 0 < X.size <= _SMALL:
+        return None
+    top = np.empty(1, X.dtype)
+    return (
+        top[0]
+        if top_chunk(X[None], y[None], False, top, top_workspace(len(y), X.shape[1], 1))
+        else None
+    )

@@ -1,9 +1,9 @@
 """Least squares, ridge, gradient descent and what else follows from the SVD of X."""
 
+from .conditioning import cond
 from .cross_validation import RidgeCVFit, ridge_cv
 from .descent import gradient_descent
 from .early_stopping import EarlyStopFit, early_stop
-from .norms import cond, norm
 from .ridge import OlsFit, ols, ridge
 from .risk import Risk, gd_risk, ridge_risk
 
@@ -16,7 +16,6 @@ __all__ = [
     "early_stop",
     "gd_risk",
     "gradient_descent",
-    "norm",
     "ols",
     "ridge",
     "ridge_cv",

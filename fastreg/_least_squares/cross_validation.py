@@ -37,13 +37,13 @@ class RidgeCVFit(Fit):
 
 @np.errstate(all="ignore")
 def _solve(c: Chunk) -> None:
-    spectra = c.shared(lambda: Spectra(Designs(c), c.per_design))
+    spectra = c.shared(lambda: Spectra(Designs.of(c), c.per_design))
     designs, grids = spectra.designs, c.given_l2s
     if not grids.size:
         grids = np.empty((len(spectra.s), c.A))
         leave_one_out.default_grids(spectra.s, grids)
         grids = frozen(grids)
-    y, means = designs.targets(c)
+    y, means = designs.targets(c.y)
     coordinates, scores = spectra.coordinates(y), np.empty((c.count, c.A))
     work = leave_one_out.scores_workspace(min(c.n, c.p), c.A)
     leave_one_out.score_chunk(
@@ -106,7 +106,7 @@ def ridge_cv(
         {"X": X, "y": y, "weights": weights, "l2s": l2s},
         threads,
         progress,
-        {"A": size} if l2s is None else None,
+        **({"A": size} if l2s is None else {}),
         centre=flag("intercept", intercept),
         standardize=flag("standardize", standardize),
     )

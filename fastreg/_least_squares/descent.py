@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, frozen, repeated, run
+from .._batch import Chunk, Job, Spec, frozen, repeated, values
 from .._checks import NON_NEGATIVE, POSITIVE, STEPS, Array
 from .._regression import REGRESSION_INPUTS
 from .._results import Iterates
 from ..kernels.base.simd import LANES
 from ..kernels.base.status import Status
-from ..kernels.descent import filter_paths
+from ..kernels.descent.filter_paths import filter_chunk, filter_workspace
 from .designs import times
 from .spectrum import least_chunk, spectral_cost, spectrum
 from .svd import Svd
@@ -39,9 +39,8 @@ def _filters(c: Chunk, s: Array) -> Array:
         np.empty(count, np.int8),
         np.empty(count),
     )
-    filter_paths.check_spectra(s, step_size, l2, _FROM_ZERO, status, stable)
-    work = filter_paths.filter_workspace(s.shape[1])
-    filter_paths.filter_chunk(s, c.steps, step_size, l2, _FROM_ZERO, status, z, work)
+    blocks, work = (s, c.steps, step_size, l2, _FROM_ZERO), filter_workspace(s.shape[1])
+    filter_chunk(blocks, status, stable, z, work)
     c.status.reshape(count, -1)[:] = status[:, None]
     c.stable_step.reshape(count, -1)[:] = (stable / unit / unit)[:, None]
     z *= (1 / unit)[:, None, None]
@@ -53,8 +52,8 @@ def _solve(c: Chunk) -> None:
     u, s, v = c.shared(lambda: _factors(c))
     coordinates = repeated(times(repeated(c.y, len(u)), u.mT), c.count)
     z, r = _filters(c, s).astype(c.dtype, copy=False), s.shape[1]
-    if len(z) == 1 and c.count > 4 * r:  # the filters cost less applied to v than to each target
-        paths = (z[0].T[..., None] * v[0, :, None]).reshape(1, r, -1)
+    if c.count > 4 * r * len(z):  # the filters cost less applied to v than to each target
+        paths = (z.mT[..., None] * repeated(v, len(z))[:, :, None]).reshape(len(z), r, -1)
         times(coordinates, paths, c.values.reshape(c.count, -1))
     else:
         filtered = z[:, None] * coordinates.reshape(len(z), -1, 1, r)
@@ -98,4 +97,4 @@ def gradient_descent(
     cost that does not grow with the steps. The default step size is 1 / (‖X‖₂² + l2).
     """
     arguments = {"X": X, "y": y, "steps": steps, "step_size": step_size, "l2": l2}
-    return run(_DESCENT, arguments, threads, progress).values
+    return values(_DESCENT, arguments, threads, progress)

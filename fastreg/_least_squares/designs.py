@@ -1,10 +1,8 @@
 """A chunk's designs and targets, as plain float64 regressions."""
 
-import math
-
 import numpy as np
 
-from .._batch import Chunk, frozen, repeated
+from .._batch import Chunk, c_ordered, frozen, repeated
 from .._checks import Array
 from ..kernels.base.simd import LANES
 from ..kernels.dense import orthogonal_chunks, staging
@@ -12,20 +10,17 @@ from ..kernels.dense import orthogonal_chunks, staging
 # BLAS does a product of up to this many multiplications in cache, without packing its operands,
 # which is up to twice as fast as one product of many rows.
 _BLOCK_WORK, _LEAST_BLOCK = 900_000, 12
-
-
-def c_ordered(matrices: Array) -> tuple[Array, bool]:
-    """The stack or, if that saves a copy, the stack of its transposes; and which it is."""
-    transposed = not matrices.flags.c_contiguous and matrices.mT.flags.c_contiguous
-    return frozen(matrices.mT if transposed else matrices), transposed
+_NO_MEAN = np.zeros(1)
 
 
 def times(rows: Array, matrices: Array, out: Array | None = None) -> Array:
     """Each row times its matrix, where equal runs of rows share one."""
     (count, depth, width), block = matrices.shape, _BLOCK_WORK // matrices[0].size
     out = np.empty((len(rows), width), np.result_type(rows, matrices)) if out is None else out
+    if len(rows) > _LEAST_BLOCK * count and block >= _LEAST_BLOCK:
+        matrices = np.ascontiguousarray(matrices)
     if count == 1 and len(rows) > block >= _LEAST_BLOCK:
-        matrices, whole = np.ascontiguousarray(matrices), len(rows) - len(rows) % block
+        whole = len(rows) - len(rows) % block
         np.matmul(rows[whole:], matrices[0], out=out[whole:])
         np.matmul(
             rows[:whole].reshape(-1, block, depth),
@@ -50,43 +45,46 @@ def orthogonal_factors(X: Array, l2: float, blur: Array) -> tuple[Array, Array, 
     return basis[:kept], T[:kept], back[:kept] + (np.nan if rank < 0 else 0), rank
 
 
-def plain_blur(c: Chunk) -> Array:
+def plain_blur(X: Array) -> Array:
     """`Designs.worst` for X itself."""
-    return np.array([staging.BLUR * math.sqrt(c.p) * 2.0 ** (-23 if c.dtype.char == "f" else -52)])
+    return np.array([staging.rounding(X)])
 
 
 class Designs:
-    """X weighted, centred and scaled as the chunk asks, or with other `weights`.
+    """A stack of X, weighted, centred and scaled.
 
     A plain X stays where it lies, in its own dtype, and one row of the store serves it all.
     """
 
-    def __init__(self, c: Chunk, weights: Array | None = None) -> None:
-        weights = c.weights if weights is None else frozen(weights)
-        n, p, self.plain = c.n, c.p, not (c.centre or c.standardize or weights.size)
-        count = 1 if self.plain else max(len(c.X), len(weights))
+    def __init__(self, X: Array, weights: Array, centre: bool, standardize: bool) -> None:
+        (_, n, p), self.plain = X.shape, not (centre or standardize or weights.size)
+        count = 1 if self.plain else max(len(X), len(weights))
         self.store = np.empty((count, staging.store_words(n, p)))
         #: The relative error of each column, and of each design's worst.
         self.blur, self.worst = np.empty((count, p)), np.empty(count)
         if self.plain:
-            staging.describe_plain(n, p, self.store)
-            self.matrices, self.worst[:] = c.X, plain_blur(c)
-            self.blur.fill(self.worst[0])
+            staging.describe_plain(X, self.store, self.blur, self.worst)
+            self.matrices = X
             return
         self.matrices = np.empty((count, n, p))
-        options = c.centre, c.standardize
+        options = weights, centre, standardize
         staging.stage_designs(
-            *c_ordered(c.X), weights, *options, self.store, self.matrices, self.blur, self.worst
+            *c_ordered(X), *options, self.store, self.matrices, self.blur, self.worst
         )
 
-    def targets(self, c: Chunk, dtype: type = np.float64) -> tuple[Array, Array]:
+    @classmethod
+    def of(cls, c: Chunk) -> "Designs":
+        return cls(c.X, c.weights, c.centre, c.standardize)
+
+    def targets(self, y: Array, dtype: type = np.float64) -> tuple[Array, Array]:
         """y treated alike, once for each pairing of a design with a target; and its means."""
-        count = max(len(c.y), len(self.matrices))
+        (_, n, p), count = self.matrices.shape, max(len(y), len(self.matrices))
         if self.plain:
-            return frozen(repeated(c.y, count).astype(dtype, copy=False)), np.zeros(1)
-        y, means = np.empty((count, c.n), dtype), np.empty(count)
-        staging.stage_targets(c.y, self.store, c.p, y, means, np.empty(c.n + LANES))
-        return frozen(y), means
+            return frozen(repeated(y, count).astype(dtype, copy=False)), _NO_MEAN
+        staged: Array = np.empty((count, n), dtype)
+        means = np.empty(count)
+        staging.stage_targets(y, self.store, p, staged, means, np.empty(n + LANES))
+        return frozen(staged), means
 
     def columns(self) -> tuple[Array, Array]:
         """What the columns were centred on, and then multiplied by."""
@@ -102,5 +100,4 @@ class Designs:
             staging.flag_failures(c.coef, c.intercept, c.status)
             return
         wanted = np.ones(c.count, bool) if wanted is None else wanted
-        solution = solution.astype(np.float64, copy=False)
         staging.restore(solution, self.store, c.n, means, wanted, c.coef, c.intercept, c.status)

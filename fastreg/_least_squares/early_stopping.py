@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from .._batch import Chunk, Job, Spec, frozen, repeated, run
 from .._checks import (
+    FRACTION,
     NON_NEGATIVE,
     POSITIVE,
     Array,
-    Range,
     choice,
     flag,
     masks_as_weights,
@@ -21,15 +21,16 @@ from .._checks import (
 )
 from .._regression import REGRESSION_INPUTS
 from .._results import Fit, Iterates
+from .._splits import hold_out
 from ..kernels.base.simd import LANES
 from ..kernels.base.status import Status
 from ..kernels.dense import stopping
 from .designs import Designs, times
 from .gram_svd import over
+from .lane_spectra import spectra_of
 from .spectrum import OUT_OF_RANGE, Spectra, least_chunk, spectral_cost
 
 _RULES = {"gcv": stopping.GCV, "discrepancy": stopping.DISCREPANCY, "holdout": stopping.HOLDOUT}
-_FRACTION = Range("above 0 and below 1", np.nextafter(0, 1), np.nextafter(1, 0))
 _MAX_STEPS, _HOLDOUT = 2**62, 0.2
 
 
@@ -56,13 +57,10 @@ class EarlyStopFit(Fit):
     }
 
 
-class _Scaled(Spectra):
-    """`relative` is s over `top`, its largest value. In those units the default step is 1."""
-
-    def __init__(self, designs: Designs, targets: int) -> None:
-        super().__init__(designs, targets)
-        self.top = np.where(self.s[:, 0] == 0, 1, self.s[:, 0])
-        self.relative = self.s / self.top[:, None]
+def _in_own_units(spectra: Spectra) -> tuple[Array, Array]:
+    """s over its largest value, and that value. In those units the default step is 1."""
+    top = np.where(spectra.s[:, 0] == 0, 1, spectra.s[:, 0])
+    return spectra.s / top[:, None], top
 
 
 class _Split:
@@ -70,9 +68,9 @@ class _Split:
 
     def __init__(self, c: Chunk) -> None:
         weights = c.weights if c.weights.size else np.ones((1, c.n))
-        held = np.zeros(weights.shape, bool)
-        stopping.hold_out(frozen(weights), c.holdout, c.seed, held, np.empty(c.n, np.intp))
-        self.training = fit = _Scaled(Designs(c, np.where(held, 0, weights)), c.n)
+        held = hold_out(weights, c.holdout, c.seed)
+        kept = frozen(np.where(held, 0, weights))
+        self.training = fit = Spectra(Designs(c.X, kept, c.centre, c.standardize), c.n)
         count = len(fit.s)
         self.roots = repeated(np.sqrt(weights * held), count)
         self.share = repeated(1 - (weights * held).sum(axis=1) / weights.sum(axis=1), count)
@@ -91,20 +89,21 @@ class _Split:
         return times(y.reshape(-1, c.n), self.predictions.mT)
 
 
-def _choose_steps(c: Chunk, spectra: _Scaled, step: Array, y: Array, *held: Array) -> Array:
+def _choose_steps(
+    c: Chunk, spectra: Spectra, relative: Array, step: Array, y: Array, *held: Array
+) -> Array:
     """Fill in `steps` and `status`, and return the coordinates of y."""
     coordinates = spectra.coordinates(y)
     stopping.stop_chunk(
         c.rule,
-        spectra.relative,
+        relative,
         spectra.designs.store,
-        c.p,
+        (c.n, c.p),
         c.centre,
         step,
         c.noise,
         float(c.max_steps),
-        y,
-        spectra.u,
+        spectra.outside(y, coordinates),
         coordinates,
         *(held or (np.empty((1, 0, 0)), np.empty((1, 0)))),
         c.steps,
@@ -116,32 +115,32 @@ def _choose_steps(c: Chunk, spectra: _Scaled, step: Array, y: Array, *held: Arra
 
 def _choose_by_holdout(c: Chunk, split: _Split, top: Array, step: Array) -> None:
     training = split.training
-    y, means = training.designs.targets(c)
+    relative, training_top = _in_own_units(training)
+    y, means = training.designs.targets(c.y)
     # A share of the data needs a step larger by as much to keep pace, as far as that is stable.
-    pace = repeated(training.top**2 / split.share, c.count) / top**2
+    pace = repeated(training_top**2 / split.share, c.count) / top**2
     training_step = np.minimum(step * pace, np.maximum(step, 1))
-    _choose_steps(c, training, training_step, y, split.curvature, split.slope(c, means))
+    _choose_steps(c, training, relative, training_step, y, split.curvature, split.slope(c, means))
     c.status[repeated(split.share == 1, c.count)] = Status.RULE_NOT_MET
 
 
 @np.errstate(all="ignore")
 def _solve(c: Chunk) -> None:
     held = c.rule == stopping.HOLDOUT
-    spectra, split = c.shared(
-        lambda: (_Scaled(Designs(c), c.per_design), _Split(c) if held else None)
-    )
-    top, given = repeated(spectra.top, c.count), c.given_step_size.size
+    spectra, split = c.shared(lambda: (spectra_of(c), _Split(c) if held else None))
+    relative, top = _in_own_units(spectra)
+    top, given = repeated(top, c.count), c.given_step_size.size
     step = repeated(c.given_step_size, c.count) * top * top if given else np.ones(c.count)
-    y, means = spectra.designs.targets(c)
+    y, means = spectra.designs.targets(c.y)
     if split:
         _choose_by_holdout(c, split, top, step)
         coordinates = spectra.coordinates(y)
     else:
-        coordinates = _choose_steps(c, spectra, step, y)
+        coordinates = _choose_steps(c, spectra, relative, step, y)
 
     filtered, conditions = np.empty((c.count, spectra.s.shape[1])), np.empty(c.count)
     stopping.filter_at_stop(
-        spectra.relative, step, c.steps, c.weak_strong, coordinates, filtered, conditions, c.status
+        relative, step, c.steps, c.weak_strong, coordinates, filtered, conditions, c.status
     )
     filtered /= top[:, None]
     filtered[spectra.out_of_range(coordinates, c.count)] = np.nan
@@ -224,7 +223,7 @@ def early_stop(
         progress,
         rule=_RULES[rule],
         max_steps=whole_number("max_steps", max_steps, 0),
-        holdout=_HOLDOUT if holdout is None else _FRACTION.scalar("holdout", holdout),
+        holdout=_HOLDOUT if holdout is None else FRACTION.scalar("holdout", holdout),
         seed=0 if seed is None else whole_number("seed", seed, 0),
         weak_strong=choice("kind", kind, ("max_min", "weak_strong")) == "weak_strong",
         centre=flag("intercept", intercept),

@@ -17,8 +17,8 @@ _WELL_CONDITIONED = 1e4
 
 @np.errstate(all="ignore")
 def solve_penalties(c: Chunk) -> None:
-    designs = c.shared(lambda: Designs(c), "designs")
-    y, means = designs.targets(c)
+    designs = c.shared(lambda: Designs.of(c), "designs")
+    y, means = designs.targets(c.y)
     c.status.fill(Status.CONVERGED)
     out = c.coef if designs.plain else np.empty(c.coef.shape)
     if len(designs.matrices) == 1 and c.l2.all() and _by_gram(c, designs.matrices, y, out):

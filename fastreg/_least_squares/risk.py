@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,12 +32,10 @@ class _DescentRisk(Risk):
     advice = Iterates.advice
 
 
-@np.errstate(over="ignore")
 def _evaluate(c: Chunk, path: Array, step_size: Array, l2: Array, stable_step: Array) -> None:
-    curves = c.bias2, c.variance, c.status, stable_step
+    curves = c.bias2, c.variance, c.total, c.status, stable_step
     work = risk.risk_workspace(c.r)
     risk.risk_chunk(c.s, c.signal, c.noise, path, step_size, l2, c.prediction, *curves, work)
-    np.add(c.bias2, c.variance, out=cast(Array, c.total))
 
 
 _MODEL = {"s": Spec("r"), "signal": Spec("r", float), "noise": Spec("", float, NON_NEGATIVE)}

@@ -5,13 +5,13 @@ from functools import reduce
 
 import numpy as np
 
-from .._batch import Chunk, repeated
+from .._batch import Chunk, c_ordered, repeated
 from .._checks import Array
 from ..kernels.base.simd import LANES
 from ..kernels.base.status import Status
 from ..kernels.dense import normal_equations, normal_lanes, orthogonal_chunks, staging
 from ..kernels.dense.normal_equations import PENDING
-from .designs import Designs, c_ordered, orthogonal_factors, plain_blur, times
+from .designs import Designs, orthogonal_factors, plain_blur, times
 
 # Lanes win while the order is small and a shared X is cheap to repeat. Whole matrices go in if
 # they fit the first-level cache, or the second where one at a time would be awkward.
@@ -23,7 +23,7 @@ _NO_BLUR = np.empty((1, 0))
 
 
 def solve_ridge(c: Chunk) -> None:
-    many = c.count > max(2 * min(c.n, c.p), _OPERATOR_WORK // (c.n * c.p))
+    many = c.count > max(2 * min(c.n, c.p), _OPERATOR_WORK // (c.n * c.p + 400))
     if c.shares_design or (many and c.per_design == c.count):
         with np.errstate(all="ignore"):
             c.shared(lambda: _Operator.of(c)).apply(c)
@@ -37,14 +37,14 @@ def _solve_each(c: Chunk) -> None:
     c.status.fill(PENDING)
     if c.plain:  # X is then used where it lies, and in its own dtype
         c.intercept.fill(0)
-        if not _by_normal_equations(c, c.X, c.y, plain_blur(c), c.coef):
+        if not _by_normal_equations(c, c.X, c.y, plain_blur(c.X), c.coef):
             return
         if c.dtype == np.float64:
             by_qr(c, c.X, c.y, _NO_BLUR, c.coef, ranks)
             staging.flag_failures(c.coef, c.intercept, c.status)
             return
-    designs, wanted, solution = Designs(c), c.status == PENDING, np.empty(c.coef.shape)
-    X, (y, means) = designs.matrices.astype(np.float64, copy=False), designs.targets(c)
+    designs, wanted, solution = Designs.of(c), c.status == PENDING, np.empty(c.coef.shape)
+    X, (y, means) = designs.matrices.astype(np.float64, copy=False), designs.targets(c.y)
     if _by_normal_equations(c, X, y, designs.worst, solution):
         by_qr(c, X, y, designs.blur, solution, ranks)
     designs.restore(c, solution, means, wanted)
@@ -76,7 +76,7 @@ def _in_lanes(c: Chunk, X: Array, y: Array, blur: Array, coef: Array) -> bool:
     """Returns whether any instance is left."""
     (X, transposed), n, p = c_ordered(X), c.n, c.p
     tiny = n * p <= (_TINY_SIZE if p > 1 else _TINY_COLUMN)
-    if min(n, p) > _LANES_ORDER or not (tiny or p == 1 or c.total >= LANES // 2):
+    if min(n, p) > _LANES_ORDER or not (tiny or p == 1 or c.batch_count >= LANES // 2):
         return True
     rest = y, c.l2, blur, coef, c.status
     if n >= p and not (tiny or transposed) and (p == 1 or p > LANES or n * p > _LANES_SIZE):
@@ -121,7 +121,7 @@ class _Operator:
 
     @classmethod
     def of(cls, c: Chunk) -> "_Operator":
-        designs = Designs(c)
+        designs = Designs.of(c)
         X, l2, rank = designs.matrices, c.l2[0], min(c.n, c.p)
         lacks_ones = c.centre and l2 > 0 and c.n < c.p and not c.weights.size
         inverses, sound = _inverses(c, _with_ones(X) if lacks_ones else X, designs.worst)
@@ -141,10 +141,10 @@ class _Operator:
 
     def apply(self, c: Chunk) -> None:
         *first, last = self.factors
-        y, means = self.designs.targets(c, last.dtype.type)
+        y, means = self.designs.targets(c.y, last.dtype.type)
         y = reduce(times, first, repeated(y, c.count))
         c.status.fill(Status.CONVERGED)
-        in_place = self.designs.plain or c.dtype == np.float64
+        in_place = self.designs.plain or last.dtype == c.dtype
         self.designs.restore(c, times(y, last, c.coef if in_place else None), means)
         if hasattr(c, "rank"):
             np.multiply(c.status == Status.CONVERGED, self.rank, out=c.rank)

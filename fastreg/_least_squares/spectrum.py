@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._batch import Chunk, frozen
+from .._batch import Chunk, frozen, repeated
 from .._checks import Array
 from .._results import Fit
 from ..kernels.base.status import Status
 from ..kernels.dense import leave_one_out
-from .designs import Designs, orthogonal_factors, repeated, times
+from .designs import Designs, orthogonal_factors, times
 from .gram_svd import UNEVEN_COLUMNS, over, rank_tolerance, short_vectors, worth_trying
 from .svd import Svd, svd, svd_cost
 
@@ -18,6 +18,8 @@ _WIDE_SPECTRUM = 1e6
 _TARGETS = 256
 # Beyond this or its reciprocal, squares overflow or lose their digits.
 _SQUARABLE = 1e145
+# A difference of squares below this share of them has lost too many digits.
+_CANCELLED = 1e-5
 #: For functions that refuse such data, since their penalties and scores are squares.
 OUT_OF_RANGE = {
     Status.NOT_FINITE: f"{Fit.advice[Status.NOT_FINITE]}; rescale data beyond 1e±145",
@@ -92,6 +94,18 @@ class Spectra:
 
     def coordinates(self, y: Array) -> Array:
         return times(y, self.u.mT)
+
+    def outside(self, y: Array, coordinates: Array) -> Array:
+        """The squared residual of least squares, for each row of y."""
+        whole = np.vecdot(y, y)
+        squares = whole - np.vecdot(coordinates, coordinates)
+        if (cancelled := squares < _CANCELLED * whole).any():
+            residual = y - self.fitted(coordinates)
+            squares[cancelled] = np.vecdot(residual, residual)[cancelled]
+        return squares
+
+    def fitted(self, coordinates: Array) -> Array:
+        return times(coordinates, self.u)
 
     def out_of_range(self, coordinates: Array, count: int) -> Array:
         """The instances whose X or y is not finite, or cannot be squared."""

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._batch import c_ordered
 from .._checks import Array
 from ..kernels.linalg import svd as kernels
-from .designs import c_ordered
 
 # Lanes beat LAPACK up to an order that grows with the matrices there are to fill them.
 _LONE_ORDER, _ORDER_PER_LANE, _LANES_ORDER = 32, 12, 120

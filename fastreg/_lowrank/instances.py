@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._batch import Chunk, Spec
+from .._batch import Chunk, Spec, row_of
 from .._checks import POSITIVE, Array, whole_number
 from .solvers import Tick
 
@@ -20,7 +20,7 @@ def stopping(tol: float | None, max_iter: int) -> dict[str, Any]:
 def instances(c: Chunk, *inputs: Array) -> Iterator[tuple[int, Tick, list[Any]]]:
     """Each instance's position, a way to report its progress, and its row of each input."""
     for i in range(c.count):
-        rows = [block[i * len(block) // c.count] if len(block) else None for block in inputs]
+        rows = [row_of(block, i, c.count)[0] if len(block) else None for block in inputs]
         yield i, share_of(c.tick, i / c.count, 1 / c.count), rows
 
 

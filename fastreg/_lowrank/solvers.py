@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
+from ..kernels.linalg.magnitudes import power_of_two
 from ..kernels.lowrank import cells, decompose, splitting
-from ..kernels.lowrank.nuclear import power_of_two
 from ..kernels.lowrank.splitting import State
 from .routes import Factors, Thresholder, gram64, is_small
 

@@ -204,4 +204,4 @@ def tilt(
     options = {"parameters": parameters, "max_steps": whole_number("max_iter", max_iter)}
     options |= stopping(None, MAX_ITER)
     arguments = {"image": image, "window": windows}
-    return run(_COLOUR if colour else _GREY, arguments, threads, progress, sizes, **options)
+    return run(_COLOUR if colour else _GREY, arguments, threads, progress, **sizes, **options)

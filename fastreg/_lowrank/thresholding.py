@@ -7,18 +7,22 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, run
+from .._batch import Chunk, Job, Spec, c_ordered, repeated, values
 from .._checks import NON_NEGATIVE, Array
 from .._results import Values
+from ..kernels.base.simd import LANES
 from ..kernels.base.status import Status
 from ..kernels.linalg.large_symmetric import is_below
 from ..kernels.lowrank import nuclear
+from ..kernels.lowrank.thin import thin_chunk, thin_workspace
 from .instances import instances
 from .routes import Factors, Thresholder, gram64, is_small, rough_norm, svt_cost
 from .solvers import expand, tall, unit_of
 
 # The share of the singular values up to which a partial SVD from a cold start pays.
 _WIDEST = 1 / 16
+# Up to these lengths of the shorter side, lanes win: for one matrix, and for enough to fill them.
+_THIN, _THIN_IN_BATCHES = 4, 16
 
 
 def _proved_partial(A: Array, threshold: float, allowed: float, by: Thresholder) -> Factors | None:
@@ -55,7 +59,7 @@ def _threshold_large(A: Array, threshold: float, out: Array) -> Status:
 def _threshold_moderate(A: Array, threshold: float, size: float, out: Array) -> None:
     """For a tall A whose Frobenius norm, `size`, is safe to square."""
     (m, n), thresholder = A.shape, Thresholder(*A.shape)
-    allowed = size * (nuclear.ACCURACY_64 if A.itemsize == 8 else nuclear.ACCURACY_32)
+    allowed = size * nuclear.accuracy(A)
     # For a much taller matrix, the proof alone costs as much as the Gram route.
     may_be_few = m < 4 * n and size**2 < n * (_WIDEST * rough_norm(A, 3) ** 2 + threshold**2 / 3)
     if may_be_few and (factors := _proved_partial(A, threshold, 10 * allowed, thresholder)):
@@ -67,19 +71,28 @@ def _threshold_moderate(A: Array, threshold: float, size: float, out: Array) -> 
 
 
 def _solve(c: Chunk) -> None:
+    order = min(c.m, c.n)
+    if order <= min(_THIN + c.batch_count, _THIN_IN_BATCHES):
+        stack, work = c_ordered(repeated(c.A, c.count)), thin_workspace(order)
+        if not thin_chunk(*stack, c.threshold, c.values, c.status, work):
+            return
+    else:
+        c.status.fill(Status.PRECISION_LIMIT.value)
     if is_small(c.m, c.n):
         nuclear.svt_chunk(c.A, c.threshold, c.values, c.status, nuclear.svt_workspace(c.m, c.n))
         return
     for i, _, (A, threshold) in instances(c, c.A, c.threshold):
-        c.status[i] = _threshold_large(A, float(threshold), c.values[i])
+        if c.status[i]:
+            c.status[i] = _threshold_large(A, float(threshold), c.values[i])
 
 
 _SVT = Job(
-    inputs={"A": Spec("m n"), "threshold": Spec("", float, NON_NEGATIVE)},
+    inputs={"A": Spec("m n", any_order=True), "threshold": Spec("", float, NON_NEGATIVE)},
     outputs={"values": Spec("m n")},
     result=Values,
     solve=_solve,
     cost=lambda c: svt_cost(c.m, c.n),
+    grain=LANES,
 )
 
 
@@ -90,4 +103,4 @@ def svt(
 
     A and the result are (..., m, n), and `threshold` is (...). See Cai, Candès and Shen (2010).
     """
-    return run(_SVT, {"A": A, "threshold": threshold}, threads, progress).values
+    return values(_SVT, {"A": A, "threshold": threshold}, threads, progress)

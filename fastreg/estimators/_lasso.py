@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,6 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from .._checks import Array
 from .._lasso import LassoFit, l1_max, lasso, lasso_path
-from .._lasso.chunks import GRID_SIZE
 from ._base import DenseRegressor, convergence_warnings, penalties, total_weight
 
 # Splits and targets are solved in groups of about this many numbers, but enough to fill threads.
@@ -106,12 +104,9 @@ class LassoCV(_Sparse, linear_model.LassoCV):
         """Descending alphas for each target."""
         if np.ndim(self.alphas):
             return np.tile(np.sort(penalties("alphas", self.alphas))[::-1], (*y.shape[:-1], 1))
-        # Before scikit-learn 1.9, the count could also come as n_alphas.
-        counts = self.alphas, getattr(self, "n_alphas", None), GRID_SIZE
-        count = next(int(count) for count in counts if isinstance(count, Integral))
         options = {"intercept": self.fit_intercept, "positive": self.positive, "threads": threads}
         top = l1_max(X, y, weights=weights, **options).astype(float) / total_weight(X, weights)
-        return np.multiply.outer(top, np.geomspace(1, self.eps, count))
+        return np.multiply.outer(top, np.geomspace(1, self.eps, self.alphas))
 
     def _errors(
         self, X: Array, y: Array, weights: Array | None, splits: Iterable[Any], threads: int | None

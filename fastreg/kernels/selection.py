@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .base.jit import Array, helper, inline, kernel
+from .base.jit import Array, inline, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -15,11 +15,11 @@ def _scrambled(x: np.uint64) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
-@helper
-def random_order(seed: int, index: int, draw: int, out: Array) -> None:
-    """A permutation of range(len(out)) that depends on nothing but its three integers."""
+@inline
+def _random_order(seed: int, draw: int, out: Array) -> None:
+    """A permutation of range(len(out)) that depends on nothing but its two integers."""
     state = _scrambled(np.uint64(seed) + _GOLDEN)
-    state = _scrambled(_scrambled(state + np.uint64(index)) + np.uint64(draw))
+    state = _scrambled(_scrambled(state) + np.uint64(draw))
     for i in range(len(out)):
         state += _GOLDEN
         j = ((_scrambled(state) >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
@@ -47,8 +47,8 @@ def at_edge(grid: Array, best: int) -> bool:
 
 
 @kernel
-def deal(weights: Array, seed: int, draw: int, order: Array, out: Array) -> None:
-    """Give each row of positive weight its place in a shuffle of those rows, and others -1.
+def deal(weights: Array, seed: int, first: int, order: Array, out: Array) -> None:
+    """Give each row of positive weight its place in each shuffle of those rows, and others -1.
 
     So rows of weight 0 change nothing, as if they had been dropped.
     """
@@ -56,8 +56,9 @@ def deal(weights: Array, seed: int, draw: int, order: Array, out: Array) -> None
         present = 0
         for weight in weights[d]:
             present += weight > 0
-        random_order(seed, 0, draw, order[:present])
-        present = 0
-        for i in range(weights.shape[1]):
-            out[d, i] = order[present] if weights[d, i] > 0 else -1
-            present += weights[d, i] > 0
+        for draw in range(out.shape[1]):
+            _random_order(seed, first + draw, order[:present])
+            seen = 0
+            for i in range(weights.shape[1]):
+                out[d, draw, i] = order[seen] if weights[d, i] > 0 else -1
+                seen += weights[d, i] > 0

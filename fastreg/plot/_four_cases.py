@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import NON_NEGATIVE, POSITIVE, real_array, whole_number
-from .._spectral import gd_condition, gd_filter, ridge_filter
+from .._elementwise import ridge_filter
+from .._spectral import gd_condition, gd_filter
 from ._canvas import Figure, panels
 
 _POINTS = 500

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import POSITIVE, Array, real_array
+from .._elementwise import ridge_filter
 from .._least_squares import gd_risk, ridge_risk
-from .._spectral import gd_filter, ridge_filter
+from .._spectral import gd_filter
 from ._canvas import Figure, panels
 
 _POINTS = 300

@@ -148,6 +148,21 @@ def operand(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
+def oriented(typing: Any, array: Any, flip: Any) -> Any:
+    """As `operand`, with the last two axes swapped if `flip`."""
+    kind = array.copy(layout="A", readonly=True)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = context.make_array(array)(context, builder, args[0])
+        shape, strides = (cgutils.unpack_tuple(builder, x) for x in (source.shape, source.strides))
+        for axes in shape, strides:
+            axes[-2:] = (builder.select(args[1], axes[-1 - k], axes[k - 2]) for k in (0, 1))
+        return _view(context, builder, kind, source.data, shape, strides)
+
+    return kind(array, types.boolean), generate
+
+
+@intrinsic
 def target(typing: Any, array: Any) -> Any:
     """As `operand`, for an array to write to."""
     return _retyped(array, array.copy(layout="A"))

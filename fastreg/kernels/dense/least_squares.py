@@ -116,7 +116,7 @@ def _fit(
     if worst >= 0 and 0 <= l2 < np.inf:
         A, Y = operand(design.matrix[:rows, :p]), operand(target[:, :rows])
         rank = _solve(A, Y, np.float64(l2), blur, worst, solution, scratch)
-        offset = 0.0 if plain else to_caller_units(design, y_mean, solution)
+        offset = 0.0 if plain else to_caller_units(design, y_mean, solution, solution)
         if rank >= 0 and peak(solution) + 0 * offset <= np.finfo(coef.dtype).max:
             copy(solution, coef)
             return Status.CONVERGED, rank, offset

@@ -26,6 +26,7 @@ from ..base.workspace import (
     arena,
     measuring_arena,
     operand,
+    oriented,
     padded,
     shaped,
     take,
@@ -109,7 +110,7 @@ def refinements(
 
 @inline
 def form_gram(X: Array, normal: Normal) -> None:
-    gram_in_any_order(operand(X) if len(X) >= X.shape[1] else operand(X.T), normal.gram)
+    gram_in_any_order(oriented(X, len(X) < X.shape[1]), normal.gram)
 
 
 @helper
@@ -231,7 +232,7 @@ def normal_chunk(
         start, end, d = group * targets, (group + 1) * targets, row(X, group, groups)
         if not any_pending(status[start:end]):
             continue
-        A, penalty = operand(X[d].T) if transposed else operand(X[d]), l2[row(l2, group, groups)]
+        A, penalty = oriented(X[d], transposed), l2[row(l2, group, groups)]
         if d != formed:
             form_gram(A, normal)
             formed = d
@@ -259,7 +260,7 @@ def invert_systems(
     for i in range(count):
         d = row(X, i, count)
         if d != formed:
-            A = operand(X[d].T) if transposed else operand(X[d])
+            A = oriented(X[d], transposed)
             form_gram(A, normal)
             formed = d
         penalty, worst = l2[row(l2, i, count)], blur[row(blur, i, count)]

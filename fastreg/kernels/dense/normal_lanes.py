@@ -115,8 +115,6 @@ def systems_chunk(
     (count, p), n, scratch = coef.shape, y.shape[1], arena(work)
     group, safe, left = _take_group(scratch, p, p), safe_square(coef), False
     systems, sides = take(scratch, (LANES, p, p), coef), take(scratch, (LANES, p), coef)
-    nothing = sides[0, :0], stack(1, np.intp)
-    nothing[1][0] = 0
     for first in range(0, count, LANES):
         members = min(LANES, count - first)
         for lane in range(members):
@@ -129,11 +127,11 @@ def systems_chunk(
             gram(A, systems[lane])
             matvec(A.T, b, sides[lane])
         _load_settings(l2, blur, first, count, group.settings)
-        to_lanes(shaped(systems, (members, p * p)), group.system, nothing)
-        to_lanes(sides[:members], group.step, nothing)
+        to_lanes(shaped(systems, (members, p * p)), group.system, None)
+        to_lanes(sides[:members], group.step, None)
         penalty, blurs = get(group.settings, 0), get(group.settings, 1)
-        magnification = lane_factorise(group.system, penalty, safe, group.spare, nothing)
-        lane_solve(group.system, group.step, nothing)
+        magnification = lane_factorise(group.system, penalty, safe, group.spare, None)
+        lane_solve(group.system, group.step, None)
         solved = bits(refinements(magnification, p, n * p, penalty, blurs, coef) == 0)
         solved &= _in_range(group.step, safe, coef)
         left |= _deliver(group.step, solved, coef[first:], status[first : first + members])

@@ -10,18 +10,14 @@ import math
 from typing import NamedTuple
 
 from ..base.jit import Array, helper, inline
-from ..base.workspace import (
-    Arena,
-    padded,
-    shaped,
-    take,
-)
-from ..linalg.arrays import EPS, copy_matrix, dot, fill
+from ..base.simd import LANES, load, load_first, store_first, zeros
+from ..base.workspace import Arena, padded, shaped, take
+from ..linalg.arrays import EPS, copy, copy_matrix, dot, fill
 from ..linalg.householder import BLOCK, apply_q, eliminate, qr, reflect, tail_norm
 from ..linalg.magnitudes import normalise, peak
 
 # Rows of `Orthogonal.ledger`, which follow their column through the pivoting.
-_PLACE, _SCALE, _OWN_NOISE, _NOISE, _SUMMED_NOISE, _REMAINING, _MEASURED, _ROWS = range(8)
+_PLACE, _SCALE, _NOISE, _REMAINING, _MEASURED, _ROWS = range(6)
 
 
 class Orthogonal(NamedTuple):
@@ -75,15 +71,14 @@ def reveal_rank(X: Array, blur: Array, factors: Orthogonal) -> int:
         if ledger[_SCALE, j] != ledger[_SCALE, j]:
             return -1
         ledger[_REMAINING, j] = ledger[_MEASURED, j] = norm = tail_norm(columns, j, 0)
-        noise = norm * (2 * max(n, p, 8) * EPS + (blur[j] if len(blur) else 0.0))
-        ledger[_OWN_NOISE, j], ledger[_NOISE, j], ledger[_SUMMED_NOISE, j] = noise, noise, 0.0
+        ledger[_NOISE, j] = norm * ((16 + max(n, p) / 2) * EPS + (blur[j] if len(blur) else 0.0))
     if n > p:
         qr(columns, factors.tall_weights, factors.scratch)
         copy_matrix(columns[:, :p], factors.pivoted)
         for j in range(p):
             fill(factors.pivoted[j, j + 1 :], 0.0)
     for k in range(min(n, p)):
-        if not _bring_pivot(factors.pivoted, ledger, k):
+        if not _bring_pivot(factors.pivoted, ledger, k, factors.scratch):
             return k
         factors.pivoted_weights[k] = eliminate(factors.pivoted, k)
         _update_ledger(factors.pivoted, ledger, k, min(n, p))
@@ -91,19 +86,20 @@ def reveal_rank(X: Array, blur: Array, factors: Orthogonal) -> int:
 
 
 @inline
-def _bring_pivot(columns: Array, ledger: Array, k: int) -> bool:
+def _bring_pivot(columns: Array, ledger: Array, k: int, scratch: Array) -> bool:
     """Clear what remains of spent columns, and move the largest other one, if any, to place k."""
-    best, most = -1, 0.0
-    for j in range(k, len(columns)):
-        if ledger[_REMAINING, j] > max(ledger[_NOISE, j], abs(ledger[_SUMMED_NOISE, j])):
-            size = ledger[_REMAINING, j] * ledger[_SCALE, j]
-            if size >= most:
-                best, most = j, size
-        elif ledger[_MEASURED, j]:
-            fill(columns[j, k:], 0.0)
-            ledger[_REMAINING, j] = ledger[_MEASURED, j] = 0.0
-    if best < 0:
-        return False
+    while True:
+        best, most = -1, 0.0
+        for j in range(k, len(columns)):
+            if ledger[_REMAINING, j] <= ledger[_NOISE, j]:
+                _clear(columns, ledger, k, j)
+            elif ledger[_REMAINING, j] * ledger[_SCALE, j] >= most:
+                best, most = j, ledger[_REMAINING, j] * ledger[_SCALE, j]
+        if best < 0:
+            return False
+        if ledger[_REMAINING, best] > _noise(columns, ledger, k, best, scratch):
+            break
+        _clear(columns, ledger, k, best)
     for i in range(columns.shape[1]):
         columns[k, i], columns[best, i] = columns[best, i], columns[k, i]
     for i in range(_ROWS):
@@ -112,16 +108,38 @@ def _bring_pivot(columns: Array, ledger: Array, k: int) -> bool:
 
 
 @inline
+def _clear(columns: Array, ledger: Array, k: int, j: int) -> None:
+    if ledger[_MEASURED, j]:
+        fill(columns[j, k:], 0.0)
+    ledger[_REMAINING, j] = ledger[_MEASURED, j] = 0.0
+
+
+@inline
+def _noise(columns: Array, ledger: Array, k: int, j: int, shares: Array) -> float:
+    """The error in what remains of column j: its own, and its share of each of k pivots'."""
+    squares = ledger[_NOISE, j] ** 2
+    copy(columns[j, :k], shares)
+    _back_substitute(columns, shares[:k])
+    for i in range(k):
+        squares += (shares[i] * ledger[_NOISE, i]) ** 2
+    return math.sqrt(squares)
+
+
+@helper
+def _back_substitute(columns: Array, b: Array) -> None:
+    """Solve in place with the top left of R."""
+    zero = zeros(b)
+    for j in range(len(b) - 1, -1, -1):
+        b[j] = value = b[j] / columns[j, j]
+        for i in range(0, j, LANES):
+            rest = load_first(zero, b, i, j - i) - value * load(zero, columns, (j, i))
+            store_first(rest, b, i, j - i)
+
+
+@inline
 def _update_ledger(columns: Array, ledger: Array, k: int, height: int) -> None:
-    inherited, summed = ledger[_NOISE, k] / abs(columns[k, k]), ledger[_SUMMED_NOISE, k]
-    summed = (summed + math.copysign(ledger[_OWN_NOISE, k], summed)) / columns[k, k]
     for j in range(k + 1, len(columns) if k + 1 < height else 0):
         entry = columns[j, k]
-        # Subtracting a multiple of the pivot column brings that multiple of its noise.
-        ledger[_NOISE, j] = max(ledger[_NOISE, j], inherited * abs(entry))
-        # Many small multiples add up, as among one-hot columns. Without their signs, the sum would
-        # grow exponentially for any matrix.
-        ledger[_SUMMED_NOISE, j] -= summed * entry
         square = ledger[_REMAINING, j] ** 2 - entry * entry
         if square < 1e-6 * ledger[_MEASURED, j] ** 2:  # too much has cancelled
             ledger[_REMAINING, j] = ledger[_MEASURED, j] = tail_norm(columns, j, k + 1)
@@ -188,11 +206,9 @@ def recover(factors: Orthogonal, rank: int, l2: float, count: int) -> None:
     for t in range(count):
         w = solution[t]
         if rank == p and not l2:
-            for j in range(p - 1, -1, -1):
-                value = w[j] / factors.pivoted[j, j]
-                for i in range(j):
-                    w[i] -= value * factors.pivoted[j, i]
-                w[j] = value / factors.ledger[_SCALE, j]
+            _back_substitute(factors.pivoted, w[:p])
+            for j in range(p):
+                w[j] /= factors.ledger[_SCALE, j]
         else:
             for j in range(rank):
                 w[j] = (w[j] / factors.sizes[j] - dot(stacked[j, :j], w)) / stacked[j, j]

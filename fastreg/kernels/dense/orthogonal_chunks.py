@@ -5,7 +5,7 @@ import numpy as np
 from ..base.chunks import row
 from ..base.jit import Array, inline, kernel
 from ..base.status import Status
-from ..base.workspace import arena, measuring_arena, operand, stack, words_needed
+from ..base.workspace import arena, measuring_arena, operand, oriented, stack, words_needed
 from ..linalg.arrays import copy_matrix, fill
 from ..linalg.householder import apply_q, reflect
 from ..linalg.magnitudes import peak
@@ -54,7 +54,7 @@ def orthogonal_chunk(
     while size:
         d, penalty = row(X, members[0], count), float(l2[row(l2, members[0], count)])
         if revealed != (d, penalty == 0):
-            A = operand(X[d].T) if transposed else operand(X[d])
+            A = oriented(X[d], transposed)
             # With a penalty the answer is unique, so the data is taken to be exact.
             rank = reveal_rank(
                 A, operand(blur[row(blur, d, len(X)), : 0 if penalty else p]), factors
@@ -113,7 +113,7 @@ def orthogonal_factors(
     """
     (height, n), p = basis.shape, back.shape[1]
     factors = take_orthogonal(arena(work), n, p, height)
-    rank = reveal_rank(operand(X[0].T) if transposed else operand(X[0]), operand(blur), factors)
+    rank = reveal_rank(oriented(X[0], transposed), operand(blur), factors)
     if rank <= 0:
         return rank
     short, long = factors.short[:rank], factors.long[:rank]

@@ -9,12 +9,12 @@ import numpy as np
 
 from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
+from ..base.simd import LANES, largest, load, load_first, maximum, store_first, total, zeros
 from ..base.status import Status
-from ..base.workspace import arena, operand, shaped
+from ..base.workspace import arena, operand, oriented, shaped
 from ..design import (
     Design,
     deviation,
-    fitted_intercept,
     load_design,
     load_target,
     row_count,
@@ -26,8 +26,8 @@ from ..design import (
 from ..linalg.arrays import copy_matrix, fill
 from ..linalg.magnitudes import peak
 
-#: Rounding the data can take a column this many eps·√p of its norm from a span that it was in.
-BLUR = 4
+# Rounding the data can take a column this many eps·√p of its norm from a span that it was in.
+_BLUR = 4
 
 
 def store_words(n: int, p: int) -> int:
@@ -42,10 +42,10 @@ def stored_design(store: Array, n: int, p: int) -> Design:
     return Design(columns.matrix, columns.mean, columns.norm, rows.rows, rows.root, rows.facts)
 
 
-@inline
+@kernel
 def rounding(X: Array) -> float:
     """The blur of a column of X that has not been centred."""
-    return BLUR * math.sqrt(X.shape[1]) * np.finfo(X.dtype).eps
+    return _BLUR * math.sqrt(X.shape[-1]) * np.finfo(X.dtype).eps
 
 
 @helper
@@ -88,7 +88,7 @@ def stage_designs(
     for d in range(count):
         at, out = row(X, d, count), shaped(matrices[d], (n * p,))
         design = Design(matrices[d], *stored_design(store[d], n, p)[1:])
-        A = operand(X[at].T) if transposed else operand(X[at])
+        A = oriented(X[at], transposed)
         present = operand(weights[row(weights, d, count)])
         worst[d] = stage(A, present, intercept, standardize, design, blur[d])
         if worst[d] >= 0:
@@ -98,9 +98,11 @@ def stage_designs(
 
 
 @kernel
-def describe_plain(n: int, p: int, store: Array) -> None:
-    """Fill one row of a store for designs that are X itself."""
-    design = stored_design(store[0], n, p)
+def describe_plain(X: Array, store: Array, blur: Array, worst: Array) -> None:
+    """As `stage_designs`, in one row, for designs that are X itself."""
+    _, n, p = X.shape
+    design, worst[0] = stored_design(store[0], n, p), rounding(X)
+    fill(blur[0], worst[0])
     select_rows(n, store[0, :0], False, design)
     fill(design.mean, 0.0)
     fill(design.norm, 1.0)
@@ -117,11 +119,14 @@ def stage_targets(y: Array, store: Array, p: int, out: Array, means: Array, work
 
 
 @inline
-def to_caller_units(design: Design, y_mean: float, solution: Array) -> float:
-    """Unscale a contiguous float64 solution in place, and return its intercept."""
-    for j in range(len(solution)):
-        solution[j] *= design.norm[j]
-    return fitted_intercept(design, y_mean, solution)
+def to_caller_units(design: Design, y_mean: float, solution: Array, out: Array) -> float:
+    """Unscale a solution into `out`, and return its intercept, or NaN if either does not fit."""
+    zero = offset = size = zeros(design.norm)
+    for j in range(0, len(solution), LANES):
+        coef = load_first(zero, solution, j, len(out) - j) * load(zero, design.norm, j)
+        store_first(coef, out, j, len(out) - j)
+        offset, size = offset + coef * load(zero, design.mean, j), maximum(abs(coef), size)
+    return y_mean - total(offset) if largest(size) <= np.finfo(out.dtype).max else np.nan
 
 
 @kernel
@@ -141,9 +146,9 @@ def restore(
         if not wanted[i]:
             continue
         design = stored_design(store[row(store, i, count)], n, p)
-        intercept[i] = to_caller_units(design, means[row(means, i, count)], solution[i])
-        copy_matrix(solution[i : i + 1], coef[i:])
-        _flag(coef, intercept, status, i)
+        intercept[i] = to_caller_units(design, means[row(means, i, count)], solution[i], coef[i])
+        if not abs(intercept[i]) < np.inf:
+            _flag(coef, intercept, status, i)
 
 
 @kernel
@@ -152,16 +157,16 @@ def flag_failures(coef: Array, intercept: Array, status: Array) -> None:
     fill(intercept, 0.0)
     if not peak(shaped(coef, (coef.size,))) >= 0:
         for i in range(len(coef)):
-            _flag(coef, intercept, status, i)
+            if not peak(coef[i]) >= 0:
+                _flag(coef, intercept, status, i)
 
 
 @inline
 def _flag(coef: Array, intercept: Array, status: Array, i: int) -> None:
-    if not peak(coef[i]) + 0 * intercept[i] >= 0:
-        fill(coef[i], np.nan)
-        intercept[i] = np.nan
-        if status[i] != Status.DIVERGED:
-            status[i] = Status.NOT_FINITE
+    fill(coef[i], np.nan)
+    intercept[i] = np.nan
+    if status[i] != Status.DIVERGED:
+        status[i] = Status.NOT_FINITE
 
 
 @kernel

@@ -11,13 +11,12 @@ import numpy as np
 
 from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
-from ..base.simd import LANES, Vector, load, load_first, splat, store, total, where, zeros
+from ..base.simd import LANES, Vector, load, load_first, splat, store, where, zeros
 from ..base.status import Status
 from ..base.workspace import arena, padded, take
 from ..descent.filters import Rate, condition, gd_leap, leap, rate_of, stability
 from ..design import row_count, total_weight
-from ..linalg.arrays import dot, fill
-from ..selection import random_order
+from ..linalg.arrays import fill
 from .leave_one_out import weakest
 from .staging import stored_design
 
@@ -57,13 +56,12 @@ def stop_chunk(
     rule: int,
     s: Array,
     designs: Array,
-    p: int,
+    shape: tuple[int, int],
     intercept: bool,
     step_size: Array,
     noise: Array,
     max_steps: float,
-    y: Array,
-    u: Array,
+    outside: Array,
     coordinates: Array,
     curvature: Array,
     slope: Array,
@@ -72,7 +70,7 @@ def stop_chunk(
     work: Array,
 ) -> None:
     """Choose each instance's step. Each spectrum is divided by its largest value."""
-    count, (_, r, n), scratch = len(steps), u.shape, arena(work)
+    count, r, (n, p), scratch = len(steps), s.shape[1], shape, arena(work)
     tables = Tables(
         take(scratch, (2, padded(r, work))),
         take(scratch, (len(_GRID) // _WIDTH + 1, r, _WIDTH)),
@@ -81,14 +79,18 @@ def stop_chunk(
     )
     known, tabulated, settled, rank = (-1, 0.0), 0, 0.0, 0
     for i in range(count):
-        d, at, a = row(s, i, count), row(y, i, count), float(step_size[row(step_size, i, count)])
+        d, at, a = (
+            row(s, i, count),
+            row(outside, i, count),
+            float(step_size[row(step_size, i, count)]),
+        )
         if known != (d, a):
             rank = weakest(s[d]) + (s[d, 0] > 0)
             known, tabulated, settled = (d, a), 0, _tabulate_rates(s[d, :rank], a, tables.rates)
         design, c = stored_design(designs[row(designs, i, count)], n, p), coordinates[at, :rank]
-        outside, allowance = _outside(y[at], u[d], c), float(row_count(design) - intercept - rank)
-        steps[i], status[i] = 0, stability(s[d], c, a, 0.0)[0]
-        if not outside < np.inf:
+        allowance = float(row_count(design) - intercept - rank)
+        steps[i], status[i] = 0, stability(s[d, 0], a, 0.0)[0]
+        if not outside[at] < np.inf:
             status[i] = Status.NOT_FINITE
         if status[i] != Status.CONVERGED:
             continue
@@ -97,7 +99,7 @@ def stop_chunk(
         held = curvature[row(curvature, i, count)], slope[row(slope, i, count)]
         last = min(settled, max_steps)
         best, tabulated = _search(
-            Problem(rule, c, outside, allowance, *held), tables, last, tabulated
+            Problem(rule, c, outside[at], allowance, *held), tables, last, tabulated
         )
         steps[i] = last if best < 0 else best
         if best < 0 or (rule != DISCREPANCY and best == max_steps < settled):
@@ -113,21 +115,6 @@ def _tabulate_rates(s: Array, step_size: float, rates: Array) -> float:
         store(rate.log, rates, (1, j))
     slowest = min(abs(rates[1, 0]), abs(rates[1, len(s) - 1])) if len(s) else np.inf
     return np.ceil(_SETTLED / slowest)
-
-
-@helper
-def _outside(y: Array, u: Array, c: Array) -> float:
-    whole = dot(y, y)
-    squares = whole - dot(c, c)
-    if squares < 1e-6 * whole:  # too much has cancelled
-        zero = sums = zeros(y)
-        for i in range(0, len(y), LANES):
-            residual = load_first(zero, y, i, len(y) - i)
-            for j in range(len(c)):
-                residual -= c[j] * load_first(zero, u, (j, i), len(y) - i)
-            sums += residual * residual
-        squares = total(sums)
-    return squares
 
 
 @helper
@@ -236,20 +223,3 @@ def filter_at_stop(
         failed = status[i] == Status.DIVERGED or status[i] == Status.NOT_FINITE
         for j in range(len(z)):
             z[j] *= np.nan if failed else coordinates[row(coordinates, i, count), j]
-
-
-@kernel
-def hold_out(weights: Array, share: float, seed: int, held: Array, order: Array) -> None:
-    """Mark a share of the present rows, leaving one at least on each side if there are two.
-
-    Every instance draws the same order, so that targets of one X still share its factorisation.
-    """
-    random_order(seed, 0, 0, order)
-    for d in range(len(weights)):
-        present = 0
-        for i in order:
-            present += weights[d, i] > 0
-        wanted = min(max(round(share * present), 1), present - 1)
-        for i in order:
-            held[d, i] = wanted > 0 and weights[d, i] > 0
-            wanted -= held[d, i]

@@ -72,17 +72,11 @@ def ridge_factor(s: float, l2: float) -> float:
 
 
 @inline
-def stability(s: Array, z0: Array, step_size: float, l2: float) -> tuple[Status, float]:
-    """The status of a filter, and the largest step size that is stable."""
-    peak, finite = 0.0, True
-    for i in range(len(s)):
-        peak = maximum(np.float64(abs(s[i])), peak)
-        finite &= abs(s[i]) < np.inf
-    for i in range(len(z0)):
-        finite &= abs(z0[i]) < np.inf
-    if not finite:
+def stability(peak: float, step_size: float, l2: float) -> tuple[Status, float]:
+    """The status of a filter whose largest |s| is `peak`, and the largest stable step size."""
+    if not peak < np.inf:
         return Status.NOT_FINITE, np.nan
-    curvature = peak * peak + l2
+    curvature = np.float64(peak) * peak + l2
     return Status.DIVERGED if step_size * curvature > _STABLE else Status.CONVERGED, 2 / curvature
 
 
@@ -101,7 +95,9 @@ def gd_leap(z: Array, s: Array, steps: float, step_size: float, l2: float = 0.0)
     """Advance z by any number of steps at the cost of one, in place, and return its status."""
     if len(z) != len(s):
         return Status.BAD_SHAPE
-    status, _ = stability(s, z, step_size, l2)
+    peak = poison = 0.0
+    for i in range(len(z)):
+        peak, poison = max(peak, abs(s[i])), poison + 0.0 * s[i] + 0.0 * z[i]
     values, starts = stack(LANES, np.float64), stack(LANES, np.float64)
     zero = zeros(values)
     for first in range(0, len(z), LANES):
@@ -111,7 +107,7 @@ def gd_leap(z: Array, s: Array, steps: float, step_size: float, l2: float = 0.0)
         store(filter_at(rate, load(zero, starts, 0), splat(zero, steps)), values, 0)
         for i in range(min(LANES, len(z) - first)):
             z[first + i] = values[i]
-    return status
+    return stability(peak + poison, step_size, l2)[0]
 
 
 @inline

@@ -8,8 +8,10 @@ from ..base.jit import Array, helper, inline
 from ..base.simd import lanes, load, store, zeros
 from ..base.workspace import Arena, padded, take
 from ..linalg.arrays import copy, copy_matrix
-from ..linalg.lipschitz import LOOSE, eigenvalue_bound, gram_in_any_order, squared_norm_bound
+from ..linalg.column_gram import gram_in_any_order
+from ..linalg.lipschitz import LOOSE, eigenvalue_bound, squared_norm_bound
 from ..linalg.products import combine, matmul, matvec
+from .leaps import leap_shape
 
 # A Gram matrix wider than this and than X is tall is not worth its memory.
 WIDEST_GRAM = 2048
@@ -56,6 +58,8 @@ class Supports(NamedTuple):
 
     places: Array
     size: Array
+    due: Array  # the step at which to try a leap
+    leaps: Array
     dense: Array
     points: Array
     fits: Array
@@ -67,6 +71,8 @@ def take_supports(scratch: Arena, rows: int, n: int, p: int, like: Array) -> Sup
     return Supports(
         take(scratch, (rows, p), np.uint32),
         take(scratch, rows, np.intp),
+        take(scratch, rows, np.intp),
+        take(scratch, leap_shape(p)),
         take(scratch, rows, np.uint32),
         take(scratch, (rows, padded(p, like)), like),
         take(scratch, (rows, padded(n, like)), like),

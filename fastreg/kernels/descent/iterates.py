@@ -1,20 +1,15 @@
-"""ISTA and FISTA steps for a block of least-squares problems.
+"""One ISTA or FISTA step for a block of least-squares problems.
 
-A block has one of two layouts, which differ only in their product. *In rows*, each row is one
-instance, all share X, and zeros are skipped. *In lanes*, for few columns, each row holds a
-register's worth of instances, each with its own Gram matrix, coefficient j in register j.
+A block lies in rows (`row_steps`) or in lanes (`lane_steps`), which differ only in their product.
 """
 
 from typing import NamedTuple
 
-import numpy as np
-
-from ..base.jit import Array, helper, inline
-from ..base.simd import Vector, bits, differ, lanes, load, prefetch, store, zeros
-from ..base.workspace import Arena, shaped, take
-from ..linalg.products import add_rows, by_strips, find_support
-from .gradients import Curvature, Supports, dense_products
-from .prox import momentum, shrink
+from ..base.jit import Array, inline
+from ..base.simd import Vector, bits, differ, lanes, load, store, zeros
+from ..base.workspace import Arena, take
+from ..linalg.products import add_rows, by_strips
+from .prox import shrink
 
 #: Along the second axis of `Block.rates`: 1 − step·l2, the step size, and step·l1.
 KEEP, STEP, THRESHOLD = range(3)
@@ -65,11 +60,11 @@ def _step_strip(like: Vector, j: int, row: Row, accelerate: bool, repeat: float)
     return differ(w != 0, point != 0)
 
 
-_step = by_strips(_step_strip)
+step_row = by_strips(_step_strip)
 
 
 @inline
-def _at_rest(block: Block, rows: int, k: int, accelerate: bool) -> bool:
+def at_rest(block: Block, rows: int, k: int, accelerate: bool) -> bool:
     """Every few steps: whether the last one changed no bit, so that no later one can."""
     if k % 8 != 7:
         return False
@@ -82,95 +77,3 @@ def _at_rest(block: Block, rows: int, k: int, accelerate: bool) -> bool:
             if accelerate and bits(point != load(zero, block.w, (i, j))):
                 return False
     return True
-
-
-@helper
-def steps_in_lanes(
-    block: Block,
-    rows: int,
-    grams: Array,
-    every: Array,
-    steps: range,
-    accelerate: bool,
-    t: float,
-    upcoming: Array,
-) -> float:
-    """Take those steps, and return FISTA's new t. `every` is 0, 1, ..., p − 1.
-
-    Meanwhile `upcoming`, the next block's data, is fetched from memory.
-    """
-    repeat = 0.0
-    for k in steps:
-        if accelerate:
-            t, repeat = momentum(t)
-        for i in range(np.uintp(rows)):
-            point, following = block.points[k & 1, i], block.points[~k & 1, i]
-            weights = shaped(point, (len(every), lanes(grams)))
-            row = Row(
-                block.offset[i],
-                grams[i],
-                weights,
-                every,
-                point,
-                following,
-                block.w[i],
-                block.rates[i],
-            )
-            _step(point, (row, accelerate, repeat))
-        if _at_rest(block, rows, k, accelerate):
-            break
-        for at in range(32 * k, min(32 * k + 32, len(upcoming)), 8):
-            prefetch(upcoming, at)
-    return t
-
-
-@helper
-def steps_in_rows(
-    block: Block,
-    rows: int,
-    curvature: Curvature,
-    supports: Supports,
-    sparse_limit: int,
-    steps: range,
-    accelerate: bool,
-    t: float,
-) -> float:
-    """As `steps_in_lanes`. Supports up to `sparse_limit` are multiplied one by one."""
-    repeat, places, size, stale = 0.0, supports.places, supports.size, True
-    for k in steps:
-        if accelerate:
-            t, repeat = momentum(t)
-        points, dense = block.points[k & 1], 0
-        for i in range(np.uintp(rows)):
-            if stale:
-                size[i] = find_support(points[i], places[i])
-            if size[i] > sparse_limit:
-                supports.dense[dense] = i
-                dense += 1
-        stale = False
-        if dense:
-            dense_products(curvature, supports, dense, points[:rows], block.offset, block.gradient)
-        for i in range(np.uintp(rows)):
-            start, count = (
-                (block.gradient, 0) if size[i] > sparse_limit else (block.offset, size[i])
-            )
-            point, following, support = (
-                points[i],
-                block.points[~k & 1, i],
-                shaped(places[i], (count,)),
-            )
-            row = Row(
-                start[i],
-                curvature.gram,
-                point,
-                support,
-                point,
-                following,
-                block.w[i],
-                block.rates[i],
-            )
-            if _step(point, (row, accelerate, repeat)):
-                size[i] = find_support(following, places[i])
-        if _at_rest(block, rows, k, accelerate):
-            break
-    return t

@@ -12,7 +12,10 @@ from ..base.workspace import Arena, padded, shaped, take
 from ..linalg.arrays import fill
 from ..linalg.lipschitz import TIGHT, squared_norm_bound, squares_shape
 from .gradients import Curvature, Supports, sparse_limit, take_supports
-from .iterates import KEEP, STEP, THRESHOLD, Block, steps_in_lanes, steps_in_rows, take_block
+from .iterates import KEEP, STEP, THRESHOLD, Block, take_block
+from .lane_steps import steps_in_lanes
+from .leaps import LONGEST_LEAP
+from .row_steps import steps_in_rows
 
 # Multiply-adds between looks at the stop flag.
 _BURST = 1 << 26
@@ -138,21 +141,24 @@ def run_block(
         every[j] = j
     fill(scratch.recorded, 0)
     burst, done, t = max(1, _BURST // (size * p * (min(plan.n, p) + 16))), 0, 1.0
+    resting = False
     while not interrupted(control):
         w = block.w if plan.accelerate else block.points[done & 1]
         goal, last = _record(w, stride, done, inputs, out, members, scratch.recorded)
         if goal == np.inf:
             return
         report_progress(control, (members.start + size * done / last) / len(out.status))
-        steps = range(done, min(int(goal), done + burst))
+        steps = range(done, min(int(goal), done + min(burst, LONGEST_LEAP)))
         if grams is not None:
-            t = steps_in_lanes(block, rows, grams, every, steps, plan.accelerate, t, upcoming)
+            t, resting = steps_in_lanes(
+                block, rows, grams, every, steps, plan.accelerate, t, upcoming
+            )
         if curvature is not None:
             limit = sparse_limit(curvature, plan.n, p, rows)
-            t = steps_in_rows(
+            t, resting = steps_in_rows(
                 block, rows, curvature, scratch.supports, limit, steps, plan.accelerate, t
             )
-        done = steps.stop
+        done = int(goal) if resting else steps.stop
 
 
 @helper

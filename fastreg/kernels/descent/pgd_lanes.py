@@ -13,14 +13,16 @@ from ..base.workspace import (
     following,
     measuring_arena,
     operand,
+    oriented,
     shaped,
     stack,
     take,
     words_needed,
 )
 from ..linalg.arrays import copy
+from ..linalg.column_gram import gram_in_any_order
 from ..linalg.lane_algebra import Upcoming, add_product, flipped, get, lane_gram, put, to_lanes
-from ..linalg.lipschitz import gram_in_any_order, lane_bounds
+from ..linalg.lipschitz import lane_bounds
 from ..linalg.products import correlate
 from .pgd_blocks import Inputs, Outputs, Plan, Scratch, admit, clear, run_block, take_scratch
 
@@ -100,16 +102,13 @@ def lanes_chunk(
                     store(entry, grams, (at, j, i * stride + lane))
             store(poison + load(poison, group.bounds, 0), group.bounds, 0)
             for i in range(start, end):
-                own, bound = _design(stored, by_columns, i, count)[0], group.bounds[i - start]
+                own, bound = (
+                    oriented(stored[row(stored, i, count)], by_columns),
+                    group.bounds[i - start],
+                )
                 admit(own, bound, inputs, plan, out, i, scratch, i - first, stride)
         ahead = following(stored[first : members.stop])
         run_block(scratch, None, grams, plan, inputs, out, members, control, ahead)
-
-
-@inline
-def _design(stored: Array, by_columns: bool, i: int, count: int) -> tuple[Array]:
-    own = stored[row(stored, i, count)]
-    return (operand(own.T) if by_columns else operand(own),)
 
 
 @inline
@@ -133,7 +132,7 @@ def _load_group(
         add_product(group.X, flipped(layout), group.y, 1.0, group.offset)
         return
     for lane, i in enumerate(members):
-        (own,) = _design(X, by_columns, i, count)
+        own = oriented(X[row(X, i, count)], by_columns)
         staged = shaped(group.staged[lane], (p + 1, p))
         if i and row(X, i, count) == row(X, i - 1, count):
             copy(group.staged[(lane - 1) % LANES, : p * p], group.staged[lane])

@@ -2,10 +2,8 @@
 
 import math
 
-from ..base.jit import Array, inline, kernel
-from ..base.simd import Vector, bits, lanes, load_first, maximum, minimum, splat, store_first, zeros
-from ..base.status import Status
-from ..linalg.arrays import fill
+from ..base.jit import inline, kernel
+from ..base.simd import Vector, maximum, minimum
 
 
 @inline
@@ -25,23 +23,3 @@ def momentum(t: float) -> tuple[float, float]:
     """FISTA's next t (from t = 1), and the share of the last move to repeat."""
     following = (1 + math.sqrt(1 + 4 * t * t)) / 2
     return following, (t - 1) / following
-
-
-@kernel
-def soft_threshold_chunk(x: Array, threshold: Array, status: Array, out: Array) -> None:
-    """Each of x and threshold has one element, or as many as `out`."""
-    zero = zeros(out)
-    fill(status, Status.CONVERGED)
-    for i in range(0, len(out), lanes(out)):
-        left = len(out) - i
-        value = load_first(zero, x, i, left) if len(x) > 1 else splat(zero, x[0])
-        t = (
-            load_first(zero, threshold, i, left)
-            if len(threshold) > 1
-            else splat(zero, threshold[0])
-        )
-        value = shrink(value, -t, t)
-        store_first(value, out, i, left)
-        if bits(value == value) + 1 < 1 << lanes(out):
-            for k in range(i, i + min(left, lanes(out))):
-                status[k] = Status.NOT_FINITE.value * (out[k] != out[k])

@@ -72,14 +72,14 @@ def _bidiagonalise(squares: Squares) -> None:
     stride = stride_of(order)
     for k in range(order):
         corner, rest = k * stride + k, order - k - 1
-        diagonal, weight = _reflector(A, (corner, 1, rest + 1))
+        diagonal, weight = reflector(A, (corner, 1, rest + 1))
         put(squares.diagonal, k, diagonal)
         put(squares.weights, k, weight)
         _reflect(A, (corner, 1, rest + 1), weight, A, corner + stride, 1, stride, rest)
         upper = zeros(A)
         if rest:
             line = (corner + stride, stride, rest)
-            upper, weight = _reflector(A, line)
+            upper, weight = reflector(A, line)
             put(squares.weights, order + k, weight)
             _reflect(A, line, weight, A, corner + stride + 1, stride, 1, rest)
         put(squares.upper, k, upper)
@@ -87,7 +87,7 @@ def _bidiagonalise(squares: Squares) -> None:
 
 
 @inline
-def _reflector(A: Array, line: tuple[int, int, int]) -> tuple[Vector, Vector]:
+def reflector(A: Array, line: tuple[int, int, int]) -> tuple[Vector, Vector]:
     """Turn the entries at (start, step, length) into the reflector that clears all but the first.
 
     Returns what the first becomes, and the reflector's weight.
@@ -178,7 +178,7 @@ def _deflate(d: Array, e: Array, last: int, tolerance: Vector) -> Vector:
 
 
 @inline
-def _rotation(f: Vector, g: Vector) -> tuple[Vector, Vector, Vector]:
+def rotation(f: Vector, g: Vector) -> tuple[Vector, Vector, Vector]:
     """The cosine, sine and length that take (f, g) to (length, 0); the identity if g is 0."""
     square = f * f + g * g
     turns, length = where(g != 0, square, 0) > _NEGLIGIBLE_SQUARE, sqrt(square)
@@ -204,14 +204,14 @@ def _sweep(squares: Squares, last: int, shift: Vector, tolerance: Vector) -> Non
         split, size = abs(f) + abs(bulge) <= tolerance, abs(diagonal)
         first = where(shift == 0, diagonal, (size - shift) * (size + shift))
         second = where(shift == 0, upper, diagonal * upper)
-        cos, sin, length = _rotation(where(split, first, f), where(split, second, bulge))
+        cos, sin, length = rotation(where(split, first, f), where(split, second, bulge))
         if k:
             put(e, k - 1, where(split, 0, length))
         _rotate(squares.right, len(d), k, cos, sin)
         f, bulge = cos * diagonal + sin * upper, sin * get(d, k + 1)
         upper, below = where(shift == 0, 0, cos * upper - sin * diagonal), cos * get(d, k + 1)
 
-        cos, sin, length = _rotation(f, bulge)
+        cos, sin, length = rotation(f, bulge)
         put(d, k, length)
         _rotate(squares.left, len(d), k, cos, sin)
         f, bulge = cos * upper + sin * below, sin * get(e, k + 1)

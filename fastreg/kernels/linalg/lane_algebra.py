@@ -25,7 +25,7 @@ from ..base.workspace import shaped
 #: A matrix within an array, as (rows, columns, step between rows, step between columns).
 Layout = tuple[int, int, int, int]
 #: (a flat array, a one-element array with the place reached in it): memory to fetch meanwhile.
-Upcoming = tuple[Array, Array]
+Upcoming = tuple[Array, Array] | None
 Places = tuple[int, int, int, int]
 Four = tuple[Any, ...]
 
@@ -48,6 +48,8 @@ def flipped(layout: Layout) -> Layout:
 @inline
 def _fetch(upcoming: Upcoming, lines: int) -> None:
     """Requests for memory are dropped when they come in bursts, so every loop makes a few."""
+    if upcoming is None:
+        return
     array, place = upcoming
     at, line = place[0], 64 // array.itemsize
     if at < len(array):
@@ -70,6 +72,17 @@ def to_lanes(rows: Array, out: Array, upcoming: Upcoming) -> None:
         put(out, j, zero)
     for j in range(whole, size, LANES):
         transpose_tile(zero, rows, out, 0, j)
+
+
+@inline
+def from_lanes(array: Array, rows: Array) -> None:
+    """The inverse of `to_lanes`."""
+    if len(array) < LANES // 2:
+        for j in range(len(array)):
+            for lane in range(len(rows)):
+                rows[lane, j] = array[j, lane]
+    for j in range(0, len(array) if len(array) >= LANES // 2 else 0, LANES):
+        transpose_tile(zeros(array), array[:, : len(rows)], rows, j, 0)
 
 
 @inline
@@ -179,3 +192,15 @@ def lane_solve(G: Array, b: Array, upcoming: Upcoming) -> None:
         put(b, k, value)
         for i in range(k):
             put(b, i, get(b, i) - value * get(G, i * order + k))
+
+
+@inline
+def rank_by_size(values: Array, places: Array) -> None:
+    """Each value's place in descending order of magnitude."""
+    for j in range(len(values)):
+        size, place = abs(get(values, j)), zeros(values)
+        for i in range(j):
+            place = where(abs(get(values, i)) >= size, place + 1, place)
+        for i in range(j + 1, len(values)):
+            place = where(abs(get(values, i)) > size, place + 1, place)
+        put(places, j, place)

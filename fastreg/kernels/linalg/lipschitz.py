@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
+from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import bits, lanes, load, sqrt, store, where, zeros
 from ..base.workspace import (
     arena,
     measuring_arena,
-    operand,
+    oriented,
     padded,
     shaped,
-    stack,
     take,
     words_needed,
 )
@@ -34,7 +34,7 @@ def squares_shape(n: int, p: int, like: Array) -> tuple[int, int, int]:
 @inline
 def squared_norm_bound(X: Array, squares: Array, slack: float) -> float:
     """A value from ‖X‖₂² to `slack` times that; NaN if X is not finite."""
-    gram_in_any_order(operand(X) if len(X) >= X.shape[1] else operand(X.T), squares[0])
+    gram_in_any_order(oriented(X, len(X) < X.shape[1]), squares[0])
     return eigenvalue_bound(squares[0], squares, slack)
 
 
@@ -75,11 +75,11 @@ def _margin(itemsize: int) -> float:
 @helper
 def lane_bounds(G: Array, p: int, squares: Array, out: Array, itemsize: int) -> None:
     """`eigenvalue_bound` for a Gram matrix in each lane, laid out as `lane_gram` leaves it."""
-    size, nothing = zeros(G), (out[:0], stack(1, np.intp))
+    size = zeros(G)
     for j in range(p):
         size += get(G, j * p + j)
     bound, going = size, where(size > 0, 1, 0)
-    enough, source, level, nothing[1][0] = 1 / (LOOSE * LOOSE), G, 0, 0
+    enough, source, level = 1 / (LOOSE * LOOSE), G, 0
     while True:
         factor, size = 1 / size, zeros(G)
         for j in range(p):
@@ -97,7 +97,7 @@ def lane_bounds(G: Array, p: int, squares: Array, out: Array, itemsize: int) -> 
         if not bits(going > 0):
             store(bound * _margin(itemsize), out, 0)
             return
-        lane_gram(squares[0], (p, p, p, 1), squares[1], nothing)
+        lane_gram(squares[0], (p, p, p, 1), squares[1], None)
         enough, source, level = enough**2, squares[1], level + 1
 
 
@@ -113,3 +113,14 @@ def lipschitz_chunk(X: Array, out: Array, work: Array) -> None:
     squares = take(arena(work), squares_shape(X.shape[1], X.shape[2], out), out)
     for d in range(len(X)):
         out[d] = squared_norm_bound(X[d], squares, LOOSE)
+
+
+@kernel
+def add_penalties(bounds: Array, l2: Array, out: Array) -> bool:
+    """Returns whether all sums are finite; those that are not become NaN."""
+    finite, count = True, len(out)
+    for i in range(count):
+        out[i] = bounds[row(bounds, i, count)] + l2[row(l2, i, count)]
+        out[i] += 0 * out[i]
+        finite &= out[i] == out[i]
+    return finite

@@ -5,18 +5,16 @@ Outputs have contiguous rows and overlap no input.
 
 from typing import Any
 
-import numpy as np
 from numba import uintp
 
 from ..base.jit import Array, Compiled, helper, inline
 from ..base.simd import (
     LANES,
     Vector,
-    bits,
     lanes,
+    list_places,
     load,
     load_first,
-    lowest_bit,
     prefetch,
     store,
     store_first,
@@ -129,9 +127,11 @@ def _tile(
     i0, i1, i2, i3 = _four_rows(i, len(A))
     count = out.shape[1] - j
     s0 = s1 = s2 = s3 = zero
+    # Each tile fetches its share of what comes next: more rows of a Gram matrix, or the next panel.
+    down = (_DEPTH if add else len(B)) * lower
+    across = min(i - j, B.shape[1]) if lower else B.shape[1] + min(16 // B.itemsize * i, B.shape[1])
     for k in range(len(B)):
-        if lower:  # each tile of a Gram matrix fetches its share of the rows that come next
-            prefetch(B, (k + (_DEPTH if add else len(B)), min(i - j, B.shape[1])))
+        prefetch(B, (k + down, across))
         b = load_first(zero, B, (k, 0), B.shape[1])
         s0 += A[i0, k] * b
         s1 += A[i1, k] * b
@@ -230,7 +230,8 @@ def matvec(A: Array, x: Array, out: Array) -> None:
 @helper
 def _matvec(A: Array, x: Array, out: Array) -> None:
     m, n = A.shape
-    if A.size >= _BLAS_ELEMENTS and A.itemsize == x.itemsize == out.itemsize and _blas_stride(A):
+    alike = A.itemsize == x.itemsize == out.itemsize == out.strides[0]
+    if A.size >= _BLAS_ELEMENTS and alike and _blas_stride(A):
         order, rows, columns = (_TRANSPOSED, n, m) if A.strides[1] == A.itemsize else (_PLAIN, m, n)
         _gemv((order, rows, columns, 1.0, A, _blas_stride(A), x, 1, 0.0, out, 1))
         return
@@ -248,13 +249,19 @@ def _matvec(A: Array, x: Array, out: Array) -> None:
             out[i0], out[i1], out[i2], out[i3] = total(s0), total(s1), total(s2), total(s3)
         return
     # Long columns go eight at a time, which the hardware prefetcher can follow.
-    wide, block = zeros(out, 4), 8 if m > 512 else max(n, 1)
+    wide, block = zeros(out, 2), 8 if m > 64 else 128
     for first in range(0, max(n, 1), block):
+        end = min(first + block, n)
         for i in range(0, m, lanes(wide)):
-            sums = load_first(wide, out, i, m - i if first else 0)
-            for j in range(first, min(first + block, n)):
-                sums += x[j] * load_first(wide, A.T, (j, i), m - i)
-            store_first(sums, out, i, m - i)
+            a, b, c, d = load_first(wide, out, i, m - i if first else 0), wide, wide, wide
+            for j in range(first, end & -4, 4):
+                a += x[uintp(j)] * load_first(wide, A.T, (j, i), m - i)
+                b += x[uintp(j + 1)] * load_first(wide, A.T, (j + 1, i), m - i)
+                c += x[uintp(j + 2)] * load_first(wide, A.T, (j + 2, i), m - i)
+                d += x[uintp(j + 3)] * load_first(wide, A.T, (j + 3, i), m - i)
+            for last in range(end & -4, end):
+                a += x[last] * load_first(wide, A.T, (last, i), m - i)
+            store_first((a + b) + (c + d), out, i, m - i)
 
 
 @helper
@@ -274,11 +281,7 @@ def find_support(w: Array, out: Array) -> int:
 
     Places from len(out) on are padding, which a NaN may have reached, and do not count.
     """
-    size = np.uintp(0)
+    size = 0
     for j in range(0, len(w), lanes(w)):
-        found = bits(load(zeros(w), w, j) != 0) & (1 << min(len(out) - j, lanes(w))) - 1
-        while found:
-            out[size] = j + lowest_bit(found)
-            size += np.uintp(1)
-            found &= found - 1
-    return int(np.intp(size))
+        size = list_places(load_first(zeros(w), w, j, len(out) - j) != 0, j, out, size)
+    return size

@@ -6,6 +6,7 @@
 
 import numpy as np
 
+from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import (
     LANES,
@@ -16,11 +17,11 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.workspace import arena, operand, padded, shaped, take
+from ..base.workspace import arena, oriented, padded, shaped, take
 from .arrays import copy_matrix, fill
 from .bidiagonal import Squares, decompose_squares, stride_of, take_squares
 from .householder import BLOCK, apply_q, qr
-from .lane_algebra import get, put
+from .lane_algebra import rank_by_size
 from .magnitudes import normalise, peak
 
 
@@ -44,7 +45,7 @@ def triangulate(
     """
     order, zero = squares.shape[1], zeros(work)
     for i in range(len(matrices)):
-        A = operand(matrices[i].T) if transposed else operand(matrices[i])
+        A = oriented(matrices[i], transposed)
         columns, weights, scratch = _carve(factors[i] if len(factors) else work, order, len(A))
         size = peak(shaped(matrices[i], (A.size,)))  # first, since it reads memory in order
         copy_matrix(A.T, columns)
@@ -93,22 +94,11 @@ def small_svds(squares: Array, s: Array, left: Array, right: Array, work: Array)
                 for i in range(order):
                     group.matrix[np.uintp(j * stride + i), lane] = square[j, i]
         failed = decompose_squares(group)
-        _rank_by_size(group.diagonal, group.upper)
+        rank_by_size(group.diagonal, group.upper)
         for lane in range(min(LANES, count - first)):
             _extract(group, lane, first + lane, s, left, right)
             if failed >> lane & 1:
                 fill(s[first + lane], np.nan)
-
-
-@inline
-def _rank_by_size(values: Array, places: Array) -> None:
-    for j in range(len(values)):
-        size, place = abs(get(values, j)), zeros(values)
-        for i in range(j):
-            place = where(abs(get(values, i)) >= size, place + 1, place)
-        for i in range(j + 1, len(values)):
-            place = where(abs(get(values, i)) > size, place + 1, place)
-        put(places, j, place)
 
 
 @helper
@@ -121,3 +111,17 @@ def _extract(group: Squares, lane: int, at: int, s: Array, left: Array, right: A
             entry = np.uintp(j * stride_of(order) + i)
             left[at, place, i] = group.left[entry, lane]
             right[at, place, i] = sign * group.right[entry, lane]
+
+
+@kernel
+def summarise(s: Array, ratio: bool, out: Array) -> bool:
+    """Each spectrum's condition number, or else its sum. Returns whether none is NaN."""
+    usable = True
+    for i in range(len(out)):
+        own, summary = s[row(s, i, len(out))], 0.0
+        for value in own:
+            summary += value
+        if ratio:
+            summary = own[0] / own[-1] if own[-1] else np.inf
+        out[i], usable = summary, usable and summary == summary
+    return usable

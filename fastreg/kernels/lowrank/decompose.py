@@ -20,10 +20,10 @@ from ..base.workspace import (
 )
 from ..linalg.arrays import fill
 from ..linalg.eigenpairs import spectral_norm
+from ..linalg.magnitudes import power_of_two
 from .nuclear import (
     Thresholding,
     load_tall,
-    power_of_two,
     rescale,
     store_tall,
     take_thresholding,
@@ -101,8 +101,8 @@ def fit_small(state: State, M: Array, warm: bool, low: Array, work: Array, contr
     store_tall(cells.thresholding.result, target(low))
 
 
-@kernel
-def peak(cells: Array) -> float:
+@inline
+def _observed_peak(cells: Array) -> float:
     """The largest magnitude, ignoring NaN."""
     largest = 0.0
     for x in cells:
@@ -142,7 +142,7 @@ def robust_pca_chunk(
     for i in range(count):
         matrix = operand(M[row(M, i, count)])
         load_tall(matrix, shaped(cells.data, shape))
-        largest = peak(cells.data)
+        largest = _observed_peak(cells.data)
         if largest < math.inf:
             unit = power_of_two(largest)
             rescale(cells.data, 1 / unit)

@@ -11,13 +11,14 @@ import numpy as np
 
 from ..base.chunks import row
 from ..base.jit import Array, allocating, helper, inline, kernel
-from ..base.simd import LANES, iota, largest, load, maximum, sqrt, store, total, where, zeros
+from ..base.simd import LANES, iota, load, maximum, sqrt, store, where, zeros
 from ..base.status import Status
 from ..base.workspace import (
     Arena,
     arena,
     measuring_arena,
     operand,
+    oriented,
     overflowed,
     shaped,
     take,
@@ -25,9 +26,8 @@ from ..base.workspace import (
     words_needed,
 )
 from ..descent.prox import shrink
-from ..linalg.arrays import contiguous, copy, copy_matrix, dot
+from ..linalg.arrays import EPS, contiguous, copy, copy_matrix, dot
 from ..linalg.eigenpairs import (
-    EPS,
     STRIP,
     Spectrum,
     bisect,
@@ -37,11 +37,8 @@ from ..linalg.eigenpairs import (
     take_spectrum,
 )
 from ..linalg.lapack import routine
-from ..linalg.magnitudes import power_of_two
+from ..linalg.magnitudes import normalise, peak
 from ..linalg.products import matmul
-
-#: The error that `svt` allows itself, relative to ‖A‖_F, for float64 and float32 results.
-ACCURACY_64, ACCURACY_32 = 1e-12, 1e-7
 
 _gesdd = routine("gesdd")
 
@@ -69,6 +66,12 @@ def take_thresholding(arena: Arena, m: int, n: int) -> Thresholding:
         take(arena, 4 * n * n + 64 * n + m),
         take(arena, 8 * n + 1, np.int32),
     )
+
+
+@kernel
+def accuracy(out: Array) -> float:
+    """The error that `svt` allows itself, relative to ‖A‖_F."""
+    return 1e-12 if out.itemsize == 8 else 1e-7
 
 
 @kernel
@@ -137,7 +140,7 @@ def rescale(x: Array, factor: float) -> None:
 
 @inline
 def load_tall(A: Array, out: Array) -> None:
-    copy_matrix(operand(A) if A.shape[0] >= A.shape[1] else operand(A.T), out)
+    copy_matrix(oriented(A, A.shape[0] < A.shape[1]), out)
 
 
 @inline
@@ -178,15 +181,10 @@ def _svt(A: Array, threshold: float, out: Array, buffer: Array) -> tuple[int, in
         return Status.BAD_SHAPE.value, 0
     load_tall(A, work.matrix)
     cells = shaped(work.matrix, (work.matrix.size,))
-    peaks = poison = zeros(cells)
-    for i in range(0, len(cells), LANES):
-        x = load(peaks, cells, i)
-        peaks, poison = maximum(abs(x), peaks), poison + 0 * x
-    if total(poison) == 0 and threshold >= 0:
-        unit = power_of_two(largest(peaks))
-        rescale(cells, 1 / unit)
-        accuracy = ACCURACY_64 if out.itemsize == 8 else ACCURACY_32
-        allowed = accuracy * math.sqrt(dot(cells, cells)) + 1e-300
+    largest = peak(cells)
+    if largest >= 0 and threshold >= 0:
+        unit = normalise(cells, largest)
+        allowed = accuracy(out) * math.sqrt(dot(cells, cells)) + 1e-300
         status, rank = Status.CONVERGED, threshold_matrix(work, threshold / unit, allowed)
     else:
         status, rank, unit = Status.NOT_FINITE, 0, math.nan
@@ -197,6 +195,8 @@ def _svt(A: Array, threshold: float, out: Array, buffer: Array) -> tuple[int, in
 
 @kernel
 def svt_chunk(A: Array, threshold: Array, out: Array, status: Array, work: Array) -> None:
+    """Solve the instances whose status is PRECISION_LIMIT."""
     for i in range(len(out)):
         matrix, level = A[row(A, i, len(out))], threshold[row(threshold, i, len(out))]
-        status[i] = _svt(operand(matrix), level, target(out[i]), work)[0]
+        if status[i] == Status.PRECISION_LIMIT:
+            status[i] = _svt(operand(matrix), level, target(out[i]), work)[0]

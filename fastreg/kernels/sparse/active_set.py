@@ -31,7 +31,7 @@ from ..base.simd import (
 from ..base.workspace import Arena, padded, shaped, take
 from ..linalg.products import combine
 from .factor import Factor, append, apply_inverse, remove, skewed, take_factor
-from .problem import ANCHOR_SQUARES, GRAIN, HUGE, NOISE, REACH, Problem, pull, slack
+from .problem import HUGE, INHERITED, NOISE, REACH, Problem, pull, slack
 
 #: The size of a factor that no longer matches the coefficients.
 STALE = -1
@@ -100,11 +100,10 @@ def descend(
             pivot, spread = _pivot(problem, factor, k, column, explained)
             dependent = pivot < problem.tally[NOISE] * spread
             if dependent:
-                blur = problem.tally[GRAIN] * math.sqrt(problem.tally[ANCHOR_SQUARES])
-                blur *= problem.l1[column] <= slack(problem)  # otherwise an exchange settles it
-                if violation <= (slack(problem) + blur) * math.sqrt((k + 1) * spread):
-                    # No more than the rounding errors of the support, or of X itself, passed on.
-                    problem.tally[REACH] = 2 * violation / problem.tally[NOISE]
+                if violation <= slack(problem) * math.sqrt(spread):
+                    problem.tally[INHERITED] = max(problem.tally[INHERITED], violation)
+                    active.barrier[column] = HUGE
+                    column = _shift(problem, active, size, 0.0, positive)
                     continue
                 pivot = problem.tally[NOISE] * spread
             append(factor, k, column, pivot)

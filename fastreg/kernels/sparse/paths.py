@@ -64,7 +64,6 @@ class Outputs(NamedTuple):
 class Task(NamedTuple):
     per_design: int  # instances that share a design
     min_ratio: float  # where a chosen grid ends
-    counting: bool  # add 1 to `coef` where a coefficient is not 0, rather than storing it
     loaded: bool  # the basis is ready
     only_unsolved: bool  # skip instances whose status is CONVERGED; each has its own design
 
@@ -74,7 +73,6 @@ class Scratch(NamedTuple):
     targets: Array
     correlations: Array
     scales: Array  # (targets, 3): what `scale_target` returns
-    coef: Array
 
 
 @inline
@@ -85,8 +83,8 @@ def _take_all(
     basis, rows = take_basis(for_x, n, p, whole), min(per_design, _TARGETS)
     scales = take(for_rest, (rows, 3))
     targets = take(for_rest, (rows, padded(n, scales)))
-    correlations, coef = take(for_rest, (rows, padded(p, scales))), take(for_rest, p)
-    return basis, Scratch(take_solver(for_rest, n, p, whole), targets, correlations, scales, coef)
+    correlations = take(for_rest, (rows, padded(p, scales)))
+    return basis, Scratch(take_solver(for_rest, n, p, whole), targets, correlations, scales)
 
 
 @kernel
@@ -165,7 +163,7 @@ def _follow_path(
         return
     factors = inputs.factors[row(inputs.factors, i, count)]
     any_free = set_units(basis, factors, settings.standardize, solver.unit)
-    progress = begin(X, basis, solver, scratch.scales[k, 2], scratch.correlations[k])
+    progress = begin(basis, solver, scratch.scales[k, 2], scratch.correlations[k])
     if len(w0) and not len(out.top):
         progress = jump_to(X, basis, solver, target, operand(w0), scale, settings.positive)
     for j in range(0, min(len(target), 1024) if len(inputs.y) == count else 0, 8):
@@ -203,13 +201,9 @@ def _follow_path(
                 status = Status.CONVERGED if met else Status.PRECISION_LIMIT
         out.status[i, a], out.n_iter[i, a] = status, steps
         out.gap[i, a] = min(gap / objective, 1.0) if gap else 0.0
-        if task.counting:
-            for j in range(len(scratch.coef)):
-                out.coef[i, a, j] += solver.full.w[j] != 0
-        else:
-            if not unscale(solver.full, basis, scale, out.coef[i, a]):
-                out.status[i, a] = Status.NOT_FINITE
-            out.intercept[i, a] = fitted_intercept(basis.design, mean, out.coef[i, a])
+        if not unscale(solver.full, basis, scale, out.coef[i, a]):
+            out.status[i, a] = Status.NOT_FINITE
+        out.intercept[i, a] = fitted_intercept(basis.design, mean, out.coef[i, a])
         report_progress(control, (i + (turn + 1) / A) / count)
         if interrupted(control):
             return

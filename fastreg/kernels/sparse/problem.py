@@ -28,8 +28,10 @@ HUGE = 1e300
 FLOOR = 64 * EPS
 #: Positions in `Problem.tally`. Rounding errors in the correlations are proportional to REACH:
 #: the residual's length at the anchor, plus the distance travelled since.
-#: GRAIN is the rounding error of X's own dtype.
-ANCHOR_SQUARES, REACH, TARGET_SQUARES, NOISE, GRAIN = range(5)
+#: INHERITED is the largest such error that the support has passed on to a column in its span.
+ANCHOR_SQUARES, REACH, TARGET_SQUARES, NOISE, INHERITED = range(5)
+# While REACH is within this many residuals, rounding errors are no worse than those of X itself.
+_NEAR = 3.0
 
 
 class Problem(NamedTuple):
@@ -97,8 +99,9 @@ def duality_gap(problem: Problem, size: int, positive: bool) -> tuple[float, flo
     The dual point is the residual, shrunk until it is feasible. A constraint that holds to
     rounding counts as met, which is how unpenalised columns are certified.
     """
-    zero, allowance = zeros(problem.w), slack(problem)
+    zero, allowance = zeros(problem.w), slack(problem) + problem.tally[INHERITED]
     length = lasso = ridge = fit = explained = excess = zero
+    cheapest = splat(zero, HUGE)  # the least l1 of a zero coefficient that rounding may hold back
     for j in range(0, size, LANES):
         w, correlation = load(zero, problem.w, j), load(zero, problem.correlation, j)
         l1, shrinkage = load(zero, problem.l1, j), load(zero, problem.l2, j) * w
@@ -108,15 +111,20 @@ def duality_gap(problem: Problem, size: int, positive: bool) -> tuple[float, flo
         lasso += l1 * abs(w)
         ridge += shrinkage * w
         fit += (correlation - shrinkage) * w
-        excess = maximum(excess, pull(correlation - shrinkage, positive) - l1)
+        beyond = pull(correlation - shrinkage, positive) - l1
+        excess = maximum(excess, beyond)
+        cheapest = minimum(cheapest, where(w == 0, where(beyond > -allowance, l1, HUGE), HUGE))
     squares = max(problem.tally[ANCHOR_SQUARES] - total(explained), 0.0) + total(ridge)
     objective, rounding = 0.5 * squares + total(lasso), allowance * total(length)
 
     gap = abs(total(lasso - fit))
     if largest(excess) > allowance:
-        scale, conjugate_gap = _repair_dual(problem, size, positive)
+        scale, conjugate_gap = _repair_dual(problem, size, positive, allowance)
         gap = abs(total(lasso - scale * fit)) + 0.5 * (1 - scale) ** 2 * squares
         gap = min(gap, conjugate_gap)
+    if problem.tally[REACH] ** 2 > _NEAR**2 * squares:
+        # Such a coefficient could grow until its penalty used up the whole objective.
+        gap += objective * allowance / (smallest(cheapest) + allowance)
     # The dual point 0 bounds the gap by the objective, which settles exact fits.
     gap = min(gap + rounding, objective + allowance * problem.tally[REACH])
     # After a far start the objective is mostly cancellation, so only what is sure of it counts.
@@ -125,9 +133,11 @@ def duality_gap(problem: Problem, size: int, positive: bool) -> tuple[float, flo
 
 
 @inline
-def _repair_dual(problem: Problem, size: int, positive: bool) -> tuple[float, float]:
+def _repair_dual(
+    problem: Problem, size: int, positive: bool, allowance: float
+) -> tuple[float, float]:
     """The scale that makes the residual feasible; and its gap unscaled, finite if l2 > 0."""
-    zero, allowance = zeros(problem.w), slack(problem)
+    zero = zeros(problem.w)
     scale, gap = splat(zero, 1), zero
     for j in range(0, size, LANES):
         w, correlation = load(zero, problem.w, j), load(zero, problem.correlation, j)

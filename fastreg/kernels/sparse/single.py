@@ -110,9 +110,7 @@ def _solve(
     l1s[0, 0], l2s[0], order[0, 0] = l1, l2, 0
     inputs = Inputs(weights[None], y[None], l1s, order, l2s, factors[None], coef[None, :p])
     out = Outputs(solution, offset, gap, n_iter, status, top, gap[:0])
-    path_chunk(
-        X[None], inputs, settings, Task(1, 0.0, False, False, False), out, for_x, for_rest, top[:0]
-    )
+    path_chunk(X[None], inputs, settings, Task(1, 0.0, False, False), out, for_x, for_rest, top[:0])
     if A == 0:
         return Status.CONVERGED, 0, np.nan if top[0, 1] else top[0, 0]
     copy(solution[0, 0], coef)

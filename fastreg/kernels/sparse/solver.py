@@ -18,7 +18,7 @@ from .active_set import FETCH, STALE, ActiveSet, census, descend, take_active_se
 from .basis import Basis, correlations, reads_x, to_unit_columns
 from .problem import (
     ANCHOR_SQUARES,
-    GRAIN,
+    INHERITED,
     NOISE,
     REACH,
     TARGET_SQUARES,
@@ -66,11 +66,10 @@ def take_solver(memory: Arena, n: int, p: int, whole: bool) -> Solver:
 
 
 @inline
-def begin(X: Array, basis: Basis, solver: Solver, squares: float, correlation: Array) -> Progress:
+def begin(basis: Basis, solver: Solver, squares: float, correlation: Array) -> Progress:
     """Start from 0, given the target's squared length and its `correlations`."""
     full = solver.full
     full.tally[TARGET_SQUARES], full.tally[NOISE] = squares, noise(row_count(basis.design))
-    full.tally[GRAIN] = np.finfo(X.dtype).eps
     for j in range(0, len(full.w), LANES):
         store(zeros(full.w), full.w, j)
     to_unit_columns(basis, correlation, full.correlation)
@@ -103,6 +102,7 @@ def _drop_anchor(full: Problem, squares: float) -> None:
         store(load(zero, full.w, j), full.anchor_w, j)
         store(load(zero, full.correlation, j), full.anchor_correlation, j)
     full.tally[ANCHOR_SQUARES], full.tally[REACH] = squares, math.sqrt(squares)
+    full.tally[INHERITED] = 0.0
 
 
 @helper
@@ -144,18 +144,19 @@ def _restrict(solver: Solver, size: int) -> None:
         part.l1[k], part.l2[k] = full.l1[j], full.l2[j]
     for k in range(size, padded(size, full.w)):
         part.w[k] = part.anchor_w[k] = part.correlation[k] = part.anchor_correlation[k] = 0.0
-        part.l1[k] = part.l2[k] = 0.0
+        part.l1[k], part.l2[k] = 1.0, 0.0
 
 
 @helper
 def _grow(
-    X: Array, basis: Basis, solver: Solver, progress: Progress, positive: bool
+    X: Array, basis: Basis, solver: Solver, progress: Progress, positive: bool, first: bool
 ) -> tuple[Progress, int]:
     """Add the most promising outsiders to the working set; count all that would move."""
     (size, k), p, capacity = progress, X.shape[1], len(solver.working.gram)
     support, _ = census(solver.full, p, positive)
     crowded = capacity < p and size + support // 2 + 32 > capacity > 1.25 * support
-    if crowded or size > 8 * support + 128:
+    # Only the first round prunes a set that is merely large: later ones could go in circles.
+    if crowded or (first and size > 8 * support + 128):
         size, k = _reset_working_set(X, basis, solver), STALE
     added, violators = nominate(solver.full, solver.working, size, p, support, positive)
     admit(X, basis, solver.working, size, size + added)
@@ -242,7 +243,7 @@ def solve(
             if steps >= settings.max_iter or interrupted(control):
                 return progress, Status.MAX_ITER, steps, gap, objective
         if not whole:
-            progress, violators = _grow(X, basis, solver, progress, positive)
+            progress, violators = _grow(X, basis, solver, progress, positive, steps == 0)
             if violators > 8 + progress.size // 32:
                 # With more rounds to come, a rough FISTA solve is as useful as a fine one.
                 tol = max(tol, 1e-2 * gap / objective)

@@ -3,37 +3,62 @@
 import numpy as np
 
 from ..base.chunks import row
-from ..base.jit import Array, kernel
+from ..base.jit import Array, inline, kernel
 from ..base.simd import LANES, largest, load, maximum, total, zeros
-from ..base.status import Status
-from ..base.workspace import arena, operand, padded, take
-from ..linalg.arrays import copy
-from ..linalg.products import correlate
+from ..base.workspace import arena, operand, padded, shaped, take
+from ..linalg.arrays import copy, copy_matrix, fill
+from ..linalg.products import correlate, matvec
 from .problem import pull
 
-_TARGETS = 16
+#: Targets of one X that go into one product.
+TARGETS = 48
+# Up to this many columns would leave most of a product's lanes empty.
+_FEW_COLUMNS = LANES // 2
 
 
-def top_workspace(n: int, p: int) -> Array:
-    return np.empty(_TARGETS * (n + p + 2 * LANES) + 32)
+def top_workspace(n: int, p: int, targets: int) -> Array:
+    return np.empty((min(targets, TARGETS) + _FEW_COLUMNS) * (n + p + 2 * LANES) + 32)
 
 
 @kernel
-def top_chunk(X: Array, y: Array, positive: bool, out: Array, work: Array) -> None:
-    """Fill out, (count, 2), with each l1_max and its status."""
-    (_, n, p), count, memory, zero = X.shape, len(out), arena(work), zeros(work)
-    targets, products = take(memory, (_TARGETS, n)), take(memory, (_TARGETS, padded(p, work)))
+def top_chunk(X: Array, y: Array, positive: bool, out: Array, work: Array) -> bool:
+    """Returns whether all is finite. Sums are in float64, as in the solver."""
+    (_, n, p), count, memory, finite = X.shape, len(out), arena(work), True
     run = count // len(X)
+    products = take(memory, (min(run, TARGETS), padded(p, work)))
+    copies = take(memory, (max(len(products), _FEW_COLUMNS), n))
+    by_columns = p <= _FEW_COLUMNS < run and len(y) == count
     for d in range(len(X)):
-        for first in range(d * run, (d + 1) * run, _TARGETS):
-            members = min(_TARGETS, (d + 1) * run - first)
+        if by_columns:
+            copy_matrix(X[d].T, copies)
+        for first in range(d * run, (d + 1) * run, TARGETS):
+            members = min(TARGETS, (d + 1) * run - first)
+            if by_columns:
+                fill(shaped(products, (products.size,)), 0.0)
+                for j in range(p):
+                    matvec(y[first : first + members], copies[j], products[:, j])
+            elif run == 1:
+                correlate(operand(X[d]), operand(y[row(y, d, count) :][:1]), products)
+            else:
+                for k in range(members):
+                    copy(y[row(y, first + k, count)], copies[k])
+                correlate(operand(X[d]), operand(copies[:members]), products)
             for k in range(members):
-                copy(y[row(y, first + k, count)], targets[k])
-            correlate(operand(X[d]), operand(targets[:members]), products)
-            for k in range(members):
-                top = poison = zero
-                for j in range(0, p, LANES):
-                    product = load(zero, products, (k, j))
-                    top, poison = maximum(pull(product, positive), top), poison + 0 * product
-                out[first + k, 0] = value = largest(top) + total(poison)
-                out[first + k, 1] = Status.NOT_FINITE.value * (value != value)
+                out[first + k] = rounded_up(_largest_pull(products[k], positive), out)
+                finite &= out[first + k] == out[first + k]
+    return finite
+
+
+@inline
+def _largest_pull(products: Array, positive: bool) -> float:
+    top = poison = zeros(products)
+    for j in range(0, len(products), LANES):
+        product = load(top, products, j)
+        top, poison = maximum(pull(product, positive), top), poison + 0 * product
+    return largest(top) + total(poison)
+
+
+@inline
+def rounded_up(top: float, like: Array) -> float:
+    """So that a float32 result still gives exact zeros."""
+    return top * (1 + 2.0**-23) if like.itemsize == 4 else top

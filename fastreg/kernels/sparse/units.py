@@ -61,7 +61,8 @@ def set_penalties(problem: Problem, unit: Array, l1: float, l2: float) -> None:
     zero = zeros(unit)
     for j in range(0, unit.shape[1], LANES):
         first, second = load(zero, unit, (_L1, j)), load(zero, unit, (_L2, j))
-        store(where(first > 0, minimum(l1 * first, HUGE), 0), problem.l1, j)
+        unused = where(second > 0, zero, 1)  # an empty column must not pass for a free one
+        store(where(first > 0, minimum(l1 * first, HUGE), unused), problem.l1, j)
         store(minimum(l2 * second * second, HUGE), problem.l2, j)
 
 

@@ -7,12 +7,11 @@ import numpy as np
 from ..base.jit import Array, helper, inline
 from ..base.simd import (
     LANES,
-    bits,
     iota,
     largest,
+    list_places,
     load,
     load_down,
-    lowest_bit,
     maximum,
     prefetch,
     store,
@@ -97,9 +96,8 @@ def nominate(
             break
     # The clear leaders go first, so that ties and near ties cannot crowd them out.
     high = min(high, largest(top) * (1 - 1e-9))
-    count = _collect(score, high, np.inf, working.members[size:], wanted)
-    count += _collect(score, low, high, working.members[size + count :], wanted - count)
-    return count, violators
+    chosen = working.members[size : size + wanted]
+    return _collect(score, low, high, chosen, _collect(score, high, np.inf, chosen, 0)), violators
 
 
 @inline
@@ -110,16 +108,12 @@ def _count_above(score: Array, level: float) -> int:
     return int(total(count))
 
 
-@helper
-def _collect(score: Array, low: float, high: float, out: Array, most: int) -> int:
-    count = 0
+@inline
+def _collect(score: Array, low: float, high: float, out: Array, count: int) -> int:
+    """Fill `out` further, from `count` on, with the columns whose score is in (low, high]."""
     for j in range(0, len(score), LANES):
         value = load(zeros(score), score, j)
-        found = bits(value > low) & bits(value <= high)
-        while found and count < most:
-            out[count] = j + lowest_bit(found)
-            count += 1
-            found &= found - 1
+        count = list_places(where(value <= high, value, low) > low, j, out, count)
     return count
 
 

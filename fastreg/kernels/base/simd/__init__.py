@@ -8,6 +8,7 @@ one element; they convert between float32 and float64, and obey NUMBA_BOUNDSCHEC
 """
 
 from .access import (
+    list_places,
     load,
     load_at,
     load_down,
@@ -19,12 +20,25 @@ from .access import (
 )
 from .bitwise import biased_exponent, low_bits_as_exponent, tag_of, tagged
 from .kinds import LANES, Vector
-from .lanewise import floor, iota, lanes, maximum, minimum, polynomial, splat, sqrt, where, zeros
-from .reductions import any_lane, bits, differ, largest, lowest_bit, smallest, total
+from .lanewise import (
+    add_symmetric,
+    floor,
+    iota,
+    lanes,
+    maximum,
+    minimum,
+    polynomial,
+    splat,
+    sqrt,
+    where,
+    zeros,
+)
+from .reductions import any_lane, bits, differ, largest, smallest, total
 
 __all__ = [
     "LANES",
     "Vector",
+    "add_symmetric",
     "any_lane",
     "biased_exponent",
     "bits",
@@ -33,12 +47,12 @@ __all__ = [
     "iota",
     "lanes",
     "largest",
+    "list_places",
     "load",
     "load_at",
     "load_down",
     "load_first",
     "low_bits_as_exponent",
-    "lowest_bit",
     "maximum",
     "minimum",
     "polynomial",

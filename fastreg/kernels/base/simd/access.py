@@ -8,9 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .addressing import element_pointer, read, write
-from .kinds import (
-    call_llvm,
-)
+from .kinds import call_llvm, repeat, suffix
 
 
 @intrinsic
@@ -47,6 +45,38 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *read_l2_data)
 
     return types.none(array, index), generate
+
+
+@intrinsic
+def list_places(typing: Any, mask: Any, first: Any, out: Any, size: Any) -> Any:
+    """Append first + lane to out[:size] for each set lane that fits, and return the new size.
+
+    It has no branch to mispredict. `mask` is one register, and `out` holds 32-bit integers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen, kind = builder.extract_value(args[0], 0), ir.VectorType(cgutils.int32_t, mask.lanes)
+        order = kind(list(range(mask.lanes)))
+
+        def each(value: Any) -> Any:
+            return repeat(builder, builder.trunc(value, cgutils.int32_t), mask.lanes)
+
+        name = f"llvm.experimental.vector.compress.{suffix(kind)}"
+        packed = call_llvm(builder, name, kind, order, chosen, kind(None))
+        found = builder.ctpop(builder.bitcast(chosen, ir.IntType(mask.lanes)))
+        end = builder.add(args[3], builder.zext(found, cgutils.intp_t))
+        length = context.make_array(out)(context, builder, args[2]).nitems
+        fits = builder.icmp_signed("<", order, each(builder.sub(length, args[3])))
+        pointer = element_pointer(context, builder, (out, types.intp), args[2:])
+        pointer, places = (
+            builder.bitcast(pointer, kind.as_pointer()),
+            builder.add(packed, each(args[1])),
+        )
+        name = f"llvm.masked.store.{suffix(kind)}.p0"
+        call_llvm(builder, name, ir.VoidType(), places, pointer, cgutils.int32_t(4), fits)
+        return builder.select(builder.icmp_signed("<", end, length), end, length)
+
+    return types.intp(mask, types.intp, out, types.intp), generate
 
 
 def _collected(context: Any, builder: Any, like: Any, kind: Any, array: Any, place: Any) -> Any:

@@ -109,3 +109,21 @@ def polynomial(typing: Any, coefficients: Any, x: Any) -> Any:
         return lane_by_lane(horner)(context, builder, x(x), args[1:])
 
     return x(coefficients, x), generate
+
+
+@intrinsic
+def add_symmetric(typing: Any, sums: Any, triangle: Any, x: Any) -> Any:
+    """sums + A·x, where each register is one entry, and `triangle` has A's lower rows in turn."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        out, entries, weights = (cgutils.unpack_tuple(builder, arg) for arg in args)
+        name = f"llvm.fmuladd.{suffix(x.register)}"
+        # Diagonal by diagonal, so that neighbouring instructions seldom wait on each other.
+        for offset in range(x.registers):
+            for i, j in enumerate(range(offset, x.registers)):
+                entry = entries[j * (j + 1) // 2 + i]
+                for a, b in sorted({(i, j), (j, i)}):
+                    out[a] = call_llvm(builder, name, x.register, entry, weights[b], out[a])
+        return cgutils.pack_array(builder, out)
+
+    return x(sums, triangle, x), generate

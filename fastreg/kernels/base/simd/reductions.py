@@ -74,11 +74,3 @@ def differ(typing: Any, a: Any, b: Any) -> Any:
     return types.boolean(a, b), lambda _, builder, __, args: _any_of(
         builder, map(builder.xor, *(cgutils.unpack_tuple(builder, mask) for mask in args))
     )
-
-
-@intrinsic
-def lowest_bit(typing: Any, integer: Any) -> Any:
-    """The position of the lowest set bit."""
-    return types.intp(types.intp), lambda _, builder, __, args: builder.cttz(
-        args[0], cgutils.false_bit
-    )

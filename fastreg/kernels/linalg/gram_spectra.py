@@ -1,0 +1,87 @@
+"""The spectra of small matrices from their Gram matrices, a register's worth at once."""
+
+import numpy as np
+
+from ..base.jit import Array, helper, kernel
+from ..base.simd import LANES, Vector, bits, maximum, minimum, splat, sqrt, where, zeros
+from ..base.workspace import arena, oriented, shaped, take
+from .arrays import SAFE_SQUARE
+from .column_gram import gram_in_any_order
+from .lane_algebra import from_lanes, get, put, rank_by_size, to_lanes
+from .lane_eigen import Eigen, diagonalise, from_eigenbasis, take_eigen, to_eigenbasis
+
+
+@helper
+def diagonalise_grams(matrices: Array, eigen: Eigen, staged: Array) -> tuple[Vector, Vector]:
+    """Diagonalise AᵀA for each tall A, leaving its singular values in `eigen.values`.
+
+    Returns the least and the greatest, which are NaN for a matrix that cannot be squared. `staged`
+    is (LANES, order, order).
+    """
+    order, trace = len(eigen.values), zeros(staged)
+    for lane in range(len(matrices)):
+        gram_in_any_order(matrices[lane], staged[lane])
+    to_lanes(shaped(staged, (len(matrices), order * order)), eigen.matrix, None)
+    for j in range(order):
+        trace += get(eigen.matrix, j * order + j)
+    usable = where(trace < 1 / SAFE_SQUARE, trace, 0) > SAFE_SQUARE
+    unit = 1 / trace
+    for j in range(order):
+        for i in range(j * order + j, (j + 1) * order):
+            put(eigen.matrix, i, where(usable, unit * get(eigen.matrix, i), 0))
+    trace = where(usable, trace, np.nan)
+    if diagonalise(eigen):
+        for k in range(order):
+            trace = where(get(eigen.coupling, k) == 0, trace, np.nan)
+    least, most = splat(trace, np.inf), zeros(staged)
+    for j in range(order):
+        s = sqrt(trace * maximum(get(eigen.values, j), 0))
+        put(eigen.values, j, s)
+        least, most = minimum(least, s), maximum(most, s)
+    return least, most
+
+
+@kernel
+def sorted_spectra(
+    matrices: Array, transposed: bool, limit: float, store: Array, s: Array, work: Array
+) -> None:
+    """Fill s, descending, for tall matrices; a row of `store` keeps each group's eigenvectors.
+
+    s is NaN where the condition number is above `limit`.
+    """
+    count, order = s.shape
+    staged = take(arena(work), (LANES, order, order))
+    for first in range(0, count, LANES):
+        eigen, group = take_eigen(arena(store[first // LANES]), order), matrices[first:][:LANES]
+        tall = oriented(group, transposed)
+        least, most = diagonalise_grams(tall, eigen, staged)
+        good = bits(most <= limit * least)
+        rank_by_size(eigen.values, eigen.coupling)
+        for lane in range(len(group)):
+            for j in range(order):
+                if good >> lane & 1:
+                    s[first + lane, int(eigen.coupling[j, lane])] = eigen.values[j, lane]
+                else:
+                    s[first + lane, j], eigen.coupling[j, lane] = np.nan, j
+
+
+@kernel
+def rotate(store: Array, rows: Array, forward: bool, work: Array) -> None:
+    """Multiply each row, in place, by its matrix's sorted right singular vectors: Vᵀx, or Vx."""
+    count, order = rows.shape
+    x = take(arena(work), (order, LANES))
+    for first in range(0, count, LANES):
+        eigen, group = take_eigen(arena(store[first // LANES]), order), rows[first:][:LANES]
+        to_lanes(group, x, None)
+        if forward:
+            to_eigenbasis(eigen, x)
+        for lane in range(len(group)):
+            for j in range(order):
+                place = int(eigen.coupling[j, lane])
+                if forward:
+                    group[lane, place] = x[j, lane]
+                else:
+                    x[j, lane] = group[lane, place]
+        if not forward:
+            from_eigenbasis(eigen, x)
+            from_lanes(x, group)
