@@ -122,7 +122,7 @@ def any_failed(status: Any) -> bool:
     """False for a Dask array, of which nothing is known yet."""
     if type(status) is np.int8:
         return bool(status)
-    return type(status) is np.ndarray and np.count_nonzero(status) > 0
+    return type(status) is np.ndarray and bool(np.count_nonzero(status))
 
 
 def warn_of_failures(result: Result) -> None:

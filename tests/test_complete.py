@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import datasets
 
 import fastreg as fr
 from bench.lowrank_numpy import svt_by_svd
@@ -196,3 +197,17 @@ def test_columns_in_different_units_beat_their_means_on_average(rng):
 def test_a_mask_is_not_a_penalty():
     with pytest.raises(TypeError, match="mark missing cells"):
         fr.complete(np.eye(3), np.eye(3, dtype=bool))
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "diabetes", "breast_cancer"])
+def test_no_column_of_a_real_table_is_much_worse_than_its_mean(name):
+    table = getattr(datasets, f"load_{name}")(
+        **{"scaled": False} if name == "diabetes" else {}
+    ).data
+    ours = means = 0
+    for seed in range(4):
+        held = np.random.default_rng(seed).random(table.shape) < 0.1
+        M = np.where(held, np.nan, table)
+        ours += ((fr.complete(M).matrix - table) ** 2 * held).sum(0)
+        means += ((np.nanmean(M, 0) - table) ** 2 * held).sum(0)
+    assert (ours < 1.15 * means).all() and np.mean(ours / means) < 0.7

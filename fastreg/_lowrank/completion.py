@@ -14,6 +14,7 @@ from .._checks import NON_NEGATIVE, Array, choice, flag, mask_as_nan, real_array
 from .._results import Result
 from ..kernels.base.status import Status
 from ..kernels.lowrank.decompose import blank_empty_lines
+from .effects import Units, column_units, remove_effects
 from .instances import REPORT, instances, share_of, stopping
 from .robust import MAX_ITER, RobustPCA
 from .routes import rough_norm, svt_cost
@@ -25,10 +26,8 @@ _FOLDS, _SCORED_CELLS = 10, 1000
 _GRID = 0.5 ** np.arange(18)
 # If the best share is this low, a penalty of 0 is tried too, for so many iterations.
 _NEARLY_EXACT, _TRIAL_ITERATIONS = 4e-3, 1000
-# Effects count from this F statistic, which is about 1 where there are none.
-_SIGNIFICANT = 2.0
-# With fewer cells, a column's spread says little about its unit.
-_FEW_CELLS = 10
+# It must cut the error to this share, as it does without noise; a narrow win is mostly chance.
+_CLEAR_WIN = 0.5
 
 Cells = tuple[Array, Array]
 
@@ -46,81 +45,58 @@ class Completion(Result):
     advice = RobustPCA.advice
 
 
-def _remove_effects(M: Array, always: bool) -> tuple[Array, Array]:
-    """Fit an effect to each row and column by least squares, and subtract them in place.
-
-    Effects that chance could explain stay 0 unless `always`: they would only add noise of rank 2.
-    """
-    seen = ~np.isnan(M)
-    sums = [np.sum(M, axis, float, where=seen) for axis in (1, 0)]
-    counts = [np.maximum(seen.sum(axis), 1) for axis in (1, 0)]
-    mean = sums[0].sum() / max(np.count_nonzero(seen), 1)
-    sums = [total - mean * seen.sum(axis) for total, axis in zip(sums, (1, 0), strict=True)]
-    links, rows = seen.astype(M.dtype), np.zeros(len(M))
-    for _ in range(50):
-        columns = (sums[1] - rows.astype(M.dtype) @ links) / counts[1]
-        rows, before = (sums[0] - links @ columns.astype(M.dtype)) / counts[0], rows
-        if np.abs(rows - before).max() <= 1e-6 * np.abs(rows).max():
-            break
-    cells, effects = np.count_nonzero(seen), sum(M.shape) - 1
-    explained = rows @ sums[0] + columns @ sums[1] + cells * mean**2
-    left = np.sum(M * M, dtype=float, where=seen) - explained
-    if not always and explained * (cells - effects) < _SIGNIFICANT * effects * left:
-        return 0 * rows, 0 * columns
-    columns += mean
-    M -= columns
-    M -= rows[:, None]
-    return rows, columns
-
-
-def _column_units(M: Array) -> tuple[Array, Array] | None:
-    """Each column's mean and relative spread, if some columns would drown the others.
-
-    That shows in row effects far larger than a column's own spread, which it cannot share.
-    """
-    seen = ~np.isnan(M)
-    counts = seen.sum(axis=0)
-    mean = np.sum(M, 0, float, where=seen) / counts.clip(1)
-    rest = M - mean.astype(M.dtype)
-    spread = np.sqrt(np.sum(rest * rest, 0, float, where=seen) / counts.clip(1))
-    varies = (counts >= _FEW_CELLS) & (spread > 1e3 * np.finfo(M.dtype).eps * abs(mean))
-    rest[:] = M
-    if not varies.any() or _remove_effects(rest, False)[0].std() <= 2 * spread[varies].min():
-        return None
-    return mean, np.where(varies, spread / spread[varies].max(), 1)
-
-
 class _Model:
-    """Fits of one table, at any penalty. It takes M over."""
+    """Fits of one table without the `held` cells, at any penalty, or else only at 0.
 
-    def __init__(self, M: Array, center: bool, tol: float, c: Chunk) -> None:
-        m, n = M.shape
-        self._effects: tuple[Array, Array] = (
-            _remove_effects(M, c.center) if center else (np.zeros(m), np.zeros(n))
-        )
-        self.centred, self._solver = M, completion_solver(M, c.control)
-        self.state = self._solver.new_state(tol, c.max_iter)
+    Penalties and values are in the table's own units.
+    """
+
+    def __init__(
+        self, M: Array, c: Chunk, units: Units | None, exact: bool, held: Cells | None = None
+    ) -> None:
+        self._unit = unit_of(M)
+        (m, n), table = M.shape, M / self._unit
+        self._units = units if units and not exact else Units(np.zeros(n), np.ones(n))
+        if self._units is units:
+            table -= units.mean
+            table /= units.spread
+        if held:
+            table[held] = math.nan
+        center = not exact if c.center is None else c.center
+        self._effects = remove_effects(table, c.center) if center else (np.zeros(m), np.zeros(n))
+        self._size = unit_of(table) if self._units is units else 1.0
+        table /= self._size
+        self._table, self._solver = table, completion_solver(table, c.control)
+        self.state = self._solver.new_state(_default_tol(c), c.max_iter)
         self.state.bound = math.inf
 
+    def top_penalty(self) -> float:
+        """About the least that gives rank 0."""
+        return self._unit * self._size * (rough_norm(np.nan_to_num(self._table), 12) or 1.0)
+
     def fit(self, penalty: float, tick: Tick) -> None:
-        self.state.penalty = penalty
+        self.state.penalty = min(penalty / self._unit / self._size, 1e9 * self._table.size)
         self._solver.solve(self.state, tick)
 
-    def at(self, rows: Array, columns: Array) -> Array:
-        return self._solver.at(rows, columns) + self._effects[0][rows] + self._effects[1][columns]
+    def errors(self, M: Array, cells: Cells) -> Array:
+        """As a share of the table's largest entry, whose square could overflow."""
+        (rows, columns), (mean, spread) = cells, self._units
+        effects = self._effects[0][rows] + self._effects[1][columns]
+        fitted = (self._size * self._solver.at(rows, columns) + effects) * spread[columns]
+        return fitted + mean[columns] - M[cells] / self._unit
 
     def write(self, out: Array) -> None:
         self._solver.write(out)
+        out *= self._size
         out += self._effects[0][:, None]
         out += self._effects[1]
+        out *= self._units.spread
+        out += self._units.mean
+        out *= self._unit
 
 
 def _default_tol(c: Chunk) -> float:
     return 1e-6 if c.dtype == np.float64 else 3e-4
-
-
-def _centres(c: Chunk, penalty: float) -> bool:
-    return penalty != 0 if c.center is None else c.center
 
 
 def _held_out_cells(M: Array, rng: np.random.Generator) -> tuple[list[Cells], float]:
@@ -132,21 +108,16 @@ def _held_out_cells(M: Array, rng: np.random.Generator) -> tuple[list[Cells], fl
     return folds, max(1 - size / total, 0.5)
 
 
-def _choose_penalty(M: Array, unit: float, rng: np.random.Generator, c: Chunk, tick: Tick) -> float:
+def _choose_penalty(M: Array, c: Chunk, units: Units | None, index: int, tick: Tick) -> float:
     """Descend the grid with warm starts until the error on held-out cells stops falling."""
-    folds, share = _held_out_cells(M, rng)
-
-    def without(held: Cells, penalty: float) -> _Model:
-        training = M / unit
-        training[held] = math.nan
-        return _Model(training, _centres(c, penalty), _default_tol(c), c)
+    folds, share = _held_out_cells(M, np.random.default_rng([c.seed, index]))
 
     def error(model: _Model, held: Cells, penalty: float, done: float) -> float:
         model.fit(penalty, share_of(tick, done, 0))
-        return np.sum((model.at(*held) - M[held] / unit) ** 2)
+        return np.sum((model.errors(M, held) / (units.spread[held[1]] if units else 1)) ** 2)
 
-    models = [without(held, 1) for held in folds]
-    top = (rough_norm(np.nan_to_num(models[0].centred), 12) or 1.0) / share
+    models = [_Model(M, c, units, False, held) for held in folds]
+    top = models[0].top_penalty() / share
     scores: list[float] = []
     for k, ratio in enumerate(_GRID):
         scores.append(0.0)
@@ -163,41 +134,29 @@ def _choose_penalty(M: Array, unit: float, rng: np.random.Generator, c: Chunk, t
     # With so little noise, centring's own sampling error may be all that is left.
     exact = 0.0
     for held in folds:
-        model = without(held, 0)
+        model = _Model(M, c, units, True, held)
         model.state.max_iter = min(c.max_iter, _TRIAL_ITERATIONS)
         exact += error(model, held, 0, 1)
-        if model.state.status != Status.CONVERGED or exact >= scores[best]:
+        if model.state.status != Status.CONVERGED or exact >= _CLEAR_WIN * scores[best]:
             return top * _GRID[best]
     return 0.0
 
 
 def _solve(c: Chunk) -> None:
-    tol = c.tol or _default_tol(c)
     for i, tick, (M, penalty, index) in instances(c, c.M, c.given_penalty, c.index):
         unit, out = unit_of(M), c.matrix[i]
         if unit == math.inf:
             c.matrix[i] = c.gap[i] = c.penalty[i] = math.nan
             c.rank[i], c.n_iter[i], c.status[i] = 0, 0, Status.NOT_FINITE
             continue
-        table, size = M, unit
-        units = _column_units(M / unit) if c.center is None and (c.cv or penalty != 0) else None
-        if units:
-            table = ((M / unit - units[0]) / units[1]).astype(M.dtype)
-            table *= unit
-            size = unit_of(table)
+        units = column_units(M / unit) if c.center is None and (c.cv or penalty != 0) else None
         if c.cv:
-            rng = np.random.default_rng([c.seed, index])
-            penalty = size * _choose_penalty(table, size, rng, c, share_of(tick, 0, 0.7))
+            penalty = _choose_penalty(M, c, units, index, share_of(tick, 0, 0.7))
             tick = share_of(tick, 0.7, 0.3)
-        if penalty == 0:
-            table, size, units = M, unit, None
-        model = _Model(table / size, _centres(c, penalty), tol, c)
-        model.fit(min(penalty / size, 1e9 * M.size), tick)
+        model = _Model(M, c, units, penalty == 0)
+        model.state.tol = c.tol or model.state.tol
+        model.fit(penalty, tick)
         model.write(out)
-        out *= size
-        if units:
-            out *= units[1]
-            out += unit * units[0]
         if penalty == 0:
             np.copyto(out, M, where=~np.isnan(M))
         state = model.state
