@@ -6,7 +6,10 @@ from functools import partial
 import numpy as np
 from sklearn import linear_model
 
+from fastreg.estimators import EarlyStoppingRegressor
+
 from . import core, estimators, formulas, interfaces, lasso, least_squares, lowrank
+from .lowrank_problems import passing_square
 from .rows import in_order, regression
 from .shapes import Family
 
@@ -128,6 +131,32 @@ def _window(s):
     return _plain(s._replace(count=1, n=side, p=side, dtype=np.float64))
 
 
+def _clip(s):
+    """n frames of about p pixels, or more."""
+    return _plain(s._replace(count=1, n=max(s.n, 10), p=max(round(s.p**0.5), 10) ** 2))
+
+
+def _background(s, seed):
+    side = round(s.p**0.5)
+    return lowrank.background_row("", lambda: passing_square(s.n, side, side, seed).astype(s.dtype))
+
+
+def _stopping_regressor(_, data):
+    X, y = data
+    noise = least_squares.noise_level(X)
+    model = EarlyStoppingRegressor("discrepancy", noise=noise, fit_intercept=False)
+    return np.atleast_2d(model.fit(X, y.T).coef_)
+
+
+def _every_step(s, _):
+    steps = np.arange(1, s.n + 1)
+    return core.filter_row("", s.count, s.p, steps, 1, condition=True, dtype=s.dtype)
+
+
+def _stopping_cost(s):
+    return _svd(s) + 100 * s.count * (5 + min(s.n, s.p))
+
+
 def _elements(weight):
     return lambda s: s.count * (20 + weight * s.n * s.p) + 5000 * s.n
 
@@ -147,6 +176,8 @@ def _loop_cost(solves):
 
 
 _ridge, _ols = _least_squares(least_squares.ridge_row), _least_squares(least_squares.ols_row)
+_early_stop = _least_squares(least_squares.early_stop_row, peer="NumPy, SVD")
+_svt = _matrices(lowrank.svt_row)
 _whole = partial(Family, single_calls=False)
 
 FAMILIES = {
@@ -173,16 +204,35 @@ FAMILIES = {
     "ridge_cv": Family(
         _least_squares(least_squares.ridge_cv_row), lambda s: _svd(s) + _products(s, 20)
     ),
-    "early_stop": Family(
-        _least_squares(least_squares.early_stop_row, peer="NumPy, SVD"),
-        lambda s: _svd(s) + 100 * s.count * (5 + min(s.n, s.p)),
-    ),
-    "svt": Family(_matrices(lowrank.svt_row), lambda s: 2 * _svd(s), _any_matrix),
+    "early_stop": Family(_early_stop, _stopping_cost),
+    "svt": Family(_svt, lambda s: 2 * _svd(s), _any_matrix),
     "robust_pca": Family(
         _matrices(lowrank.robust_pca_batch_row), lambda s: 50 * _svd(s), _full_matrix
     ),
     "complete": Family(_matrices(lowrank.soft_impute_row), lambda s: 50 * _svd(s), _full_matrix),
     "tilt": _whole(lambda s, _: lowrank.tilt_row(s.p), lambda s: 0, _window),
+    "separate_background": _whole(_background, lambda s: 50 * _svd(s), _clip),
+    "kernels.soft_threshold": _whole(
+        interfaces.in_loop(formulas.soft_threshold_row, interfaces.threshold_loop),
+        _elements(5),
+        _vectors,
+    ),
+    "kernels.gd_step, condition": _whole(
+        interfaces.through(_every_step, lambda s, data: interfaces.condition_loop(data, s.n)),
+        _elements(30),
+        _plain,
+    ),
+    "kernels.prox_gradient": _whole(
+        interfaces.own_loss_row, lambda s: _svd(s) + 200 * s.count * (200 + s.n * s.p), _stack
+    ),
+    "kernels.l1_max": _whole(
+        interfaces.in_loop(formulas.l1_max_row, interfaces.l1_max_loop), _products, _stack
+    ),
+    "kernels.svt": _whole(
+        interfaces.through(_svt, lambda s, A: interfaces.svt_loop(A, lowrank.middling(s.n, s.p))),
+        lambda s: 2 * _svd(s),
+        lambda s: _any_matrix(_stack(s)),
+    ),
     "kernels.lasso": _whole(interfaces.in_loop(_lasso, interfaces.lasso_loop), _lasso_cost, _stack),
     "kernels.pgd": _whole(interfaces.in_loop(_pgd, interfaces.pgd_loop), _pgd_cost, _stack),
     "kernels.ridge": _whole(interfaces.in_loop(_ridge, interfaces.ridge_loop), _svd, _stack),
@@ -199,6 +249,9 @@ FAMILIES = {
         _estimator("RidgeCV", alphas=estimators.ALPHAS),
         lambda s: _svd(s) + _products(s, 40),
         _one_design,
+    ),
+    "EarlyStoppingRegressor": _whole(
+        interfaces.through(_early_stop, _stopping_regressor), _stopping_cost, _one_design
     ),
     "lasso in Dask": _whole(
         interfaces.under_dask(_lasso, ["scikit-learn kernel"]), _lasso_cost, _stack

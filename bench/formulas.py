@@ -10,10 +10,10 @@ import fastreg as fr
 from .core import SECTION, STEP_SIZE, numpy_lipschitz, spectra
 from .rows import OURS, Row, regression
 
-NOISE = 0.1
+NOISE = THRESHOLD = 0.1
 
 
-def _row(name, shape, make, ours, peers, rtol=1e-3):
+def agreeing_row(name, shape, make, ours, peers, rtol=1e-3):
     """Contenders are functions of the data. Each must agree with the first peer."""
 
     def check(data, answer, _):
@@ -37,11 +37,11 @@ def _regression(shape, seed):
 
 def soft_threshold_row(shape, _):
     def numpy(x):
-        clipped = x.clip(-0.1, 0.1)
+        clipped = x.clip(-THRESHOLD, THRESHOLD)
         return np.subtract(x, clipped, out=clipped)
 
-    ours = partial(fr.soft_threshold, threshold=0.1)
-    return _row("soft_threshold", shape, _vectors(shape), ours, {"NumPy": numpy})
+    ours = partial(fr.soft_threshold, threshold=THRESHOLD)
+    return agreeing_row("soft_threshold", shape, _vectors(shape), ours, {"NumPy": numpy})
 
 
 def ridge_filter_row(shape, _):
@@ -51,7 +51,7 @@ def ridge_filter_row(shape, _):
         return np.divide(s, z, out=z)
 
     ours = partial(fr.ridge_filter, l2=0.1)
-    return _row("ridge_filter", shape, _vectors(shape), ours, {"NumPy": numpy})
+    return agreeing_row("ridge_filter", shape, _vectors(shape), ours, {"NumPy": numpy})
 
 
 def norm_row(shape, _):
@@ -59,7 +59,7 @@ def norm_row(shape, _):
         "NumPy, vecdot": lambda x: np.sqrt(np.vecdot(x, x)),
         "NumPy, einsum": lambda x: np.sqrt(np.einsum("ij,ij->i", x, x)),
     }
-    return _row("norm", shape, _vectors(shape), partial(fr.norm, ord=2), peers)
+    return agreeing_row("norm", shape, _vectors(shape), partial(fr.norm, ord=2), peers)
 
 
 def lipschitz_row(shape, seed):
@@ -74,14 +74,14 @@ def lipschitz_row(shape, seed):
     def make():
         return regression(*shape[:3], seed=seed, **shape.recipe)[:1]
 
-    return _row("lipschitz", shape, make, fr.lipschitz, peers, rtol=0.101)
+    return agreeing_row("lipschitz", shape, make, fr.lipschitz, peers, rtol=0.101)
 
 
 def l1_max_row(shape, seed):
     def numpy(X, y):
         return abs(y @ X if X.ndim == 2 else (y[:, None] @ X)[:, 0]).max(-1)
 
-    return _row("l1_max", shape, _regression(shape, seed), fr.l1_max, {"NumPy": numpy})
+    return agreeing_row("l1_max", shape, _regression(shape, seed), fr.l1_max, {"NumPy": numpy})
 
 
 def risk_row(shape, _, *, descent):
@@ -102,4 +102,4 @@ def risk_row(shape, _, *, descent):
         bias2 = (signal * signal).astype(s.dtype)[:, None] @ (1 - kept) ** 2
         return (bias2 + (NOISE**2 / squares).mT @ (kept * kept))[:, 0]
 
-    return _row("gd_risk" if descent else "ridge_risk", shape, make, ours, {"NumPy": numpy})
+    return agreeing_row("gd_risk" if descent else "ridge_risk", shape, make, ours, {"NumPy": numpy})

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 from numba import njit
 
-from fastreg import kernels
+from fastreg import kernels, l1_max, lipschitz
 
-from .core import PGD_STEPS
+from .core import PGD_STEPS, STEP_SIZE, ista
+from .formulas import THRESHOLD, agreeing_row
 from .least_squares import L2
-from .rows import OURS
+from .rows import OURS, regression
 
 
 @njit
@@ -49,12 +50,86 @@ def ols_loop(X, y):
     return coef
 
 
-def in_loop(build, loop):
-    def build_loop(shape, seed):
-        row = build(shape, seed)
-        return replace(row, contenders=row.contenders | {OURS: lambda data: partial(loop, *data)})
+@njit
+def l1_max_loop(X, y):
+    out, work = np.empty(len(X)), kernels.lasso_workspace(X.shape[1], X.shape[2])
+    for i in range(len(X)):
+        out[i] = kernels.l1_max(X[i], y[i], work)
+    return out
 
-    return build_loop
+
+@njit
+def svt_loop(A, threshold):
+    out, work = np.empty(A.shape, A.dtype), kernels.svt_workspace(A.shape[1], A.shape[2])
+    for i in range(len(A)):
+        kernels.svt(A[i], threshold, out[i], work)
+    return out
+
+
+@njit
+def threshold_loop(x):
+    out, threshold = np.empty_like(x), x.dtype.type(THRESHOLD)
+    flat, result = x.ravel(), out.ravel()
+    for i in range(len(flat)):
+        result[i] = kernels.soft_threshold(flat[i], threshold)
+    return out
+
+
+@njit
+def condition_loop(s, steps):
+    """At steps 1, 2, 3 and so on."""
+    out, z = np.empty((len(s), steps), s.dtype), np.empty(s.shape[1], s.dtype)
+    for i in range(len(s)):
+        z[:] = 0
+        for k in range(steps):
+            kernels.gd_step(z, s[i], STEP_SIZE, 0.0)
+            out[i, k] = kernels.condition(z)
+    return out
+
+
+@njit
+def _gradient(w, out, X, y):
+    np.dot(X @ w - y, X, out)
+
+
+@njit
+def _own_loss_loop(X, y, l1, bounds):
+    coef = np.zeros((len(X), X.shape[2]), X.dtype)
+    for i in range(len(X)):
+        kernels.prox_gradient(_gradient, (X[i], y[i]), coef[i], l1[i], bounds[i], PGD_STEPS)
+    return coef
+
+
+def own_loss_row(shape, seed):
+    """Least squares as a user's loss, beside the same steps and the same gradient in NumPy."""
+
+    def make():
+        X, y = regression(*shape[:3], seed=seed, **shape.recipe)
+        return X, y, 0.05 * l1_max(X, y), lipschitz(X)
+
+    def numpy(X, y, l1, bounds):
+        def product(w, z):
+            np.subtract(w, X.mT @ (X @ w) * step, out=z)
+
+        step = 1 / bounds[:, None, None]
+        return ista(product, X.mT @ y[..., None] * step, l1[:, None, None] * step)[..., 0]
+
+    return agreeing_row("prox_gradient", shape, make, _own_loss_loop, {"NumPy": numpy})
+
+
+def through(build, ours):
+    """The rows of `build`, with `ours(shape, data)` as fastreg's call."""
+
+    def build_through(shape, seed):
+        row = build(shape, seed)
+        call = {OURS: lambda data: partial(ours, shape, data)}
+        return replace(row, contenders=row.contenders | call)
+
+    return build_through
+
+
+def in_loop(build, loop):
+    return through(build, lambda _, data: loop(*data))
 
 
 def under_dask(build, peers):

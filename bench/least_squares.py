@@ -213,7 +213,7 @@ def ridge_cv_row(count, n, p, target=3.0, *, shared=False, **options):
     )
 
 
-def _noise(X):
+def noise_level(X):
     """Half as much again as the data has, so that every instance meets the rule."""
     n, p = X.shape[-2:]
     return 0.15 * np.sqrt(min(5, p) / n)
@@ -223,7 +223,7 @@ def _landweber(X, y):
     from EarlyStopping import Landweber
 
     solver = Landweber(X, y, learning_rate=1 / np.linalg.norm(X, 2) ** 2)
-    stop = solver.get_discrepancy_stop(len(y) * _noise(X) ** 2, 100_000)
+    stop = solver.get_discrepancy_stop(len(y) * noise_level(X) ** 2, 100_000)
     return solver.get_estimate(stop)
 
 
@@ -232,7 +232,7 @@ def _discrepancy_by_svd(X, y):
     u, s, v = np.linalg.svd(X, full_matrices=False)
     c, log_t = _vectors(u, y), np.log(np.maximum(1 - (s / s[..., :1]) ** 2, 1e-30))
     squares = c * c
-    room = y.shape[1] * _noise(X) ** 2 - np.vecdot(y, y) + squares.sum(axis=1)
+    room = y.shape[1] * noise_level(X) ** 2 - np.vecdot(y, y) + squares.sum(axis=1)
 
     def met(k):
         return np.vecdot(squares, np.exp(2 * k[:, None] * log_t)) <= room
@@ -256,7 +256,7 @@ def early_stop_row(count, n, p, target=20.0, *, peer="EarlyStoppingPy", shared=F
         "early_stop",
         (count, n, p),
         target,
-        lambda X, y: fr.early_stop(X, y, rule="discrepancy", noise=_noise(X), threads=1).coef,
+        lambda X, y: fr.early_stop(X, y, rule="discrepancy", noise=noise_level(X), threads=1).coef,
         {peer: peers[peer]},
         lambda X, y, coef, tolerance: _agrees(coef, _discrepancy_by_svd(X, y), tolerance),
         shared=shared,

@@ -21,8 +21,6 @@ from .lowrank_problems import (
 from .rows import OURS, Row
 
 SECTION = "Nuclear norm"
-# The objective at which pyrpca 1.0.1 stops on the escalator clip.
-PYRPCA_ON_ESCALATOR = 488_920
 
 
 def _label(count, m, n, dtype):
@@ -38,15 +36,19 @@ def _in_chunks(solve, batch, *args):
     return np.concatenate([solve(batch[i : i + size], *args) for i in range(0, len(batch), size)])
 
 
-def _pyrpca(M):
+def _pyrpca(M, weight=None):
     from pyrpca import rpca_pcp_ialm
 
-    return lambda: rpca_pcp_ialm(M, max(M.shape) ** -0.5, verbose=False)[0]
+    return lambda: rpca_pcp_ialm(M, weight or max(M.shape) ** -0.5, verbose=False)[0]
+
+
+def middling(m, n):
+    """Near the median singular value of a Gaussian matrix."""
+    return 0.8 * max(m, n) ** 0.5 + 0.2 * abs(m**0.5 - n**0.5)
 
 
 def svt_row(count, m, n, dtype=np.float64, target=3.0):
-    """Gaussian matrices, with the threshold near the median singular value."""
-    threshold = 0.8 * max(m, n) ** 0.5 + 0.2 * abs(m**0.5 - n**0.5)
+    threshold = middling(m, n)
 
     def check(A, answer, _):
         expected = lowrank_numpy.svt_by_svd(A[:50].astype(float), threshold)
@@ -113,25 +115,29 @@ def robust_pca_row(m, n, rank, share=0.1, target=8.0):
     )
 
 
-def escalator_row():
+def background_row(name, make, target=1.0):
+    """The objective may be 1e-4 above the one at which pyrpca stops."""
+
     def as_matrix(frames):
         return np.ascontiguousarray(frames.reshape(len(frames), -1).T, float)
 
-    def check(frames, background, contender):
-        low_rank = as_matrix(background) if contender == OURS else background
-        assert pursuit_objective(as_matrix(frames), low_rank) <= PYRPCA_ON_ESCALATOR * (1 + 1e-4)
+    def check(frames, answer, contender):
+        if contender == OURS:
+            M, weight = as_matrix(frames), float(answer.sparse_weight)
+            ours, theirs = as_matrix(answer.background), _pyrpca(M, weight)()
+            assert pursuit_objective(M, ours, weight) <= 1.0001 * pursuit_objective(
+                M, theirs, weight
+            )
 
-    return Row(
-        SECTION,
-        "background, escalator clip",
-        lambda: np.load(Path(os.environ["FASTREG_DATA"], "video", "escalator.npz"))["frames"],
-        {
-            OURS: lambda frames: lambda: fr.separate_background(frames, threads=1).background,
-            "pyrpca": lambda frames: _pyrpca(as_matrix(frames)),
-        },
-        check,
-        target=5.0,
-    )
+    contenders = {
+        OURS: lambda frames: partial(fr.separate_background, frames, threads=1),
+        "pyrpca": lambda frames: _pyrpca(as_matrix(frames)),
+    }
+    return Row(SECTION, f"background, {name}", make, contenders, check, target)
+
+
+def _escalator():
+    return np.load(Path(os.environ["FASTREG_DATA"], "video", "escalator.npz"))["frames"]
 
 
 def completion_row(m, n, rank, oversampling=6):
@@ -211,7 +217,7 @@ def tilt_row(side, model="affine", target=5.0):
 
 ROWS = [
     robust_pca_row(1000, 1000, 50),
-    *([escalator_row()] if "FASTREG_DATA" in os.environ else []),
+    *([background_row("escalator clip", _escalator, 5.0)] if "FASTREG_DATA" in os.environ else []),
     completion_row(1000, 1000, 10),
     svt_row(10_000, 16, 16),
     svt_row(4000, 32, 32),

@@ -50,3 +50,13 @@ def axis_error(transform, window, axes):
     local = transform[:2, :2] - np.outer(centre[:2] / centre[2], transform[2, :2])
     found, true = (np.degrees(np.arctan2(A[1], A[0])) for A in (local, axes))
     return min(np.abs((order - true + 90) % 180 - 90).max() for order in (found, found[::-1]))
+
+
+def passing_square(frames, height, width, seed=0):
+    """A noisy clip of a still scene in changing light, which a dark square crosses."""
+    rng, side = np.random.default_rng(seed), max(min(height, width) // 5, 1)
+    light = 1 + 0.1 * np.sin(np.arange(frames) / 4)[:, None, None]
+    clip = rng.uniform(100, 200, (height, width)) * light
+    for t, left in enumerate(np.linspace(0, width - side, frames).astype(int)):
+        clip[t, side : 2 * side, left : left + side] = 20
+    return clip + rng.standard_normal(clip.shape)

@@ -7,18 +7,17 @@ import sys
 import tempfile
 import time
 import timeit
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 
 import fastreg as fr
-from fastreg import kernels
 
+from .growth import batches, single_problems
+from .interfaces import lasso_loop, pgd_loop, ridge_loop
 from .report import duration
-from .rows import SHAPES, regression
+from .rows import SHAPES, named_problem
 
 
 def best(call, repeat=7, number=1):
@@ -26,15 +25,8 @@ def best(call, repeat=7, number=1):
     return min(timeit.repeat(call, number=number, repeat=repeat)) / number
 
 
-def problem(name, **changes):
-    shape = SHAPES[name] | changes
-    fraction = shape.pop("fraction")
-    X, y = regression(**shape)
-    return X, y, fraction * fr.l1_max(X, y).astype(float)
-
-
 def calls(name, **changes):
-    X, y, l1 = problem(name, **changes)
+    X, y, l1 = named_problem(name, **changes)
     return {
         "pgd": partial(fr.pgd, X, y, l1, 200),
         "lasso": partial(fr.lasso, X, y, l1),
@@ -48,7 +40,7 @@ def scaling():
     for name in "small", "coding":
         work |= {f"{key}, {name}": call for key, call in calls(name).items() if key != "ridge"}
     for label, call in work.items():
-        ratio = best(partial(call, threads=1)) / best(partial(call, threads=2))
+        ratio = best(partial(call, threads=1), 15) / best(partial(call, threads=2), 15)
         yield f"two threads against one: {label}", f"{ratio:.2f}×", "≥ 1.8×"
 
 
@@ -64,45 +56,22 @@ def precision():
         yield f"float32 against float64: {name}", ratios, "≥ 1×; pgd ≥ 1.5×"
 
 
-@njit
-def lasso_loop(X, y, l1):
-    coef, work = np.zeros((len(X), X.shape[2])), kernels.lasso_workspace(X.shape[1], X.shape[2])
-    for i in range(len(X)):
-        kernels.lasso(X[i], y[i], l1[i], coef[i], work)
-
-
-@njit
-def pgd_loop(X, y, l1):
-    coef, work = np.zeros((len(X), X.shape[2])), kernels.pgd_workspace(X.shape[1], X.shape[2])
-    for i in range(len(X)):
-        kernels.pgd(X[i], y[i], l1[i], 200, coef[i], work)
-
-
-@njit
-def ridge_loop(X, y, l1):
-    coef = np.zeros((len(X), X.shape[2]))
-    work = kernels.ridge_workspace(X.shape[1], X.shape[2], np.float64)
-    for i in range(len(X)):
-        kernels.ridge(X[i], y[i], 0.1, coef[i], work)
-
-
 def own_loops():
-    loops = {"pgd": pgd_loop, "lasso": lasso_loop, "ridge": ridge_loop}
-    for name, target in ("tiny", "≤ 3× (lanes)"), ("small", "≤ 1.5×"):
-        data, batched = problem(name), calls(name)
-        ratios = (
-            f"{key} {best(partial(loop, *data), 3) / best(batched[key], 3):.2f}×"
-            for key, loop in loops.items()
-        )
-        yield (
-            f"time of a kernel in your own loop over the batch's: {name}",
-            ", ".join(ratios),
-            target,
-        )
+    targets = {"tiny": "≤ 3× (lanes)", "small": "≤ 1.5×; ridge ≤ 3× (lanes)"}
+    for name, target in targets.items():
+        (X, y, l1), batched = named_problem(name), calls(name)
+        loops = {
+            "pgd": partial(pgd_loop, X, y, l1),
+            "lasso": partial(lasso_loop, X, y, l1, None),
+            "ridge": partial(ridge_loop, X, y),
+        }
+        ratios = (f"{key} {best(loop) / best(batched[key]):.2f}×" for key, loop in loops.items())
+        label = f"time of a kernel in your own loop over the batch's: {name}"
+        yield label, ", ".join(ratios), target
 
 
 def one_call():
-    X, y, l1 = (a[0] for a in problem("tiny", count=1))
+    X, y, l1 = (a[0] for a in named_problem("tiny", count=1))
     ours = duration(best(lambda: fr.lasso(X, y, l1), number=2000))
     try:
         import spams
@@ -163,33 +132,9 @@ def start_up():
     )
 
 
-def extra_memory(call):
-    call()
-    tracemalloc.start()
-    result = call()
-    kept, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    del result
-    return peak - kept
-
-
-def growth():
-    for name in "tiny", "small":
-        count = SHAPES[name]["count"]
-        few, many = calls(name, count=count), calls(name, count=10 * count)
-        for key in few:
-            ratio = best(many[key], 2) / best(few[key], 5)
-            memory = " and ".join(f"{extra_memory(each[key]) / 2**20:.1f}" for each in (few, many))
-            yield (
-                f"ten times the batch: {key}, {name}",
-                f"{ratio:.1f}× the time; scratch {memory} MiB",
-                "≤ 11×; level",
-            )
-
-
 if __name__ == "__main__":
     table = []
-    for measure in scaling, precision, own_loops, one_call, start_up, growth:
+    for measure in scaling, precision, own_loops, one_call, start_up, batches, single_problems:
         for line in measure():
             print(*line, sep=" | ", flush=True)
             table.append(line)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+import fastreg as fr
+
 OURS = "fastreg"
 
 
@@ -70,3 +72,11 @@ SHAPES = {
         "large": (1, 1000, 5000, True, 100, 0.5, 0.02),
     }.items()
 }
+
+
+def named_problem(name, **changes):
+    """X, y and l1."""
+    shape = SHAPES[name] | changes
+    fraction = shape.pop("fraction")
+    X, y = regression(**shape)
+    return X, y, fraction * fr.l1_max(X, y).astype(float)

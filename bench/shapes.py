@@ -1,5 +1,6 @@
 """Random shapes of problem, and a row's problem as a single call or with a partly broadcast X."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from .rows import OURS, Row, in_order
 
 # Rough nanoseconds for one call of a peer, and the elements of a problem's data.
 _BUDGET, _MOST_ELEMENTS = 2e8, 8e6
+# Sizes tried for one batch size before it is drawn again, so that large batches are not rare.
+_TRIES = 300
 
 
 class Shape(NamedTuple):
@@ -64,9 +67,10 @@ class Family:
             "CF"[rng.integers(2)],
             bool(rng.integers(2)),
         )
-        while True:
-            count, n, p = (round(x) for x in np.exp(rng.uniform(*np.log(_RANGES).T)))
-            count = 1 if single else count
+        for attempt in itertools.count():
+            drawn, n, p = (round(x) for x in np.exp(rng.uniform(*np.log(_RANGES).T)))
+            if attempt % _TRIES == 0:
+                count = 1 if single else drawn
             designs = (count, 1, min(round(count ** rng.uniform(0.1, 0.5)), 30))[sharing]
             shape = self.narrow(Shape(count - count % designs, n, p, designs, *kind))
             elements = shape.designs * shape.n * shape.p + shape.count * (shape.n + shape.p)

@@ -161,7 +161,7 @@ def write_page(cells, arguments):
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench.sweep", description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--each", type=int, default=5, help="cells for each function")
+    parser.add_argument("--each", type=int, default=8, help="cells for each function")
     parser.add_argument("--only", metavar="REGEX", help="the functions to time")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -1,0 +1,80 @@
+"""Time and memory at ten times the benchmarks' sizes. Memory is that beyond inputs and outputs."""
+
+import time
+import tracemalloc
+from functools import partial
+
+import numpy as np
+
+import fastreg as fr
+
+from .lowrank_problems import checkerboard, corrupted, passing_square, sampled
+from .report import duration
+from .rows import SHAPES, named_problem, regression
+
+
+def time_and_memory(call):
+    call()
+    tracemalloc.start()
+    result = call()
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert np.all(getattr(result, "converged", True))
+    del result
+    times = []
+    while len(times) < 5 and sum(times) < 1:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times), peak - kept
+
+
+def _batched(name, scale):
+    X, y, l1 = named_problem(name, count=scale * SHAPES[name]["count"])
+    return {
+        "pgd": partial(fr.pgd, X, y, l1, 200),
+        "lasso": partial(fr.lasso, X, y, l1),
+        "ridge": partial(fr.ridge, X, y, 0.1),
+        "early_stop": partial(fr.early_stop, X, y),
+    }
+
+
+def batches():
+    for name in "tiny", "small", "voxel":
+        few, many = _batched(name, 1), _batched(name, 10)
+        for key in few:
+            (short, little), (long, much) = map(time_and_memory, (few[key], many[key]))
+            memory = f"{little / 2**20:.1f} and {much / 2**20:.1f} MiB"
+            result = f"{long / short:.1f}× the time; {memory}"
+            yield f"ten times the batch: {key}, {name}", result, "≤ 11×; level"
+
+
+def _large_problems(stretch):
+    """Each is (name, call, its input), with `stretch` times the usual length on each side."""
+    side = round(1000 * stretch)
+    M = corrupted((side, side), side // 20, 0.1)[0]
+    yield "robust_pca", partial(fr.robust_pca, M), M
+    M = sampled((side, side), 10, 6 * 10 * (2 * side - 10))[0]
+    yield "complete, penalty 0", partial(fr.complete, M, 0), M
+    M = sampled((side, side), 10, side * side // 2)[0].astype(np.float32)
+    M += np.random.default_rng(0).standard_normal(M.shape, np.float32)
+    yield "complete, cross-validated, float32", partial(fr.complete, M), M
+    M = passing_square(200, round(130 * stretch), round(160 * stretch))
+    yield "separate_background", partial(fr.separate_background, M), M
+    window = round(100 * stretch)
+    M = checkerboard(2 * window, window / 8, rotation=20, skew=0.25)[0]
+    yield "tilt", partial(fr.tilt, M, (window // 2, window // 2, window, window)), M
+    X, y, l1 = named_problem("large", n=side, p=5 * side)
+    yield "lasso", partial(fr.lasso, X, y, l1), X
+    X, y = regression(1, 4 * side, side // 2, shared=True)
+    yield "ridge_cv", partial(fr.ridge_cv, X, y), X
+
+
+def single_problems():
+    for pair in zip(_large_problems(1), _large_problems(10**0.5), strict=True):
+        figures = []
+        for name, call, data in pair:
+            seconds, memory = time_and_memory(call)
+            size = "×".join(map(str, data.shape))
+            figures.append(f"{size}: {duration(seconds)}, {memory / data.nbytes:.1f}×")
+        yield f"time, and memory over the input's: {name}", "; ".join(figures), "≤ 8×"
