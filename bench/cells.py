@@ -223,7 +223,7 @@ FAMILIES = {
         _plain,
     ),
     "kernels.prox_gradient": _whole(
-        interfaces.own_loss_row, lambda s: _svd(s) + 200 * s.count * (200 + s.n * s.p), _stack
+        interfaces.own_loss_row, lambda s: _svd(s) + 200 * s.count * (200 + s.p * s.p), _stack
     ),
     "kernels.l1_max": _whole(
         interfaces.in_loop(formulas.l1_max_row, interfaces.l1_max_loop), _products, _stack

@@ -14,19 +14,21 @@ from .rows import SHAPES, named_problem, regression
 
 
 def time_and_memory(call):
-    call()
-    tracemalloc.start()
-    result = call()
-    kept, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert np.all(getattr(result, "converged", True))
-    del result
-    times = []
-    while len(times) < 5 and sum(times) < 1:
+    """The least of each over a few calls, of which the first may compile."""
+    times, extras = [], []
+    while len(times) < 6 and sum(times) < 15:
+        if len(times) < 2:
+            tracemalloc.start()
         start = time.perf_counter()
-        call()
+        result = call()
         times.append(time.perf_counter() - start)
-    return min(times), peak - kept
+        if tracemalloc.is_tracing():
+            kept, peak = tracemalloc.get_traced_memory()
+            extras.append(peak - kept)
+            tracemalloc.stop()
+        assert np.all(getattr(result, "converged", True))
+        del result
+    return min(times), min(extras)
 
 
 def _batched(name, scale):
@@ -56,7 +58,7 @@ def _large_problems(stretch):
     yield "robust_pca", partial(fr.robust_pca, M), M
     M = sampled((side, side), 10, 6 * 10 * (2 * side - 10))[0]
     yield "complete, penalty 0", partial(fr.complete, M, 0), M
-    M = sampled((side, side), 10, side * side // 2)[0].astype(np.float32)
+    M = sampled((side * side // 1000, 1000), 10, side * side // 2)[0].astype(np.float32)
     M += np.random.default_rng(0).standard_normal(M.shape, np.float32)
     yield "complete, cross-validated, float32", partial(fr.complete, M), M
     M = passing_square(200, round(130 * stretch), round(160 * stretch))
@@ -73,8 +75,8 @@ def _large_problems(stretch):
 def single_problems():
     for pair in zip(_large_problems(1), _large_problems(10**0.5), strict=True):
         figures = []
-        for name, call, data in pair:
+        for _, call, data in pair:
             seconds, memory = time_and_memory(call)
             size = "×".join(map(str, data.shape))
             figures.append(f"{size}: {duration(seconds)}, {memory / data.nbytes:.1f}×")
-        yield f"time, and memory over the input's: {name}", "; ".join(figures), "≤ 8×"
+        yield f"time, and memory over the input's: {pair[0][0]}", "; ".join(figures), "≤ 8×"

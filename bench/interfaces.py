@@ -87,16 +87,21 @@ def condition_loop(s, steps):
     return out
 
 
-@njit
-def _gradient(w, out, X, y):
-    np.dot(X @ w - y, X, out)
+@njit(fastmath=True)
+def _gradient(w, out, G, correlations):
+    for i in range(len(w)):
+        product = -correlations[i]
+        for j in range(len(w)):
+            product += G[i, j] * w[j]
+        out[i] = product
 
 
 @njit
 def _own_loss_loop(X, y, l1, bounds):
     coef = np.zeros((len(X), X.shape[2]), X.dtype)
     for i in range(len(X)):
-        kernels.prox_gradient(_gradient, (X[i], y[i]), coef[i], l1[i], bounds[i], PGD_STEPS)
+        data = X[i].T @ X[i], y[i] @ X[i]
+        kernels.prox_gradient(_gradient, data, coef[i], l1[i], bounds[i], PGD_STEPS)
     return coef
 
 
@@ -109,9 +114,10 @@ def own_loss_row(shape, seed):
 
     def numpy(X, y, l1, bounds):
         def product(w, z):
-            np.subtract(w, X.mT @ (X @ w) * step, out=z)
+            np.subtract(w, G @ w, out=z)
 
         step = 1 / bounds[:, None, None]
+        G = X.mT @ X * step
         return ista(product, X.mT @ y[..., None] * step, l1[:, None, None] * step)[..., 0]
 
     return agreeing_row("prox_gradient", shape, make, _own_loss_loop, {"NumPy": numpy})

@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from . import kernels
-from ._elementwise import norm, ridge_filter, soft_threshold
+from ._elementwise import ridge_filter, soft_threshold
 from ._lasso import (
     LassoCVFit,
     LassoFit,
@@ -41,6 +41,7 @@ from ._lowrank import (
     svt,
     tilt,
 )
+from ._norms import norm
 from ._pgd import lipschitz, pgd
 from ._results import Fit, Result, SolverWarning
 from ._spectral import gd_condition, gd_filter

@@ -1,23 +1,19 @@
-"""Functions of single elements or vectors. Each is so cheap that a plain call skips the driver."""
+"""Functions of single elements. Each is so cheap that a plain call skips the driver."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._batch import Chunk, Job, Spec, is_plain, repeated, values
-from ._checks import NON_NEGATIVE, Array, Range, choice
-from ._least_squares.conditioning import nuclear_norm
+from ._checks import NON_NEGATIVE, Array, Range
 from ._results import Values
 from .kernels import elementwise
-from .kernels.linalg.norms import norm_chunk
 
 _THRESHOLD = Range("at least 0", high=math.inf)
-_ORDERS = 0, 1, 2, "nuc"
 
 
 def _threshold(c: Chunk) -> None:
@@ -35,10 +31,6 @@ def _filter(c: Chunk) -> None:
         c.flag_nan(elementwise.ridge_filter_each(c.s, c.l2, c.values))
 
 
-def _measure(c: Chunk) -> None:
-    c.flag_nan(norm_chunk(repeated(c.x, c.count), c.order, c.values))
-
-
 _SOFT_THRESHOLD = Job(
     inputs={"x": Spec(), "threshold": Spec("", float, _THRESHOLD)},
     outputs={"values": Spec()},
@@ -52,13 +44,6 @@ _RIDGE_FILTER = Job(
     result=Values,
     solve=_filter,
     cost=lambda c: 1 + 0.5 * c.r,
-)
-_NORM = replace(
-    _SOFT_THRESHOLD,
-    inputs={"x": Spec("p")},
-    solve=_measure,
-    cost=lambda c: 1 + 0.1 * c.p,
-    may_be_empty=("p",),
 )
 
 
@@ -92,23 +77,3 @@ def ridge_filter(
     if out is not None:
         return out
     return values(_RIDGE_FILTER, {"s": s, "l2": l2}, threads, progress)
-
-
-def norm(
-    x: ArrayLike,
-    ord: Literal[0, 1, 2, "nuc"] = 2,
-    *,
-    threads: int | None = None,
-    progress: bool | None = None,
-) -> Array:
-    """The count of non-zeros (0), the sum of magnitudes (1) or the length (2) over the last axis;
-    or the sum of singular values ("nuc") over the last two.
-    """
-    if choice("ord", ord, _ORDERS) == "nuc":
-        return nuclear_norm(x, threads, progress)
-    if threads is progress is None and is_plain(x) and x.ndim <= 2:
-        rows = x if x.ndim == 2 else x[None]
-        out = np.empty(len(rows), x.dtype)
-        if norm_chunk(rows, int(ord), out):
-            return out if x.ndim == 2 else out[0]
-    return values(_NORM, {"x": x}, threads, progress, order=int(ord))

@@ -38,7 +38,8 @@ class Result:
     #: What to try for each status. Braces name fields, read at the first such instance.
     advice: ClassVar[Mapping[Status, str]] = {
         Status.MAX_ITER: "raise max_iter or loosen tol",
-        Status.PRECISION_LIMIT: "rounding prevents a proof at this tol; loosen it or use float64",
+        Status.PRECISION_LIMIT: "rounding prevents a proof at this tol; loosen it, use float64, "
+        "or centre the data if it is far from 0",
         Status.NOT_FINITE: "the input holds NaN or infinity",
     }
 
@@ -72,7 +73,7 @@ class Fit(Result):
 
     advice = {
         **Result.advice,
-        Status.NOT_FINITE: "X or y holds NaN or infinity, or no weight is positive; "
+        Status.NOT_FINITE: "X, y or a start holds NaN or infinity, or no weight is positive; "
         "to leave out missing rows, pass weights=np.isfinite(y), "
         "or for gaps in X too, weights=np.isfinite(y) & np.isfinite(X).all(axis=-1)",
     }

@@ -7,7 +7,7 @@ import numpy as np
 rational = np.vectorize(lambda value: Fraction(float(value)), otypes=[object])
 
 
-def _solve(A, b):
+def solve_exactly(A, b):
     """One solution of a consistent system, and the rank."""
     M, pivots = np.column_stack([A, b]), []
     for j in range(A.shape[1]):
@@ -32,9 +32,9 @@ def exact_ridge(X, y, l2=0.0, *, intercept=False, standardize=False, weights=Non
     G, b = X.T * weights @ X, X.T * weights @ y
     penalty = np.diag(G) / weights.sum() if standardize else rational(np.ones(len(G)))
     if l2:
-        coef, rank = _solve(G + np.diag(Fraction(l2) * penalty), b)
+        coef, rank = solve_exactly(G + np.diag(Fraction(l2) * penalty), b)
     else:  # the shortest solution is G·z, in the metric of the penalty
         span = (G / np.where(penalty == 0, 1, penalty)).T
-        z, rank = _solve(G @ span, b)
+        z, rank = solve_exactly(G @ span, b)
         coef = span @ z
     return coef.astype(float), float(y_mean - means @ coef), rank

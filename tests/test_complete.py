@@ -211,3 +211,13 @@ def test_no_column_of_a_real_table_is_much_worse_than_its_mean(name):
         ours += ((fr.complete(M).matrix - table) ** 2 * held).sum(0)
         means += ((np.nanmean(M, 0) - table) ** 2 * held).sum(0)
     assert (ours < 1.15 * means).all() and np.mean(ours / means) < 0.7
+
+
+def test_a_skewed_variable_spoils_no_other_in_either_orientation(rng):
+    table = np.c_[datasets.load_iris().data, rng.lognormal(0, 2.5, 150)]
+    held = rng.random(table.shape) < 0.1
+    M = np.where(held, np.nan, table)
+    filled = fr.complete(M).matrix
+    ours, means = (((Z - table) ** 2 * held).sum(0)[:4] for Z in (filled, np.nanmean(M, 0)))
+    assert np.mean(ours / means) < 0.6
+    assert np.allclose(fr.complete(M.T).matrix.T, filled)

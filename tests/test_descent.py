@@ -84,6 +84,7 @@ def test_rules_pick_the_step_that_walking_would(shape, intercept, seed):
     assert_allclose(fit.coef, path[fit.steps], atol=1e-12)
 
     gcv = np.where(freedom >= 1, squares / freedom**2, np.inf)
+    gcv *= np.maximum(min(n / 3, 10) / freedom, 1) ** 2
     with warnings.catch_warnings(action="ignore", category=SolverWarning):
         fit = early_stop(X, y, **options)
     assert fit.steps == gcv.argmin() and fit.converged == (fit.steps < last)
@@ -189,3 +190,9 @@ def test_a_batch_in_lanes_stops_as_its_instances_do(rule, p, count, intercept):
         alone = early_stop(X[i], y[i], **options)
         assert_allclose(fit.predict(X)[i], alone.predict(X[i]), atol=1e-6)
         assert i == 0 or fit.steps[i] == pytest.approx(alone.steps, rel=1e-4)
+
+
+def test_gcv_does_not_chase_noise_when_few_rows_are_spare(rng):
+    X, truth = rng.standard_normal((300, 30, 28)), rng.standard_normal((300, 28)) / 28**0.5
+    y = np.vecdot(X, truth[:, None]) + rng.standard_normal((300, 30))
+    assert np.mean(((early_stop(X, y).coef - truth) ** 2).sum(1)) < 1.2  # 1 for no fit at all

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,7 @@ from sklearn.linear_model import ElasticNet
 import fastreg as fr
 from fastreg import kernels
 
-from .exact import exact_ridge
+from .exact import exact_ridge, rational, solve_exactly
 from .optimality import objective, violation
 
 
@@ -62,7 +64,7 @@ def test_converged_means_optimal(problem, fraction, warm):
 @given(problems())
 def test_a_path_starts_at_l1_max_and_is_optimal_throughout(problem):
     X, y, options = problem
-    path = fr.lasso_path(X, y, n_l1s=6, tol=1e-13, **options)
+    path = fr.lasso_path(X, y, n_l1s=6, min_ratio=1e-3, tol=1e-13, **options)
     penalised = np.broadcast_to(options.get("penalty_factor", 1), X.shape[1:]) > 0
     assert not path.coef[0, penalised].any()
     assert_allclose(path.l1s, fr.l1_max(X, y, **options) * np.geomspace(1, 1e-3, 6), rtol=1e-6)
@@ -356,3 +358,45 @@ def test_columns_in_another_order_are_refused(tall):
         fit.predict(X.iloc[:, ::-1])
     with pytest.raises(ValueError, match=r"penalty_factor has the labels of X\.columns"):
         fr.lasso(X, tall[1], 1.0, penalty_factor=pd.Series(range(7), list("gfedcba")))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("degree", [2, 3, 4, 5, 6])
+def test_powers_of_raw_years_get_a_true_gap(rng, dtype, degree):
+    years = np.linspace(1990, 2020, 60)
+    X = np.vander(years, degree + 1)[:, :-1].astype(dtype)
+    y = (np.sin(years / 3) + 0.1 * rng.standard_normal(60)).astype(dtype)
+    with warnings.catch_warnings(action="ignore", category=fr.SolverWarning):
+        fit = fr.lasso(X, y, 0, intercept=True)
+    A, b = rational(np.c_[X, np.ones(60)]), rational(y)
+    ours = ((b - A @ rational(np.r_[fit.coef, fit.intercept])) ** 2).sum()
+    least = ((b - A @ solve_exactly(A.T @ A, A.T @ b)[0]) ** 2).sum()
+    assert float(1 - least / ours) <= fit.gap
+    assert fit.gap < 1e-3 or not fit.converged
+
+
+def test_the_gap_allows_for_a_rounded_intercept(rng):
+    X = rng.standard_normal((200, 3), np.float32)
+    y = 1e5 + X[:, 0] + 0.1 * rng.standard_normal(200, np.float32)
+    fits = [fr.lasso(X.astype(kind), y, 0.1, intercept=True) for kind in (np.float32, float)]
+    ours, least = (
+        np.sum((y - X @ f.coef.astype(float) - f.intercept) ** 2) / 2 + 0.1 * abs(f.coef).sum()
+        for f in fits
+    )
+    assert fits[0].converged and 1e-6 < 1 - least / ours <= fits[0].gap
+
+
+def test_a_default_grid_starts_at_a_rescued_l1_max(rng):
+    X = rng.standard_normal((40, 6))
+    X[:, 1] = X[:, 0] + 1e-8 * (X[:, 2] + 0.3 * X[:, 1])
+    y, free = X[:, 2] + rng.standard_normal(40), {"penalty_factor": [0, 0, 1, 1, 1, 1]}
+    path = fr.lasso_path(X, y, n_l1s=5, **free)
+    assert path.l1s[0] == pytest.approx(fr.l1_max(X, y, **free))
+    assert path.coef[1, 2:].any()
+
+
+def test_a_timestamp_does_not_keep_other_columns_off_the_grid(rng):
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    stamped = np.c_[X, 1.7e9 + rng.uniform(0, 3e7, len(X))]
+    plain, found = (fr.lasso_cv(A, y, intercept=True).scores.min() for A in (X, stamped))
+    assert found < 1.02 * plain

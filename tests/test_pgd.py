@@ -195,3 +195,9 @@ def test_long_runs_leap_to_the_textbook_iterates(
 def test_a_billion_steps_end_at_the_lasso(rng):
     X, y = rng.standard_normal((60, 25)), rng.standard_normal(60)
     assert_allclose(fr.pgd(X, y, 3.0, 1e9), fr.lasso(X, y, 3.0).coef, atol=1e-12)
+
+
+def test_leaps_do_not_depend_on_units(rng):
+    X = rng.standard_normal((60, 40, 24), np.float32) + rng.standard_normal((60, 40, 1), np.float32)
+    y, unit = X[..., :3].sum(2), np.float32(2**-42)
+    assert_allclose(fr.pgd(X * unit, y * unit, 2.0**-84, 900), fr.pgd(X, y, 1.0, 900), atol=1e-5)

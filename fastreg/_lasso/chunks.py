@@ -8,8 +8,8 @@ from .._batch import Chunk, Spec, frozen
 from .._checks import NON_NEGATIVE, Array, Range, flag, masks_as_weights, whole_number
 from .._regression import REGRESSION_INPUTS
 from ..kernels.sparse.basis import wants_whole_gram
-from ..kernels.sparse.paths import Inputs, Outputs, Task, default_tol, lasso_words, path_chunk
-from ..kernels.sparse.problem import Settings
+from ..kernels.sparse.paths import Inputs, Outputs, Task, lasso_words, path_chunk
+from ..kernels.sparse.problem import Settings, default_tol
 from .rescue import rescue
 
 INPUTS = {
@@ -18,7 +18,7 @@ INPUTS = {
     "penalty_factor": Spec("p", float, NON_NEGATIVE, optional=True),
 }
 DESIGN = ("X", "weights")
-GRID_SIZE, GRID_RATIO = 100, 1e-3
+GRID_SIZE = 100
 _RATIO = Range("above 0 and at most 1", np.finfo(float).tiny, 1.0)
 _NO_TOP, _NO_GRID, _NONE = np.empty((0, 2)), np.empty((0, 0)), frozen(np.empty((1, 0)))
 _FIRST = np.zeros((1, 1), np.intp)
@@ -44,7 +44,7 @@ def options_of(
 def grid_of(l1s: Any, n_l1s: Any, min_ratio: Any) -> dict[str, Any]:
     """The arguments of `run` that describe the default grid, if that is used."""
     if l1s is None:
-        ratio = GRID_RATIO if min_ratio is None else _RATIO.scalar("min_ratio", min_ratio)
+        ratio = 0.0 if min_ratio is None else _RATIO.scalar("min_ratio", min_ratio)
         return {"A": whole_number("n_l1s", n_l1s), "min_ratio": ratio}
     if n_l1s != GRID_SIZE or min_ratio is not None:
         raise ValueError(
@@ -57,7 +57,7 @@ def cost(c: Chunk, penalties: int = 1) -> float:
     """Rough nanoseconds for one path."""
     support = min(c.n, c.p, 10 + c.p // 20)
     each = 200 + 0.02 * c.n * c.p + 0.05 * c.p * support**2 + penalties * (50 + 0.1 * c.p * support)
-    if wants_whole_gram.py_func(c.n, c.p, c.per_design, penalties):
+    if wants_whole_gram(c.n, c.p, c.per_design, penalties):
         return each + c.n * c.p * (0.5 + 0.01 * c.p) / c.per_design
     return each + c.n * c.p * (1 + 0.2 * penalties)
 
@@ -74,7 +74,7 @@ def outputs(coef: Array, intercept: Array, gap: Array, n_iter: Array, status: Ar
 
 
 def settings_of(c: Chunk) -> Settings:
-    tol = default_tol.py_func(c.dtype.itemsize) if c.tol is None else c.tol
+    tol = default_tol(c.dtype.itemsize) if c.tol is None else c.tol
     return Settings(c.positive, c.centre, c.standardize, tol, c.max_iter)
 
 

@@ -144,7 +144,8 @@ def lasso_path(
     """`lasso` at each penalty of `l1s`, (..., A) in any order, each solve starting from the last.
 
     The default grid has `n_l1s` log-spaced values, from each instance's own `l1_max` down to
-    `min_ratio` (1e-3) times that. `coef` is (..., A, p).
+    `min_ratio` times that: by default 1e-3, or less if the columns' lengths span over a decade.
+    `coef` is (..., A, p).
     """
     if l1s is None and w0 is not None:
         raise ValueError("w0 needs l1s: the default grid starts where the solution is known")

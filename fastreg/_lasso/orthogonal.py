@@ -13,18 +13,23 @@ from scipy.linalg import qr, qr_delete, solve_triangular, svdvals
 from .._checks import Array
 from ..kernels.linalg.arrays import EPS
 
+_CLEAR_RANK = 1e3
+
 
 class OrthogonalLasso:
     """min ½‖b − Aw‖² + ½‖ridge·w‖² + Σ l1ⱼ|wⱼ|, where b and the columns of A have length 1 or 0.
 
-    The L2 term acts as further rows of A. `blur` is each column's relative error: a column that
-    lies within it of the support's span counts as dependent.
+    The L2 term acts as further rows of A. A column counts as dependent if it lies within `blur`,
+    each column's relative error, of the support's span; or within `grain`, if it is free of l1.
+    Each solve starts from the last.
     """
 
-    def __init__(self, A: Array, b: Array, ridge: Array, blur: Array, positive: bool) -> None:
+    def __init__(
+        self, A: Array, b: Array, ridge: Array, blur: Array, grain: Array, positive: bool
+    ) -> None:
         self._A, self._ridge, self._positive = A, ridge, positive
         self._b = self._residual = np.concatenate([b, np.zeros(len(ridge))])
-        self._blur = blur + 4 * EPS
+        self._blur, self._grain = blur + 4 * EPS, grain + 4 * EPS
         self._Q, self._R = np.empty((len(self._b), 0)), np.empty((0, 0))
         self._support: list[int] = []
         self.w, self._sign = np.zeros((2, len(ridge)))
@@ -32,8 +37,11 @@ class OrthogonalLasso:
     def solve(self, l1: Array, heed_interrupt: Callable[[], None]) -> bool:
         """Returns False if rounding makes the moves go in circles."""
         self._l1, refused = l1, np.zeros(len(l1), bool)
+        self._faintest = 0.0  # the largest error that has been taken for dependence
         # Free columns go in by pivoting, which picks a well-conditioned set among dependent ones.
-        if len(free := np.flatnonzero((l1 == 0) & (not self._positive))):
+        waiting = (l1 == 0) & (not self._positive)
+        waiting[self._support] = False
+        if len(free := np.flatnonzero(waiting)):
             for j in free[qr(self._A[:, free], mode="r", pivoting=True)[1]]:
                 heed_interrupt()
                 self._admit(j, 0.0)
@@ -55,15 +63,26 @@ class OrthogonalLasso:
         """How hard the residual pulls each coefficient in a direction that it may take."""
         return self._correlations().clip(0) if self._positive else abs(self._correlations())
 
+    def objective(self, w: Array) -> float:
+        misfit = self._b[: len(self._A)] - self._A @ w
+        return (misfit @ misfit + norm(self._ridge * w) ** 2) / 2 + self._l1 @ abs(w)
+
+    def is_conclusive(self) -> bool:
+        """False if a column was left out that is not much nearer the span than those taken in."""
+        return self._weakest() > _CLEAR_RANK * self._faintest
+
+    def _weakest(self) -> float:
+        return svdvals(self._R).min(initial=1)
+
     def certificate(self, eps: float) -> tuple[float, float]:
         """The gap, once w is rounded to precision `eps`, and the objective.
 
         QR is backward stable, so to first order its errors leave the objective as it is.
         """
         misfit, penalty = norm(self._residual), self._slopes() @ self.w[self._support]
-        weakest = svdvals(self._R).min(initial=1)
-        error = (eps + 2 * EPS) * (1 + abs(self.w).sum()) + 2 * EPS * misfit / weakest
-        return error**2 + eps * penalty, misfit**2 / 2 + penalty
+        error = (eps + 2 * EPS) * (1 + abs(self.w).sum()) + 2 * EPS * misfit / self._weakest()
+        objective = misfit**2 / 2 + penalty
+        return error**2 + (eps * penalty if self.is_conclusive() else objective), objective
 
     def _correlations(self) -> Array:
         n = len(self._A)
@@ -107,12 +126,14 @@ class OrthogonalLasso:
         column[: len(self._A)], column[len(self._A) + j] = self._A[:, j], self._ridge[j]
         inside, outside = self._split(column)
         shares = solve_triangular(self._R, inside, check_finite=False)
-        blur = np.hypot(self._blur[j], norm(self._blur[self._support] * shares))
+        errors = self._blur if self._l1[j] else self._grain
+        blur = np.hypot(errors[j], norm(errors[self._support] * shares))
         if norm(outside[: len(self._A)]) <= blur and norm(outside[len(self._A) :]) <= blur:
             doubt = blur / abs(self._R.diagonal()).min(initial=1)
             shares[abs(shares) <= doubt] = 0
             slopes = self._slopes()
             if sign * shares @ slopes - self._l1[j] <= doubt * abs(slopes[shares != 0]).sum():
+                self._faintest = max(self._faintest, errors[j] * column.any())
                 return False
             self.w[j] = sign * self._move(-sign * shares, np.inf)
             inside, outside = self._split(column)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._batch import Chunk, repeated
 from .._checks import Array
-from ..kernels.base.status import Status
+from ..kernels.base.status import PENDING
 from ..kernels.sparse import lanes
 from ..kernels.sparse.top import rounded_up, top_chunk, top_workspace
 from .chunks import (
@@ -38,7 +38,7 @@ def _suits_lanes(c: Chunk) -> bool:
 
 
 def _solve_in_lanes(c: Chunk) -> None:
-    c.status[:], c.intercept[:] = Status.MAX_ITER, 0
+    c.status[:], c.intercept[:] = PENDING, 0
     out, work = (c.coef, c.gap, c.n_iter, c.status), lanes.lanes_workspace(c.n, c.p)
     if lanes.lanes_chunk(c.X, c.y, c.l1, c.l2, settings_of(c), *out, work):
         solve_at(c, c.l1, only_unsolved=True)
@@ -61,7 +61,7 @@ def find_top(c: Chunk, **grid: Array) -> Array:
 def solve_top(c: Chunk) -> None:
     if _has_options(c):
         top, c.status[:] = find_top(c).T
-        c.values[:] = rounded_up.py_func(top, c.values)
+        c.values[:] = rounded_up(top, c.values)
     else:
         c.flag_nan(top_chunk(c.X, c.y, c.positive, c.values, top_workspace(c.n, c.p, c.count)))
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from .._batch import is_plain
 from ..kernels.base.status import Status
-from ..kernels.sparse.paths import default_tol
+from ..kernels.sparse.problem import default_tol
 from ..kernels.sparse.single import lasso as lasso_kernel
 from ..kernels.sparse.single import lasso_workspace
 from ..kernels.sparse.top import top_chunk, top_workspace
 from .results import LassoFit
 
-_FLOAT64, _TOL = np.dtype(float), default_tol.py_func(8)
+_FLOAT64, _TOL = np.dtype(float), default_tol(8)
 
 _CONVERGED: tuple[Any, Any] = np.int8(Status.CONVERGED), np.True_
 
@@ -21,7 +21,7 @@ _SMALL = 20_000
 
 
 def solve_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> LassoFit | None:
-    """One small, clean float64 problem takes a tenth as long to solve as the driver does to run.
+    """One small, clean float64 problem takes less time to solve than the driver does to run.
 
     None leaves the call, with whatever is wrong or unusual about it, to the driver.
     """

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from .._batch import Chunk, Job, Spec, frozen, run
 from .._checks import NON_NEGATIVE, Array, flag, masks_as_weights, whole_number
+from .._designs import Designs
 from .._regression import REGRESSION_INPUTS
 from .._results import Fit
 from ..kernels.base.simd import LANES
 from ..kernels.base.status import Status
 from ..kernels.dense import leave_one_out
-from .designs import Designs
 from .spectrum import OUT_OF_RANGE, Spectra, least_chunk, spectral_cost
 
 _GRID_SIZE = 50

@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from .._batch import Chunk, Job, Spec, frozen, repeated, values
 from .._checks import NON_NEGATIVE, POSITIVE, STEPS, Array
+from .._designs import times
 from .._regression import REGRESSION_INPUTS
 from .._results import Iterates
 from ..kernels.base.simd import LANES
 from ..kernels.base.status import Status
 from ..kernels.descent.filter_paths import filter_chunk, filter_workspace
-from .designs import times
 from .spectrum import least_chunk, spectral_cost, spectrum
 from .svd import Svd
 

@@ -19,13 +19,13 @@ from .._checks import (
     masks_as_weights,
     whole_number,
 )
+from .._designs import Designs, times
 from .._regression import REGRESSION_INPUTS
 from .._results import Fit, Iterates
 from .._splits import hold_out
 from ..kernels.base.simd import LANES
 from ..kernels.base.status import Status
 from ..kernels.dense import stopping
-from .designs import Designs, times
 from .gram_svd import over
 from .lane_spectra import spectra_of
 from .spectrum import OUT_OF_RANGE, Spectra, least_chunk, spectral_cost

@@ -4,11 +4,12 @@ import numpy as np
 
 from .._batch import Chunk, c_ordered
 from .._checks import Array
+from .._designs import Designs, times
 from ..kernels.base.simd import LANES
+from ..kernels.base.workspace import buffer
 from ..kernels.linalg import gram_spectra
 from ..kernels.linalg.lane_eigen import eigen_words
-from .designs import Designs, times
-from .spectrum import Spectra, spectrum
+from .spectrum import Spectra, stable_spectrum
 
 # Up to this condition number, a Gram matrix gives errors of about 1e-12 at most.
 _WELL_CONDITIONED = 100.0
@@ -35,7 +36,7 @@ class LaneSpectra(Spectra):
         self.designs, self.s, self._work = (
             designs,
             np.empty((count, p)),
-            np.empty((p * p + 8) * LANES),
+            buffer(p * p * LANES),
         )
         self._store = np.empty((-(-count // LANES), eigen_words(p)))
         gram_spectra.sorted_spectra(
@@ -43,7 +44,9 @@ class LaneSpectra(Spectra):
         )
         self._unsound = np.flatnonzero(np.isnan(self.s[:, 0]))
         if len(self._unsound):
-            self.u, self.s[self._unsound], self.v = spectrum(designs.matrices[self._unsound])
+            self.u, self.s[self._unsound], self.v = stable_spectrum(
+                designs.matrices[self._unsound], LANES
+            )
 
     def coordinates(self, y: Array) -> Array:
         rows = times(y, self.designs.matrices)

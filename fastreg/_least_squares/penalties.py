@@ -4,10 +4,9 @@ import numpy as np
 
 from .._batch import Chunk, repeated
 from .._checks import Array
-from ..kernels.base.status import Status
+from .._designs import Designs, times
+from ..kernels.base.status import PENDING, Status
 from ..kernels.dense import leave_one_out
-from ..kernels.dense.normal_equations import PENDING
-from .designs import Designs, times
 from .solvers import by_qr
 from .spectrum import Spectra
 

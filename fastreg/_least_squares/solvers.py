@@ -7,11 +7,10 @@ import numpy as np
 
 from .._batch import Chunk, c_ordered, repeated
 from .._checks import Array
+from .._designs import Designs, orthogonal_factors, plain_blur, times
 from ..kernels.base.simd import LANES
-from ..kernels.base.status import Status
+from ..kernels.base.status import PENDING, Status
 from ..kernels.dense import normal_equations, normal_lanes, orthogonal_chunks, staging
-from ..kernels.dense.normal_equations import PENDING
-from .designs import Designs, orthogonal_factors, plain_blur, times
 
 # Lanes win while the order is small and a shared X is cheap to repeat. Whole matrices go in if
 # they fit the first-level cache, or the second where one at a time would be awkward.

@@ -4,10 +4,10 @@ import numpy as np
 
 from .._batch import Chunk, frozen, repeated
 from .._checks import Array
+from .._designs import Designs, orthogonal_factors, times
 from .._results import Fit
 from ..kernels.base.status import Status
 from ..kernels.dense import leave_one_out
-from .designs import Designs, orthogonal_factors, times
 from .gram_svd import UNEVEN_COLUMNS, over, rank_tolerance, short_vectors, worth_trying
 from .svd import Svd, svd, svd_cost
 
@@ -33,13 +33,13 @@ def spectrum(matrices: Array, defer: bool = False) -> Svd:
     """
     count, n, p = matrices.shape
     if not worth_trying(count, n, p):
-        return _stable_spectrum(matrices)
+        return stable_spectrum(matrices, count)
     if count > 1:
         each = (spectrum(X[None]) for X in matrices)
         return Svd(*map(np.concatenate, zip(*each, strict=True)))
     X = matrices[0].astype(np.float64, copy=False)
     if (found := short_vectors(X)) is None:
-        return _stable_spectrum(matrices)
+        return stable_spectrum(matrices, count)
     s, short = found
     if n >= p:
         return Svd((over(short, s[:, None]) @ X.T)[None], s[None], short[None])
@@ -47,8 +47,9 @@ def spectrum(matrices: Array, defer: bool = False) -> Svd:
     return Svd((short * (s > 0)[:, None])[None], s[None], v[None])
 
 
-def _stable_spectrum(matrices: Array) -> Svd:
-    u, s, v = parts = svd(matrices)
+def stable_spectrum(matrices: Array, company: int) -> Svd:
+    """As `spectrum`, without Gram matrices, by the route that suits a stack of `company`."""
+    u, s, v = parts = svd(matrices, company)
     doubtful = np.flatnonzero(s[:, -1] * _WIDE_SPECTRUM <= s[:, 0])
     if not len(doubtful):
         return parts

@@ -31,17 +31,18 @@ def svd_cost(n: int, p: int, vectors: bool = True) -> float:
 
 def singular_values(matrices: Array) -> Array:
     """(m, r), for a stack (m, n, p)."""
-    return _svd(matrices, False).s
+    return _svd(matrices, False, len(matrices)).s
 
 
-def svd(matrices: Array) -> Svd:
-    return _svd(matrices, True)
+def svd(matrices: Array, company: int = 0) -> Svd:
+    """`company`, if given, stands for the length of the stack in the choice of route."""
+    return _svd(matrices, True, company or len(matrices))
 
 
-def _svd(matrices: Array, vectors: bool) -> Svd:
+def _svd(matrices: Array, vectors: bool, company: int) -> Svd:
     count, n, p = matrices.shape
     order, length = min(n, p), max(n, p)
-    in_lanes = order <= min(_LONE_ORDER + _ORDER_PER_LANE * (count - 1), _LANES_ORDER)
+    in_lanes = order <= min(_LONE_ORDER + _ORDER_PER_LANE * (company - 1), _LANES_ORDER)
     if not in_lanes and (3 * length < 4 * order or n * p < _WORTH_QR):
         return _by_lapack(matrices, vectors)
 

@@ -14,7 +14,7 @@ from .._checks import NON_NEGATIVE, Array, choice, flag, mask_as_nan, real_array
 from .._results import Result
 from ..kernels.base.status import Status
 from ..kernels.lowrank.decompose import blank_empty_lines
-from .effects import Units, column_units, remove_effects
+from .effects import Units, column_units, remove_effects, variables_are_rows
 from .instances import REPORT, instances, share_of, stopping
 from .robust import MAX_ITER, RobustPCA
 from .routes import rough_norm, svt_cost
@@ -55,16 +55,19 @@ class _Model:
         self, M: Array, c: Chunk, units: Units | None, exact: bool, held: Cells | None = None
     ) -> None:
         self._unit = unit_of(M)
-        (m, n), table = M.shape, M / self._unit
-        self._units = units if units and not exact else Units(np.zeros(n), np.ones(n))
-        if self._units is units:
+        (m, n), table = M.shape, np.divide(M, self._unit, order="C")
+        units = None if exact else units
+        self._units = units or Units(np.zeros(n), np.ones(n))
+        if units:
             table -= units.mean
             table /= units.spread
         if held:
             table[held] = math.nan
         center = not exact if c.center is None else c.center
-        self._effects = remove_effects(table, c.center) if center else (np.zeros(m), np.zeros(n))
-        self._size = unit_of(table) if self._units is units else 1.0
+        self._effects = (
+            remove_effects(table, bool(c.center)) if center else (np.zeros(m), np.zeros(n))
+        )
+        self._size = unit_of(table) if units else 1.0
         table /= self._size
         self._table, self._solver = table, completion_solver(table, c.control)
         self.state = self._solver.new_state(_default_tol(c), c.max_iter)
@@ -143,13 +146,16 @@ def _choose_penalty(M: Array, c: Chunk, units: Units | None, index: int, tick: T
 
 
 def _solve(c: Chunk) -> None:
-    for i, tick, (M, penalty, index) in instances(c, c.M, c.given_penalty, c.index):
-        unit, out = unit_of(M), c.matrix[i]
+    for i, tick, (given, penalty, index) in instances(c, c.M, c.given_penalty, c.index):
+        M, unit, out = given, unit_of(given), c.matrix[i]
         if unit == math.inf:
             c.matrix[i] = c.gap[i] = c.penalty[i] = math.nan
             c.rank[i], c.n_iter[i], c.status[i] = 0, 0, Status.NOT_FINITE
             continue
-        units = column_units(M / unit) if c.center is None and (c.cv or penalty != 0) else None
+        adapts = c.center is not False and (c.cv or penalty != 0)
+        if adapts and variables_are_rows(M / unit):
+            M, out = M.T, out.T
+        units = column_units(M / unit) if adapts else None
         if c.cv:
             penalty = _choose_penalty(M, c, units, index, share_of(tick, 0, 0.7))
             tick = share_of(tick, 0.7, 0.3)
@@ -162,7 +168,7 @@ def _solve(c: Chunk) -> None:
         state = model.state
         c.penalty[i], c.rank[i] = penalty, state.rank
         c.gap[i], c.n_iter[i] = state.gap, state.n_iter
-        c.status[i] = Status.NOT_FINITE if blank_empty_lines(M, out) else state.status
+        c.status[i] = Status.NOT_FINITE if blank_empty_lines(given, c.matrix[i]) else state.status
 
 
 _COMPLETE = Job(
@@ -197,7 +203,7 @@ def complete(
 
     With `center`, an effect for each row and column is fitted first and added back; `rank` and
     `gap` then describe the rest. By default that happens if the penalty is not 0 and the effects
-    are significant, and columns in clearly different units are then brought to one scale.
+    are significant, and variables in clearly different units are then brought to one scale.
     The solver stops when the relative duality gap is at most `tol`:
     by default 1e-6, or 3e-4 in float32.
     """

@@ -12,6 +12,8 @@ _SIGNIFICANT = 2.0
 _FEW_CELLS = 10
 # Standard errors by which row effects must spoil a column's predictions, and the rows to try.
 _CLEARLY, _SAMPLE_ROWS = 4.0, 2000
+# The widest spread over the lower quartile's. In a random low-rank matrix it seldom passes 10.
+_UNEVEN = 20.0
 
 
 def remove_effects(M: Array, always: bool) -> tuple[Array, Array]:
@@ -20,7 +22,7 @@ def remove_effects(M: Array, always: bool) -> tuple[Array, Array]:
     Unless `always`, effects that would spoil predictions stay 0.
     """
     seen = ~np.isnan(M)
-    rows, columns, significant = _least_squares(M, seen)
+    rows, columns, significant = _fit_effects(M, seen)
     if not (always or significant):  # they would only add noise of rank 2
         return 0 * rows, 0 * columns
     if not (always or _columns_share_row_effects(M[:: len(M) // _SAMPLE_ROWS + 1], columns)):
@@ -34,7 +36,7 @@ def _column_means(M: Array, seen: Array) -> Array:
     return np.sum(M, 0, float, where=seen) / seen.sum(axis=0).clip(1)
 
 
-def _least_squares(M: Array, seen: Array) -> tuple[Array, Array, bool]:
+def _fit_effects(M: Array, seen: Array) -> tuple[Array, Array, bool]:
     """The row effects, the column effects, and whether chance could not explain them."""
     cells, counts = np.count_nonzero(seen), [seen.sum(axis) for axis in (1, 0)]
     sums = [np.sum(M, axis, float, where=seen) for axis in (1, 0)]
@@ -70,16 +72,33 @@ class Units(NamedTuple):
     spread: Array
 
 
-def column_units(M: Array) -> Units | None:
-    """None unless some columns would drown the others.
-
-    That shows in row effects far larger than a column's own spread.
-    """
+def _spreads(M: Array) -> tuple[Array, Array]:
+    """Each column's mean and spread; the spread is 0 where it says nothing about a unit."""
     seen = ~np.isnan(M)
     mean = _column_means(M, seen)
     spread = np.sqrt(_column_means(np.square(M - mean.astype(M.dtype)), seen))
     varies = (seen.sum(axis=0) >= _FEW_CELLS) & (spread > 1e3 * np.finfo(M.dtype).eps * abs(mean))
-    rows, _, significant = _least_squares(M, seen)
-    if not (varies.any() and significant) or rows.std() <= 2 * spread[varies].min():
-        return None
-    return Units(mean, np.where(varies, spread / spread[varies].max(), 1))
+    return mean, spread * varies
+
+
+def _unevenness(spread: Array) -> float:
+    return spread.max() / np.quantile(spread[spread > 0], 0.25) if spread.any() else 1.0
+
+
+def variables_are_rows(M: Array) -> bool:
+    """Variables are the lines whose units clearly differ, or else the less numerous."""
+    across, down = _unevenness(_spreads(M)[1]), _unevenness(_spreads(M.T)[1])
+    return down > across if max(across, down) > _UNEVEN else len(M) < M.shape[1]
+
+
+def column_units(M: Array) -> Units | None:
+    """None unless some columns would drown the others.
+
+    That shows in their spreads, or in row effects far larger than a column's own spread.
+    """
+    mean, spread = _spreads(M)
+    if _unevenness(spread) <= _UNEVEN:
+        rows, _, significant = _fit_effects(M, ~np.isnan(M))
+        if not significant or rows.std() <= 2 * spread.min(where=spread > 0, initial=np.inf):
+            return None
+    return Units(mean, np.where(spread > 0, spread / spread.max(), 1))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import Array
-from ..kernels.linalg.large_symmetric import all_eigenpairs, is_below
+from ..kernels.linalg.large_symmetric import add_gram, all_eigenpairs, is_below
 from ..kernels.lowrank.nuclear import gram_floor
 
 Operator = Any  # an array, or anything with its `shape`, `dtype`, `T` and `@`
@@ -43,14 +43,13 @@ class Factors(NamedTuple):
 
 
 def gram64(A: Array) -> Array:
-    """AᵀA in float64, without a float64 copy of A."""
+    """The lower triangle of AᵀA in float64, without a float64 copy of A."""
     if A.dtype == np.float64:
         return A.T @ A
     n = A.shape[1]
     G, rows = np.zeros((n, n)), max(_BLOCK_CELLS // n, n // 8)
     for first in range(0, len(A), rows):
-        block = A[first : first + rows].astype(np.float64)
-        G += block.T @ block
+        add_gram(A[first : first + rows].astype(np.float64, order="C"), G)
     return G
 
 
@@ -110,13 +109,14 @@ class Thresholder:
 
         They come from the eigenvectors of AᵀA if that errs by less than `allowed`, else an SVD.
         """
+        self.basis = np.empty((self._n, 0))  # its memory is needed
         squares, V = _eigenpairs(gram64(A))
         values, V = np.sqrt(np.maximum(squares[::-1], 0)), V[:, ::-1]
         if max(threshold, values[-1]) < gram_floor(squares[-1], allowed):
             _, values, Vt = np.linalg.svd(np.linalg.qr(A, mode="r"))
             values, V = values.astype(float), Vt.T
         kept = values[values > threshold]
-        right = self._follow(V, len(kept)).astype(A.dtype, copy=False)
+        right = self._follow(V[:, : self._width_for(len(kept))].astype(A.dtype), len(kept))
         return right * (1 - threshold / kept).astype(A.dtype), right, kept
 
     def _width_for(self, rank: int) -> int:

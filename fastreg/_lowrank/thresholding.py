@@ -11,7 +11,7 @@ from .._batch import Chunk, Job, Spec, c_ordered, repeated, values
 from .._checks import NON_NEGATIVE, Array
 from .._results import Values
 from ..kernels.base.simd import LANES
-from ..kernels.base.status import Status
+from ..kernels.base.status import PENDING, Status
 from ..kernels.linalg.large_symmetric import is_below
 from ..kernels.lowrank import nuclear
 from ..kernels.lowrank.thin import thin_chunk, thin_workspace
@@ -77,7 +77,7 @@ def _solve(c: Chunk) -> None:
         if not thin_chunk(*stack, c.threshold, c.values, c.status, work):
             return
     else:
-        c.status.fill(Status.PRECISION_LIMIT.value)
+        c.status.fill(PENDING)
     if is_small(c.m, c.n):
         nuclear.svt_chunk(c.A, c.threshold, c.values, c.status, nuclear.svt_workspace(c.m, c.n))
         return

@@ -5,8 +5,8 @@ from .dense.least_squares import ols, ols_workspace, ridge, ridge_workspace
 from .descent.custom_loss import prox_gradient
 from .descent.filters import condition, gd_leap, gd_step
 from .descent.pgd_rows import pgd, pgd_workspace
-from .descent.prox import soft_threshold
 from .lowrank.nuclear import svt, svt_workspace
+from .prox import soft_threshold
 from .sparse.single import l1_max, lasso, lasso_workspace
 
 __all__ = [

@@ -17,7 +17,7 @@ from .base.simd import (
     zeros,
 )
 from .descent.filters import ridge_factor
-from .descent.prox import shrink
+from .prox import shrink
 
 # Neither this nor its reciprocal is near the end of float32's range.
 _SAFE_SQUARE = 1e30

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from numba import config, njit, types
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from .cache import KernelCache
@@ -47,6 +48,8 @@ def _compiler(
 
 #: Callable from Python and from compiled code.
 kernel = _compiler(_nrt=False, pipeline_class=KernelCompiler)
+#: As `kernel`, for one that costs less than a call.
+tiny_kernel = _compiler(_nrt=False, forceinline=True, pipeline_class=KernelCompiler)
 #: As `kernel`, and may allocate and return arrays.
 allocating = _compiler(_nrt=True)
 #: As `allocating`, for a kernel that takes a user's function, whose edits no cache could see.
@@ -60,3 +63,5 @@ _LINK_ONLY: dict[str, Any] = {
 helper = _compiler(cached=False, **_LINK_ONLY)
 #: As `helper`, and always inlined.
 inline = _compiler(cached=False, forceinline=True, **_LINK_ONLY)
+#: Plain Python when called from Python, and inlined in compiled code.
+formula = register_jitable(forceinline=True, **_FLAGS, **_LINK_ONLY)

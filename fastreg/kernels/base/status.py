@@ -19,6 +19,10 @@ class Status(IntEnum):
     BAD_SHAPE = 6
 
 
+#: In a chunk's `status`, an instance that awaits a solver.
+PENDING = -1
+
+
 @intrinsic
 def as_status(typing: Any, code: Any) -> Any:
     """In compiled code, the `Status` that an array holds as an integer."""

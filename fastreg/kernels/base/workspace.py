@@ -6,6 +6,7 @@ A solver describes its scratch once, in a function that `take`s arrays from an a
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -192,3 +193,8 @@ def following(typing: Any, array: Any) -> Any:
         )
 
     return kind(array), generate
+
+
+def buffer(words: int) -> Array:
+    """For arrays of so many float64 in all, with room to start two dozen on cache lines."""
+    return np.empty(words + 24 * _CACHE_LINE // 8)

@@ -11,12 +11,10 @@ l2 falls to 0.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import LANES, load, load_first, store, store_first, total, where, zeros
-from ..base.workspace import arena, padded, shaped, take
+from ..base.workspace import arena, buffer, padded, shaped, take
 from ..descent.filters import ridge_factor
 from ..design import Design, row_count, total_weight
 from ..linalg.arrays import EPS, copy_matrix, fill
@@ -43,7 +41,7 @@ class Block(NamedTuple):
 
 
 def scores_workspace(r: int, penalties: int) -> Array:
-    return np.empty(
+    return buffer(
         2 * (r + penalties + 2 * LANES) * _ROWS_AT_ONCE + 2 * (penalties + 1) * (r + LANES)
     )
 

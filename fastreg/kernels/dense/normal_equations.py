@@ -20,7 +20,7 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.status import Status
+from ..base.status import PENDING, Status
 from ..base.workspace import (
     Arena,
     arena,
@@ -39,8 +39,6 @@ from ..linalg.column_gram import gram_in_any_order
 from ..linalg.magnitudes import peak
 from ..linalg.products import matmul, matvec
 
-#: The status of an instance that awaits a solver.
-PENDING = -1
 #: The number of refinements that means "do not use the normal equations".
 HOPELESS = 3
 # Least squares this small are always refined: a second pass through the cache costs little.

@@ -11,8 +11,8 @@ import numpy as np
 from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import LANES, Vector, bits, lanes, largest, load, prefetch, total, where, zeros
-from ..base.status import Status
-from ..base.workspace import Arena, arena, shaped, stack, take
+from ..base.status import PENDING, Status
+from ..base.workspace import Arena, arena, buffer, shaped, stack, take
 from ..linalg.arrays import dot
 from ..linalg.lane_algebra import (
     Layout,
@@ -27,7 +27,7 @@ from ..linalg.lane_algebra import (
     to_lanes,
 )
 from ..linalg.products import gram, matvec
-from .normal_equations import HOPELESS, PENDING, refinements, safe_square
+from .normal_equations import HOPELESS, refinements, safe_square
 
 
 class Group(NamedTuple):
@@ -46,7 +46,7 @@ class Group(NamedTuple):
 
 def lanes_workspace(n: int, p: int) -> Array:
     """Scratch for `lanes_chunk`; with n = p, for `systems_chunk`."""
-    return np.empty((n * p + 2 * min(n, p) ** 2 + 2 * n + 7 * p + 16) * LANES + 128)
+    return buffer((n * p + 2 * min(n, p) ** 2 + 2 * n + 7 * p + 16) * LANES)
 
 
 @inline

@@ -4,12 +4,11 @@ import numpy as np
 
 from ..base.chunks import row
 from ..base.jit import Array, inline, kernel
-from ..base.status import Status
+from ..base.status import PENDING, Status
 from ..base.workspace import arena, measuring_arena, operand, oriented, stack, words_needed
 from ..linalg.arrays import copy_matrix, fill
 from ..linalg.householder import apply_q, reflect
 from ..linalg.magnitudes import peak
-from .normal_equations import PENDING
 from .orthogonal import (
     penalise,
     project,

@@ -22,8 +22,8 @@ from ..base.simd import (
     zeros,
 )
 from ..base.status import Status
-from ..base.workspace import arena, padded, take
-from ..descent.filters import Rate, leap, rate_of, ridge_factor, stability
+from ..base.workspace import arena, buffer, padded, take
+from ..descent.filters import Rate, powers_of, rate_of, ridge_factor, stability
 from ..linalg.arrays import fill
 from ..linalg.magnitudes import peak
 
@@ -33,7 +33,7 @@ _LOST, _SIGNAL, _NOISE, _DECAY, _LOG, _LIMIT, _ROWS = range(7)
 
 
 def risk_workspace(r: int) -> Array:
-    return np.empty(_ROWS * (r + LANES) + 16)
+    return buffer(_ROWS * (r + LANES))
 
 
 @kernel
@@ -114,7 +114,7 @@ def _errors(like: Vector, table: Array, j: int, descent: bool, at: Vector) -> tu
     limit = _read(like, table, _LIMIT, j)
     if descent:
         rate = Rate(_read(like, table, _DECAY, j), _read(like, table, _LOG, j), limit)
-        unfitted, z = leap(rate, at)
+        unfitted, z = powers_of(rate, at)
     else:
         ratio = at * limit * limit
         kept = 1 / (1 + ratio)

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
-from ..base.simd import LANES, Vector, load, load_first, splat, store, where, zeros
+from ..base.simd import LANES, Vector, load, load_first, maximum, splat, store, where, zeros
 from ..base.status import Status
-from ..base.workspace import arena, padded, take
-from ..descent.filters import Rate, condition, gd_leap, leap, rate_of, stability
+from ..base.workspace import arena, buffer, padded, take
+from ..descent.filters import Rate, condition, gd_leap, powers_of, rate_of, stability
 from ..design import row_count, total_weight
 from ..linalg.arrays import fill
 from .leave_one_out import weakest
@@ -27,6 +27,7 @@ _WIDTH = 8
 _GRID = np.concatenate([np.arange(4.0), np.floor(2 ** np.arange(2, 64, 0.5))])
 # After this many time constants, tᵏ is below rounding.
 _SETTLED = 40.0
+_FEW = 10.0
 
 
 class Problem(NamedTuple):
@@ -36,6 +37,7 @@ class Problem(NamedTuple):
     coordinates: Array
     outside: float  # the squared residual that no number of steps removes
     allowance: float  # GCV: the rows, less the intercept and the rank; discrepancy: the threshold
+    few: float  # GCV: degrees of freedom below which it is unreliable
     curvature: Array  # hold-out: the error is fᵀ·curvature·f − 2·slope·f for fitted coordinates f
     slope: Array
 
@@ -48,7 +50,7 @@ class Tables(NamedTuple):
 
 
 def stopping_workspace(r: int) -> Array:
-    return np.empty((len(_GRID) + _WIDTH + 4) * (r + LANES) + 128)
+    return buffer((len(_GRID) + _WIDTH + 4) * (r + LANES))
 
 
 @kernel
@@ -99,7 +101,10 @@ def stop_chunk(
         held = curvature[row(curvature, i, count)], slope[row(slope, i, count)]
         last = min(settled, max_steps)
         best, tabulated = _search(
-            Problem(rule, c, outside[at], allowance, *held), tables, last, tabulated
+            Problem(rule, c, outside[at], allowance, min(row_count(design) / 3, _FEW), *held),
+            tables,
+            last,
+            tabulated,
         )
         steps[i] = last if best < 0 else best
         if best < 0 or (rule != DISCREPANCY and best == max_steps < settled):
@@ -161,7 +166,7 @@ def _tabulate_powers(tables: Tables, powers: Array) -> None:
     for j in range(len(powers)):
         rate = Rate(splat(zero, tables.rates[0, j]), splat(zero, tables.rates[1, j]), zero)
         for w in range(0, _WIDTH, LANES):
-            store(leap(rate, load(zero, tables.steps, w))[0], powers, (j, w))
+            store(powers_of(rate, load(zero, tables.steps, w))[0], powers, (j, w))
 
 
 @helper
@@ -179,7 +184,9 @@ def _evaluate(problem: Problem, powers: Array, steps: Array, values: Array) -> N
             freedom += power
         if problem.rule == GCV:
             # With under one degree of freedom left, the ratio tends to 0/0 and estimates nothing.
-            value = where(freedom >= 1, residual / (freedom * freedom), np.inf)
+            # With few, it is often low by chance, so there it must be lower to win.
+            doubt = maximum(problem.few / freedom, 1) / freedom
+            value = where(freedom >= 1, residual * doubt * doubt, np.inf)
         else:
             value = where(residual <= problem.allowance, load(zero, steps, w), np.inf)
         store(value, values, w)

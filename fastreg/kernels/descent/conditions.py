@@ -22,7 +22,7 @@ from ..base.simd import (
     zeros,
 )
 from ..base.status import Status
-from ..base.workspace import arena, padded, take
+from ..base.workspace import arena, buffer, padded, take
 from ..linalg.arrays import fill
 from ..linalg.lane_algebra import from_lanes, get, put
 from .filters import condition, filter_at, rate_of, spread
@@ -47,7 +47,7 @@ _WALK = 3
 
 
 def condition_workspace(r: int, K: int) -> Array:
-    return np.empty((ROWS + 2 + STRIP) * (r + 2 * STRIP) + 2 * K * LANES)
+    return buffer((ROWS + 2 + STRIP) * (r + 2 * STRIP) + 2 * K * LANES)
 
 
 @inline

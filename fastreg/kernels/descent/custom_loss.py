@@ -6,7 +6,7 @@ import numpy as np
 
 from ..base.jit import Array, Compiled, higher_order
 from ..base.status import Status
-from .prox import momentum, shrink
+from ..prox import momentum, shrink
 
 
 @higher_order

@@ -10,7 +10,7 @@ from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import LANES, lanes, load, load_first, splat, store, store_first, zeros
 from ..base.status import Status
-from ..base.workspace import Arena, arena, shaped, take
+from ..base.workspace import Arena, arena, buffer, shaped, take
 from ..linalg.arrays import fill
 from .filters import Rate, filter_at
 from .spectra import (
@@ -38,7 +38,7 @@ _BLOCK, _LONG_BLOCK = 64, 256
 
 
 def filter_workspace(r: int) -> Array:
-    return np.empty((ROWS + 2) * (r + _LONG_BLOCK + 2 * STRIP) + LANES * STRIP)
+    return buffer((ROWS + 2) * (r + _LONG_BLOCK + 2 * STRIP) + LANES * STRIP)
 
 
 @kernel

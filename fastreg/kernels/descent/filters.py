@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.elementary import exp_and_expm1, log1p
-from ..base.jit import Array, inline, kernel
+from ..base.jit import Array, inline, kernel, tiny_kernel
 from ..base.simd import (
     LANES,
     Vector,
@@ -44,7 +44,7 @@ def rate_of(s: Vector, step_size: Vector, l2: Vector) -> Rate:
 
 
 @inline
-def leap(rate: Rate, steps: Vector) -> tuple[Vector, Vector]:
+def powers_of(rate: Rate, steps: Vector) -> tuple[Vector, Vector]:
     """(tᵏ, z_k from 0) for a vector k, so that k steps take any z to tᵏ·z + z_k."""
     steps = minimum(steps, _FARTHEST)
     size, size_less_one = exp_and_expm1(steps * rate.log)
@@ -57,7 +57,7 @@ def leap(rate: Rate, steps: Vector) -> tuple[Vector, Vector]:
 @inline
 def filter_at(rate: Rate, z0: Vector, steps: Vector) -> Vector:
     """z_k in closed form."""
-    power, from_zero = leap(rate, steps)
+    power, from_zero = powers_of(rate, steps)
     if not any_lane(rate.decay > 1):
         return power * z0 + from_zero
     # Once tᵏ may overflow, the usual form would subtract infinities.
@@ -80,7 +80,7 @@ def stability(peak: float, step_size: float, l2: float) -> tuple[Status, float]:
     return Status.DIVERGED if step_size * curvature > _STABLE else Status.CONVERGED, 2 / curvature
 
 
-@kernel
+@tiny_kernel
 def gd_step(z: Array, s: Array, step_size: float, l2: float = 0.0) -> Status:
     """Advance the filter z by one step, in place. Returns BAD_SHAPE if the lengths differ."""
     if len(z) != len(s):
@@ -116,13 +116,11 @@ def spread(high: Vector, low: Vector) -> Vector:
     return where(low == 0, np.inf, where(high == np.inf, np.inf, high / low))
 
 
-@kernel
+@tiny_kernel
 def condition(z: Array) -> float:
     """max|z| / min|z|: infinite if z holds a 0, and NaN if it holds a NaN or nothing."""
-    high, low = 0.0, np.inf
+    high, low, poison = 0.0, np.inf, len(z) == 0
     for i in range(len(z)):
-        if z[i] != z[i]:
-            return np.nan
         size = np.float64(abs(z[i]))
-        high, low = maximum(size, high), minimum(size, low)
-    return spread(high, low) if len(z) else np.nan
+        high, low, poison = maximum(size, high), minimum(size, low), poison | (size != size)
+    return np.nan if poison else spread(high, low)

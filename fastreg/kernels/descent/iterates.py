@@ -9,7 +9,7 @@ from ..base.jit import Array, inline
 from ..base.simd import Vector, bits, differ, lanes, load, store, zeros
 from ..base.workspace import Arena, take
 from ..linalg.products import add_rows, by_strips
-from .prox import shrink
+from ..prox import shrink
 
 #: Along the second axis of `Block.rates`: 1 − step·l2, the step size, and step·l1.
 KEEP, STEP, THRESHOLD = range(3)

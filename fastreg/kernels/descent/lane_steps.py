@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.jit import Array, helper, inline
 from ..base.simd import (
+    LANES,
     Vector,
     add_symmetric,
     any_lane,
@@ -19,12 +20,13 @@ from ..base.simd import (
     zeros,
 )
 from ..base.workspace import shaped, stack
+from ..prox import momentum, shrink
 from .iterates import KEEP, STEP, THRESHOLD, Block, Row, at_rest, step_row
-from .prox import momentum, shrink
 
 # Up to this many columns, ISTA keeps its iterate in registers, and reads half the Gram matrix.
-_IN_REGISTERS, _TRIANGLE = 8, 36
-_TRIANGLE_SIZE = _TRIANGLE * 16
+_IN_REGISTERS, _FEWER = 8, 4
+_TRIANGLE, _SMALL_TRIANGLE = (side * (side + 1) // 2 for side in (_IN_REGISTERS, _FEWER))
+_TRIANGLE_SIZE = _TRIANGLE * 2 * LANES  # enough for float32
 
 
 @helper
@@ -47,12 +49,12 @@ def steps_in_lanes(
         for i in range(rows):
             _pack(grams[i], block.rates[i], packed)
             ahead = upcoming[i * len(upcoming) // rows :]
-            if len(every) <= _IN_REGISTERS // 2:
-                triangle = load(zeros(grams, 10), packed, 0)
-                resting &= _in_registers(zeros(grams, 4), triangle, block, i, steps, ahead)
+            if len(every) <= _FEWER:
+                triangle = load(zeros(grams, _SMALL_TRIANGLE), packed, 0)
+                resting &= _in_registers(zeros(grams, _FEWER), triangle, block, i, steps, ahead)
             else:
                 whole = load(zeros(grams, _TRIANGLE), packed, 0)
-                resting &= _in_registers(zeros(grams, 8), whole, block, i, steps, ahead)
+                resting &= _in_registers(zeros(grams, _IN_REGISTERS), whole, block, i, steps, ahead)
         return t, resting
     repeat = 0.0
     for k in steps:

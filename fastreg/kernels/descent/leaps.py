@@ -68,7 +68,7 @@ def leap(
             store(after if m & 1 else load(zero, power, (size + 1, j)), product, (size + 1, j))
         power, product, m = product, power, m >> 1
     move = power[size + 1, :size]
-    if not _signs_hold(gram, offset, threshold / step, support, w, move):
+    if not _signs_hold(gram, offset, rates, support, w, move):
         return False
     for i in range(size):
         w[support[i]] += move[i]
@@ -77,9 +77,9 @@ def leap(
 
 @inline
 def _signs_hold(
-    gram: Array, offset: Array, l1: float, support: Array, w: Array, move: Array
+    gram: Array, offset: Array, rates: tuple, support: Array, w: Array, move: Array
 ) -> bool:
-    radius, zero = 0.5 * math.sqrt(dot(move, move)), zeros(gram)
+    (_, step, threshold), radius, zero = rates, 0.5 * math.sqrt(dot(move, move)), zeros(gram)
     for i in range(len(support)):
         if not math.copysign(1, w[support[i]]) * (w[support[i]] + 0.5 * move[i]) > radius:
             return False
@@ -88,7 +88,8 @@ def _signs_hold(
         for i in range(len(support)):
             entries = load(zero, gram, (support[i], j))
             gradient += (w[support[i]] + 0.5 * move[i]) * entries
-            squares += (radius * entries) * (radius * entries)
-        if any_lane(where(load(zero, w, j) == 0, abs(gradient) + sqrt(squares), 0) > l1):
+            squares += (step * entries) * (step * entries)
+        reach = step * abs(gradient) + radius * sqrt(squares)
+        if any_lane(where(load(zero, w, j) == 0, reach, 0) > threshold):
             return False
     return True

@@ -6,10 +6,10 @@ from ..base.jit import helper
 from ..base.workspace import shaped
 from ..linalg.arrays import copy
 from ..linalg.products import find_support
+from ..prox import momentum
 from .gradients import Curvature, Supports, dense_products
 from .iterates import KEEP, STEP, THRESHOLD, Block, Row, at_rest, step_row
 from .leaps import WIDEST_LEAP, leap, leap_cost
-from .prox import momentum
 
 # The size of a support whose row has leapt to the last step.
 _LANDED = -2

@@ -9,7 +9,7 @@ from ..base.status import Status
 from ..base.workspace import shaped
 from ..linalg.arrays import fill
 from ..linalg.magnitudes import peak
-from .filters import Rate, filter_at, leap, rate_of, stability
+from .filters import Rate, filter_at, powers_of, rate_of, stability
 
 #: Rows of the table: what is placed there, the `Rate`, and the recursion that makes one hop.
 S, STEP_SIZE, L2, Z0, DECAY, LOG, LIMIT, POWER, GAIN, ROWS = range(10)
@@ -86,7 +86,7 @@ def tabulate_rates(table: Array, size: int, hop: float) -> None:
         store(rate.log, table, (LOG, i))
         store(rate.limit, table, (LIMIT, i))
         if hop:
-            power, gain = leap(rate, splat(zero, hop))
+            power, gain = powers_of(rate, splat(zero, hop))
             store(power, table, (POWER, i))
             store(gain, table, (GAIN, i))
 

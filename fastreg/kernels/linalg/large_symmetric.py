@@ -2,10 +2,16 @@
 
 import numpy as np
 
-from ..base.jit import Array, allocating
+from ..base.jit import Array, allocating, kernel
 from .lapack import routine
 
-_potrf, _syevr = routine("potrf"), routine("syevr")
+_potrf, _syevr, _syrk = routine("potrf"), routine("syevr"), routine("syrk", "blas")
+
+
+@kernel
+def add_gram(A: Array, G: Array) -> None:
+    """G += AᵀA, for C-ordered arrays."""
+    _syrk((ord("U"), ord("N"), len(G), len(A), 1.0, A, len(G), 1.0, G, len(G)))
 
 
 @allocating

@@ -17,7 +17,7 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.workspace import arena, oriented, padded, shaped, take
+from ..base.workspace import arena, buffer, oriented, padded, shaped, take
 from .arrays import copy_matrix, fill
 from .bidiagonal import Squares, decompose_squares, stride_of, take_squares
 from .householder import BLOCK, apply_q, qr
@@ -27,12 +27,12 @@ from .magnitudes import normalise, peak
 
 def svd_workspace(order: int, length: int) -> Array:
     """Scratch for `triangulate` or `lengthen`, with matrices of these two sides."""
-    return np.empty(order * (length + LANES + 2 * BLOCK) + 64)
+    return buffer(order * (length + LANES + 2 * BLOCK))
 
 
 def squares_workspace(order: int) -> Array:
     """Scratch for `small_svds`."""
-    return np.empty((3 * order + 9) * order * LANES + 128)
+    return buffer((3 * order + 9) * order * LANES)
 
 
 @kernel
@@ -58,9 +58,9 @@ def triangulate(
 
 
 @inline
-def _carve(buffer: Array, order: int, length: int) -> tuple[Array, Array, Array]:
-    scratch = arena(buffer)
-    columns = take(scratch, (order, padded(length, buffer)))
+def _carve(memory: Array, order: int, length: int) -> tuple[Array, Array, Array]:
+    scratch = arena(memory)
+    columns = take(scratch, (order, padded(length, memory)))
     return columns, take(scratch, order * BLOCK), take(scratch, order * BLOCK)
 
 

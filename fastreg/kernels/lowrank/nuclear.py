@@ -12,7 +12,7 @@ import numpy as np
 from ..base.chunks import row
 from ..base.jit import Array, allocating, helper, inline, kernel
 from ..base.simd import LANES, iota, load, maximum, sqrt, store, where, zeros
-from ..base.status import Status
+from ..base.status import PENDING, Status
 from ..base.workspace import (
     Arena,
     arena,
@@ -25,7 +25,6 @@ from ..base.workspace import (
     target,
     words_needed,
 )
-from ..descent.prox import shrink
 from ..linalg.arrays import EPS, contiguous, copy, copy_matrix, dot
 from ..linalg.eigenpairs import (
     STRIP,
@@ -39,6 +38,7 @@ from ..linalg.eigenpairs import (
 from ..linalg.lapack import routine
 from ..linalg.magnitudes import normalise, peak
 from ..linalg.products import matmul
+from ..prox import shrink
 
 _gesdd = routine("gesdd")
 
@@ -195,8 +195,8 @@ def _svt(A: Array, threshold: float, out: Array, buffer: Array) -> tuple[int, in
 
 @kernel
 def svt_chunk(A: Array, threshold: Array, out: Array, status: Array, work: Array) -> None:
-    """Solve the instances whose status is PRECISION_LIMIT."""
+    """Solve the PENDING instances."""
     for i in range(len(out)):
         matrix, level = A[row(A, i, len(out))], threshold[row(threshold, i, len(out))]
-        if status[i] == Status.PRECISION_LIMIT:
+        if status[i] == PENDING:
             status[i] = _svt(operand(matrix), level, target(out[i]), work)[0]

@@ -18,7 +18,7 @@ from ..base.jit import Array, kernel
 from ..base.simd import LANES, load_first, maximum, minimum, store_first, total, where, zeros
 from ..base.status import Status
 from ..base.workspace import stack
-from ..descent.prox import shrink
+from ..prox import shrink
 
 State = Any  # a record of dtype STATE
 RUNNING = -1

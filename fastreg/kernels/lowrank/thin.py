@@ -1,29 +1,27 @@
 """Singular value thresholding of matrices with a short side, one Gram matrix in each lane."""
 
-import numpy as np
-
 from ..base.chunks import row
 from ..base.jit import Array, kernel
 from ..base.simd import LANES, bits, maximum, splat, where, zeros
-from ..base.status import Status
-from ..base.workspace import arena, oriented, shaped, take
-from ..descent.prox import shrink
+from ..base.status import PENDING, Status
+from ..base.workspace import arena, buffer, oriented, shaped, take
 from ..linalg.gram_spectra import diagonalise_grams
 from ..linalg.lane_algebra import from_lanes, get, put
 from ..linalg.lane_eigen import eigen_words, from_eigenbasis, take_eigen, to_eigenbasis
 from ..linalg.products import matmul
+from ..prox import shrink
 from .nuclear import accuracy, gram_floor
 
 
 def thin_workspace(order: int) -> Array:
-    return np.empty(eigen_words(order) + (2 * order * order + 6) * LANES)
+    return buffer(eigen_words(order) + (2 * order * order + 6) * LANES)
 
 
 @kernel
 def thin_chunk(
     stored: Array, transposed: bool, threshold: Array, out: Array, status: Array, work: Array
 ) -> bool:
-    """Solve what a Gram matrix can, and say whether any is left; those get PRECISION_LIMIT.
+    """Solve what a Gram matrix can, and say whether any is left; those are PENDING.
 
     The result is A times a square matrix, which shrinks each singular direction of the short side.
     """
@@ -53,7 +51,7 @@ def thin_chunk(
         from_lanes(shaped(columns, (order * order, LANES)), flat)
         for lane, i in enumerate(range(first, first + members)):
             if not sound >> lane & 1:
-                status[i], left = Status.PRECISION_LIMIT, True
+                status[i], left = PENDING, True
                 continue
             status[i] = Status.CONVERGED
             if m >= n:

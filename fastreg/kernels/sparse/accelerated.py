@@ -11,9 +11,9 @@ from ..base.chunks import interrupted
 from ..base.jit import Array, helper, inline
 from ..base.simd import LANES, load, store, total, zeros
 from ..base.workspace import Arena, padded, take
-from ..descent.prox import momentum, shrink
 from ..linalg.arrays import copy, dot
 from ..linalg.products import combine, find_support, matvec
+from ..prox import momentum, shrink
 from .problem import NOISE, REACH, Problem, duality_gap, good_enough, slack
 
 _STEPS_BETWEEN_GAPS = 5

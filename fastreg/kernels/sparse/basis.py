@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..base.jit import Array, helper, inline
+from ..base.jit import Array, formula, helper, inline
 from ..base.simd import LANES, load, sqrt, store, zeros
 from ..base.workspace import Arena, operand, padded, take
 from ..design import (
@@ -35,7 +35,7 @@ class Basis(NamedTuple):
     flags: Array
 
 
-@inline
+@formula
 def wants_whole_gram(n: int, p: int, targets: int, penalties: int) -> bool:
     """Whether the Gram matrix costs less than the passes over X that it saves, and fits."""
     if penalties == 0:  # only Xᵀy is wanted, which a block of targets gets from one product

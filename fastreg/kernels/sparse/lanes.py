@@ -12,8 +12,7 @@ from ..base.chunks import row
 from ..base.jit import Array, inline, kernel
 from ..base.simd import LANES, Vector, bits, maximum, prefetch, splat, sqrt, where, zeros
 from ..base.status import Status
-from ..base.workspace import Arena, arena, shaped, stack, take
-from ..descent.prox import shrink
+from ..base.workspace import Arena, arena, buffer, shaped, stack, take
 from ..linalg.lane_algebra import (
     Upcoming,
     add_product,
@@ -25,6 +24,7 @@ from ..linalg.lane_algebra import (
     put,
     to_lanes,
 )
+from ..prox import shrink
 from .problem import Settings, noise, pull, tolerated
 
 #: Beyond these, a register's worth of instances no longer fits the cache.
@@ -55,7 +55,7 @@ _L1, _L2, _SQUARES, _GAP = range(4)
 
 
 def lanes_workspace(n: int, p: int) -> Array:
-    return np.empty((n * p + n + 2 * p * p + 7 * p + 16) * LANES + 128)
+    return buffer((n * p + n + 2 * p * p + 7 * p + 16) * LANES)
 
 
 @inline
@@ -80,7 +80,7 @@ def lanes_chunk(
     status: Array,
     work: Array,
 ) -> bool:
-    """Solve the instances that have status MAX_ITER, and say whether any still has it."""
+    """Solve the PENDING instances that are easy, and say whether any is left."""
     (count, n, p), memory, place, left = X.shape, arena(work), stack(1, np.intp), False
     group, flat = _take_group(memory, p), shaped(X, (count, n * p))
     columns, targets = take(memory, (n * p, LANES)), take(memory, (n, LANES))

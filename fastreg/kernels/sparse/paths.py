@@ -22,19 +22,23 @@ from ..design import fitted_intercept
 from ..linalg.arrays import SAFE_SQUARE, fill
 from ..selection import log_grid
 from .basis import Basis, correlations, is_finite, load_basis, reads_x, take_basis, wants_whole_gram
-from .problem import TARGET_SQUARES, Settings, good_enough
+from .problem import TARGET_SQUARES, Settings, tolerated_when_rounded
 from .solver import Solver, begin, jump_to, solve, take_solver
-from .units import entry_penalty, rounding_cost, scale_target, set_penalties, set_units, unscale
+from .units import (
+    default_ratio,
+    entry_penalty,
+    intercept_cost,
+    rounding_cost,
+    scale_target,
+    set_penalties,
+    set_units,
+    unscale,
+)
 
 DEFAULT_MAX_ITER = 100_000
 _EPS32 = float(np.finfo(np.float32).eps)
 # Targets of one design whose correlations come from one matrix product.
 _TARGETS = 16
-
-
-@inline
-def default_tol(itemsize: int) -> float:
-    return 1e-8 if itemsize == 8 else 1e-6
 
 
 class Inputs(NamedTuple):
@@ -63,7 +67,7 @@ class Outputs(NamedTuple):
 
 class Task(NamedTuple):
     per_design: int  # instances that share a design
-    min_ratio: float  # where a chosen grid ends
+    min_ratio: float  # where a chosen grid ends; 0 for the default
     loaded: bool  # the basis is ready
     only_unsolved: bool  # skip instances whose status is CONVERGED; each has its own design
 
@@ -191,19 +195,21 @@ def _follow_path(
                 _give_up(out, i)
                 return
             if len(out.grid):
-                log_grid(top, task.min_ratio, out.grid[i])
+                log_grid(top, task.min_ratio or default_ratio(solver.unit), out.grid[i])
             continue
         if out.coef.itemsize == 4:
             gap += rounding_cost(solver.full, _EPS32)
-            floor = min(settings.tol, _EPS32) * solver.full.tally[TARGET_SQUARES]
-            met = good_enough(solver.full, gap - floor, objective, settings.tol)
+            squares = solver.full.tally[TARGET_SQUARES]
+            met = gap <= tolerated_when_rounded(objective, squares, settings.tol, _EPS32)
             if status != Status.MAX_ITER:
                 status = Status.CONVERGED if met else Status.PRECISION_LIMIT
         out.status[i, a], out.n_iter[i, a] = status, steps
-        out.gap[i, a] = min(gap / objective, 1.0) if gap else 0.0
         if not unscale(solver.full, basis, scale, out.coef[i, a]):
             out.status[i, a] = Status.NOT_FINITE
-        out.intercept[i, a] = fitted_intercept(basis.design, mean, out.coef[i, a])
+        out.intercept[i, a] = offset = fitted_intercept(basis.design, mean, out.coef[i, a])
+        if settings.intercept:
+            gap += intercept_cost(basis.design, offset, out.coef[i, a], scale)
+        out.gap[i, a] = min(gap / objective, 1.0) if gap else 0.0
         report_progress(control, (i + (turn + 1) / A) / count)
         if interrupted(control):
             return

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.jit import Array, helper, inline
+from ..base.jit import Array, formula, helper, inline
 from ..base.simd import (
     LANES,
     Vector,
@@ -81,10 +81,23 @@ def noise(n: int) -> float:
     return EPS * (8 + math.sqrt(n) / 4)
 
 
-@inline
+@formula
 def tolerated(objective: Vector, target_squares: Vector, tol: float) -> Vector:
     """The largest gap that counts as converged."""
     return tol * objective + FLOOR * target_squares
+
+
+@formula
+def tolerated_when_rounded(
+    objective: float, target_squares: float, tol: float, eps: float
+) -> float:
+    """The same for coefficients that are rounded to precision `eps`."""
+    return tolerated(objective, target_squares, tol) + min(tol, eps) * target_squares
+
+
+@formula
+def default_tol(itemsize: int) -> float:
+    return 1e-8 if itemsize == 8 else 1e-6
 
 
 @inline

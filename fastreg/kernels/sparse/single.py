@@ -6,11 +6,23 @@ import numpy as np
 
 from ..base.jit import Array, allocating, helper, kernel
 from ..base.status import Status, as_status
-from ..base.workspace import arena, operand, optional, overflowed, shaped, stack, take, target
-from ..linalg.arrays import copy, fill
+from ..base.workspace import (
+    arena,
+    operand,
+    optional,
+    overflowed,
+    padded,
+    shaped,
+    stack,
+    take,
+    target,
+)
+from ..linalg.arrays import contiguous, copy, fill
+from ..linalg.products import correlate
 from .basis import WHOLE_COLUMNS
-from .paths import DEFAULT_MAX_ITER, Inputs, Outputs, Task, default_tol, lasso_words, path_chunk
-from .problem import Settings
+from .paths import DEFAULT_MAX_ITER, Inputs, Outputs, Task, lasso_words, path_chunk
+from .problem import Settings, default_tol
+from .top import largest_pull
 
 
 @allocating
@@ -62,6 +74,12 @@ def l1_max(
     penalty_factor: Array | None = None,
 ) -> float:
     """The least l1 at which every penalised coefficient is 0; NaN if that cannot be found."""
+    plain = weights is None and penalty_factor is None and not (intercept or standardize)
+    if plain and l2 >= 0 and contiguous(y) and len(y) == len(X) and X.size:
+        products = shaped(work, (1, padded(X.shape[1], work)))
+        if products.size <= len(work):
+            correlate(operand(X), operand(y[None]), products)
+            return largest_pull(products[0], positive)
     settings = Settings(positive, intercept, standardize, default_tol(8), DEFAULT_MAX_ITER)
     rows, factors, none = optional(weights, work), optional(penalty_factor, work), target(work[:0])
     return _solve(operand(X), operand(y), 0.0, l2, rows, factors, settings, none, work, 0)[2]

@@ -1,11 +1,9 @@
 """l1_max without weights, scaling or free columns, where it is just the largest of Xᵀy."""
 
-import numpy as np
-
 from ..base.chunks import row
-from ..base.jit import Array, inline, kernel
+from ..base.jit import Array, formula, inline, kernel
 from ..base.simd import LANES, largest, load, maximum, total, zeros
-from ..base.workspace import arena, operand, padded, shaped, take
+from ..base.workspace import arena, buffer, operand, padded, shaped, take
 from ..linalg.arrays import copy, copy_matrix, fill
 from ..linalg.products import correlate, matvec
 from .problem import pull
@@ -17,7 +15,7 @@ _FEW_COLUMNS = LANES // 2
 
 
 def top_workspace(n: int, p: int, targets: int) -> Array:
-    return np.empty((min(targets, TARGETS) + _FEW_COLUMNS) * (n + p + 2 * LANES) + 32)
+    return buffer((min(targets, TARGETS) + _FEW_COLUMNS) * (n + p + 2 * LANES))
 
 
 @kernel
@@ -44,13 +42,13 @@ def top_chunk(X: Array, y: Array, positive: bool, out: Array, work: Array) -> bo
                     copy(y[row(y, first + k, count)], copies[k])
                 correlate(operand(X[d]), operand(copies[:members]), products)
             for k in range(members):
-                out[first + k] = rounded_up(_largest_pull(products[k], positive), out)
+                out[first + k] = rounded_up(largest_pull(products[k], positive), out)
                 finite &= out[first + k] == out[first + k]
     return finite
 
 
 @inline
-def _largest_pull(products: Array, positive: bool) -> float:
+def largest_pull(products: Array, positive: bool) -> float:
     top = poison = zeros(products)
     for j in range(0, len(products), LANES):
         product = load(top, products, j)
@@ -58,7 +56,7 @@ def _largest_pull(products: Array, positive: bool) -> float:
     return largest(top) + total(poison)
 
 
-@inline
+@formula
 def rounded_up(top: float, like: Array) -> float:
     """So that a float32 result still gives exact zeros."""
     return top * (1 + 2.0**-23) if like.itemsize == 4 else top

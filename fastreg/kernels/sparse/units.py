@@ -16,13 +16,14 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..design import deviation, load_target, row_count
-from ..linalg.arrays import norm
+from ..design import Design, deviation, load_target, row_count, total_weight
+from ..linalg.arrays import EPS, norm
 from ..linalg.magnitudes import power_of_two
 from .basis import Basis
 from .problem import HUGE, Problem, pull, slack
 
 _L1, _L2 = range(2)
+_GRID_RATIO, _SIMILAR_UNITS = 1e-3, 10.0
 
 
 @inline
@@ -99,3 +100,25 @@ def rounding_cost(problem: Problem, eps: float) -> float:
         length += w
         penalty += w * (load(zero, problem.l1, j) + load(zero, problem.l2, j) * w)
     return eps * total(penalty) + (eps * total(length)) ** 2
+
+
+@inline
+def intercept_cost(design: Design, intercept: float, coef: Array, scale: float) -> float:
+    """More than rounding the intercept can add to the objective."""
+    slip = abs(intercept - coef.dtype.type(intercept)) + EPS * abs(intercept)
+    for j in range(len(coef)):
+        slip += EPS * abs(design.mean[j] * coef[j])
+    return 0.5 * total_weight(design) * (slip / scale) ** 2
+
+
+@inline
+def default_ratio(unit: Array) -> float:
+    """Where a grid ends: lower if columns are in such small units that they could not enter."""
+    least, most = np.inf, 0.0
+    for share in unit[_L2]:
+        least, most = min(least, share if share else least), max(most, share)
+    return (
+        _GRID_RATIO * min(max(_SIMILAR_UNITS * least / most, _GRID_RATIO**3), 1)
+        if most
+        else _GRID_RATIO
+    )

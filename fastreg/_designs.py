@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._batch import Chunk, c_ordered, frozen, repeated
-from .._checks import Array
-from ..kernels.base.simd import LANES
-from ..kernels.dense import orthogonal_chunks, staging
+from ._batch import Chunk, c_ordered, frozen, repeated
+from ._checks import Array
+from .kernels.base.simd import LANES
+from .kernels.dense import orthogonal_chunks, staging
 
 # BLAS does a product of up to this many multiplications in cache, without packing its operands,
 # which is up to twice as fast as one product of many rows.
