@@ -164,6 +164,16 @@ def oriented(typing: Any, array: Any, flip: Any) -> Any:
 
 
 @intrinsic
+def unless_converted(typing: Any, array: Any, copy: Any) -> Any:
+    """`operand(array)` if that has the dtype of `copy`, and otherwise `operand(copy)`."""
+    choice, kind = int(array.dtype != copy.dtype), copy.copy(layout="A", readonly=True)
+    _, generate = _retyped((array, copy)[choice], kind)
+    return kind(array, copy), lambda context, builder, signature, args: generate(
+        context, builder, signature, args[choice:]
+    )
+
+
+@intrinsic
 def target(typing: Any, array: Any) -> Any:
     """As `operand`, for an array to write to."""
     return _retyped(array, array.copy(layout="A"))

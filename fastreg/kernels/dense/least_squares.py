@@ -13,10 +13,11 @@ from ..base.workspace import (
     operand,
     optional,
     take,
+    unless_converted,
     words_needed,
 )
 from ..design import Design, load_target, row_count, take_design
-from ..linalg.arrays import copy, copy_matrix, fill
+from ..linalg.arrays import contiguous, copy, copy_matrix, fill
 from ..linalg.magnitudes import peak
 from .normal_equations import (
     HOPELESS,
@@ -105,9 +106,11 @@ def _fit(
     if not fits or (weights is not None and len(weights) != n):
         return Status.BAD_SHAPE, 0, np.nan
     plain = weights is None and not (intercept or standardize)
+    in_place = plain and X.itemsize == 8 and contiguous(X)
     if plain:
         rows, worst, y_mean = n, rounding(X), 0.0
-        copy_matrix(X, design.matrix)
+        if not in_place:
+            copy_matrix(X, design.matrix)
         copy(y, target[0])
         fill(blur, worst)
     else:
@@ -115,6 +118,8 @@ def _fit(
         rows, y_mean = row_count(design), load_target(y, design, target[0])
     if worst >= 0 and 0 <= l2 < np.inf:
         A, Y = operand(design.matrix[:rows, :p]), operand(target[:, :rows])
+        if in_place:
+            A = unless_converted(X, A)
         rank = _solve(A, Y, np.float64(l2), blur, worst, solution, scratch)
         offset = 0.0 if plain else to_caller_units(design, y_mean, solution, solution)
         if rank >= 0 and peak(solution) + 0 * offset <= np.finfo(coef.dtype).max:

@@ -31,7 +31,7 @@ def leap_shape(p: int) -> tuple[int, int]:
 @inline
 def leap_cost(size: int, p: int) -> int:
     """In steps, roughly."""
-    return 4 * size * size // p + 400 // (p + 8) + 4
+    return 4 * size * size // p + 250 // (p + 8) + 4
 
 
 @helper

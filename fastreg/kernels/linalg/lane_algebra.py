@@ -46,7 +46,7 @@ def flipped(layout: Layout) -> Layout:
 
 
 @inline
-def _fetch(upcoming: Upcoming, lines: int) -> None:
+def fetch(upcoming: Upcoming, lines: int) -> None:
     """Requests for memory are dropped when they come in bursts, so every loop makes a few."""
     if upcoming is None:
         return
@@ -64,7 +64,7 @@ def to_lanes(rows: Array, out: Array, upcoming: Upcoming) -> None:
     zero, size = zeros(out), rows.shape[1]
     whole = size & -LANES if len(rows) == LANES else 0
     for j in range(0, whole, LANES):
-        _fetch(upcoming, 2)
+        fetch(upcoming, 2)
         # Constant shapes let the masks fold away.
         tile = shaped(rows[0, j:], (LANES, max(size, LANES)))[:, :LANES]
         transpose_tile(zero, tile, shaped(out[j:], (LANES, LANES)), 0, 0)
@@ -123,7 +123,7 @@ def lane_gram(X: Array, layout: Layout, G: Array, upcoming: Upcoming) -> None:
             k = four(second, order)
             a = b = c = d = (zeros(X), zeros(X), zeros(X), zeros(X))
             for i in range(rows):
-                _fetch(upcoming, 1)
+                fetch(upcoming, 1)
                 x, v = _get_four(X, i * down, j, across), _get_four(X, i * down, k, across)
                 a, b, c, d = (
                     add_four(a, x[0], v),
@@ -160,7 +160,7 @@ def lane_factorise(G: Array, l2: Vector, safe: float, spare: Array, upcoming: Up
     order, magnification = len(spare) // 2, zeros(G)
     probe, multipliers = spare[:order], spare[order:]
     for k in range(order):
-        _fetch(upcoming, 8)
+        fetch(upcoming, 8)
         corner, partial = k * order + k, zeros(G)
         diagonal = get(G, corner) + l2
         for j in range(k):
@@ -182,12 +182,12 @@ def lane_solve(G: Array, b: Array, upcoming: Upcoming) -> None:
     """Solve in place with the factors in G."""
     order = len(b)
     for k in range(order):
-        _fetch(upcoming, 2)
+        fetch(upcoming, 2)
         value = get(b, k) * get(G, k * order + k)
         for i in range(k + 1, order):
             put(b, i, get(b, i) - value * get(G, k * order + i))
     for k in range(order - 1, -1, -1):
-        _fetch(upcoming, 2)
+        fetch(upcoming, 2)
         value = get(b, k) * get(G, k * order + k)
         put(b, k, value)
         for i in range(k):

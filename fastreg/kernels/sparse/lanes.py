@@ -16,6 +16,7 @@ from ..base.workspace import Arena, arena, buffer, shaped, stack, take
 from ..linalg.lane_algebra import (
     Upcoming,
     add_product,
+    fetch,
     flipped,
     get,
     lane_factorise,
@@ -29,7 +30,7 @@ from .problem import Settings, noise, pull, tolerated
 
 #: Beyond these, a register's worth of instances no longer fits the cache.
 MOST_COLUMNS, MOST_ELEMENTS = 16, 2048
-_ROUNDS, _SWEEPS = 5, 2
+_ROUNDS, _SWEEPS = 4, 10
 #: The most iterations that an instance spends here.
 MOST_ITERATIONS = _ROUNDS * (_SWEEPS + 1)
 # Squared lengths between this and its reciprocal can be multiplied and divided freely.
@@ -44,7 +45,9 @@ class Group(NamedTuple):
     target: Array  # Xᵀy
     w: Array
     correlation: Array  # Xᵀ(y − Xw)
-    inverse: Array  # 1 / (‖xⱼ‖² + l2)
+    # For sweeps, divided by ‖xⱼ‖² + l2: xⱼᵀy, l1, and the Gram entries from column j + 1 round.
+    scaled: Array
+    cycle: Array  # w, twice over
     solution: Array
     spare: Array
     figures: Array
@@ -55,15 +58,25 @@ _L1, _L2, _SQUARES, _GAP = range(4)
 
 
 def lanes_workspace(n: int, p: int) -> Array:
-    return buffer((n * p + n + 2 * p * p + 7 * p + 16) * LANES)
+    return buffer((n * p + n + 3 * p * p + 9 * p + 4) * LANES)
 
 
 @inline
 def _take_group(memory: Arena, p: int) -> Group:
-    squares, rows = take(memory, (2, p * p, LANES)), take(memory, (5, p, LANES))
-    spare, figures = take(memory, (2 * p, LANES)), take(memory, (4, LANES))
+    squares, rows = take(memory, (2, p * p, LANES)), take(memory, (4, p, LANES))
+    scaled, doubles = take(memory, (p * (p + 1), LANES)), take(memory, (2, 2 * p, LANES))
+    figures = take(memory, (4, LANES))
     return Group(
-        squares[0], squares[1], rows[0], rows[1], rows[2], rows[3], rows[4], spare, figures
+        squares[0],
+        squares[1],
+        rows[0],
+        rows[1],
+        rows[2],
+        scaled,
+        doubles[0],
+        rows[3],
+        doubles[1],
+        figures,
     )
 
 
@@ -97,8 +110,7 @@ def lanes_chunk(
         _load(group, columns, targets, upcoming)
         awaited = (1 << (end - first)) - 1
         for turn in range(1, _ROUNDS + 1):
-            for _ in range(_SWEEPS):
-                _sweep(group, settings.positive)
+            _sweep(group, settings.positive, upcoming)
             for j in range(0, min(n, 64) * LANES if turn == 1 else 0, LANES):
                 prefetch(y, (end, j))
             _solve_on_support(group, rounding[0], upcoming)
@@ -127,30 +139,39 @@ def _load(group: Group, X: Array, y: Array, upcoming: Upcoming) -> None:
             put(G, j * p + i, get(G, i * p + j))
         put(group.target, j, zero)
         put(group.w, j, zero)
-        put(group.inverse, j, 1 / (get(G, j * p + j) + get(group.figures, _L2)))
     add_product(X, flipped((n, p, p, 1)), y, 1.0, group.target)
     for j in range(p):
-        put(group.correlation, j, get(group.target, j))
+        inverse, at = 1 / (get(G, j * p + j) + get(group.figures, _L2)), j * (p + 1)
+        put(group.scaled, at, inverse * get(group.target, j))
+        put(group.scaled, at + 1, inverse * get(group.figures, _L1))
+        for i in range(j + 1, j + p):
+            put(group.scaled, at + 1 + i - j, inverse * get(G, j * p + (i if i < p else i - p)))
     for i in range(n):
         squares += get(y, i) * get(y, i)
     put(group.figures, _SQUARES, squares)
 
 
 @inline
-def _sweep(group: Group, positive: bool) -> None:
-    p, l1 = len(group.w), get(group.figures, _L1)
-    low = splat(l1, -np.inf) if positive else -l1
+def _sweep(group: Group, positive: bool, upcoming: Upcoming) -> None:
+    """Coordinate descent. Each sum takes the newest coefficient last, so only that term waits."""
+    p, scaled, cycle = len(group.w), group.scaled, group.cycle
     for j in range(p):
-        old = get(group.w, j)
-        ahead = get(group.correlation, j) + get(group.gram, j * p + j) * old
-        new = shrink(ahead, low, l1) * get(group.inverse, j)
-        put(group.w, j, new)
-        for i in range(p):
-            put(
-                group.correlation,
-                i,
-                get(group.correlation, i) - (new - old) * get(group.gram, j * p + i),
-            )
+        put(cycle, j, get(group.w, j))
+    newest = get(group.w, p - 1)
+    for _ in range(_SWEEPS):
+        fetch(upcoming, 8)
+        for j in range(p):
+            at = j * (p + 1)
+            ahead, l1 = get(scaled, at), get(scaled, at + 1)
+            for i in range(1, p - 1):
+                ahead -= get(scaled, at + 1 + i) * get(cycle, j + i)
+            if p > 1:
+                ahead -= get(scaled, at + p) * newest
+            newest = shrink(ahead, splat(l1, -np.inf) if positive else -l1, l1)
+            put(cycle, j, newest)
+            put(cycle, j + p, newest)
+    for j in range(p):
+        put(group.w, j, get(cycle, j))
 
 
 @inline
