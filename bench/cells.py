@@ -46,6 +46,10 @@ def _stack(s):
     return _own(s._replace(count=max(s.count, 2), order="C"))
 
 
+def _some_rows(s):
+    return s._replace(n=max(s.n, 8))
+
+
 def _one_design(s):
     return s._replace(designs=1)
 
@@ -193,8 +197,8 @@ FAMILIES = {
     "l1_max": Family(formulas.l1_max_row, _products),
     "lasso": Family(_lasso, _lasso_cost),
     "lasso_path": Family(partial(_path, cv=False), _loop_cost(10)),
-    "lasso_cv": Family(partial(_path, cv=True), _loop_cost(100)),
-    "stability_selection": Family(_stability, _loop_cost(50), lambda s: s._replace(n=max(s.n, 8))),
+    "lasso_cv": Family(partial(_path, cv=True), _loop_cost(100), _some_rows),
+    "stability_selection": Family(_stability, _loop_cost(50), _some_rows),
     "ridge": Family(_ridge, _svd),
     "ols": Family(_ols, _svd),
     "cond": Family(_least_squares(least_squares.cond_row), _svd, _own),

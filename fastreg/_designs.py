@@ -4,7 +4,6 @@ import numpy as np
 
 from ._batch import Chunk, c_ordered, frozen, repeated
 from ._checks import Array
-from .kernels.base.simd import LANES
 from .kernels.dense import orthogonal_chunks, staging
 
 # BLAS does a product of up to this many multiplications in cache, without packing its operands,
@@ -83,7 +82,7 @@ class Designs:
             return frozen(repeated(y, count).astype(dtype, copy=False)), _NO_MEAN
         staged: Array = np.empty((count, n), dtype)
         means = np.empty(count)
-        staging.stage_targets(y, self.store, p, staged, means, np.empty(n + LANES))
+        staging.stage_targets(y, self.store, p, staged, means)
         return frozen(staged), means
 
     def columns(self) -> tuple[Array, Array]:

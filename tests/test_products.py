@@ -8,7 +8,8 @@ from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastreg.kernels import design
-from fastreg.kernels.base.workspace import arena, operand, take
+from fastreg.kernels.base.views import operand
+from fastreg.kernels.base.workspace import arena, take
 from fastreg.kernels.linalg import products
 from fastreg.kernels.linalg.arrays import copy_matrix
 

@@ -139,9 +139,8 @@ def _solve(c: Chunk) -> None:
         coordinates = _choose_steps(c, spectra, relative, step, y)
 
     filtered, conditions = np.empty((c.count, spectra.s.shape[1])), np.empty(c.count)
-    stopping.filter_at_stop(
-        relative, step, c.steps, c.weak_strong, coordinates, filtered, conditions, c.status
-    )
+    out, work = (filtered, conditions, c.status), stopping.stopping_workspace(relative.shape[1])
+    stopping.filter_at_stop(relative, step, c.steps, c.weak_strong, coordinates, *out, work)
     filtered /= top[:, None]
     filtered[spectra.out_of_range(coordinates, c.count)] = np.nan
     spectra.designs.restore(c, spectra.combine(filtered), means)

@@ -34,7 +34,7 @@ def _by_gram(c: Chunk, X: Array, y: Array, out: Array) -> bool:
         return False
     coordinates = times(times(y, X) if c.n >= c.p else y, vectors) / s
     shrunk = np.empty((c.count, s.size))
-    leave_one_out.shrink(s, c.l2, coordinates, shrunk)
+    leave_one_out.apply_ridge(s, c.l2, coordinates, shrunk)
     if c.n >= c.p:
         times(shrunk, vectors.mT, out)
     else:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -61,9 +62,11 @@ def _by_normal_equations(c: Chunk, X: Array, y: Array, blur: Array, coef: Array)
         if not _in_lanes(c, repeated(X, c.count), repeated(y, c.count), blur, coef):
             return False
     elif targets > max(min(n, p), _FEW_TARGETS) and len(X) >= len(c.l2):
-        inverses, sound = _inverses(c, X, blur)
+        # With many targets, float64 inverses cost little, and are sound far more often.
+        A = X.astype(np.float64, copy=False) if targets > 4 * min(n, p) else X
+        inverses, sound = _inverses(c, A, blur)
         with np.errstate(all="ignore"):
-            *first, last = _factors(X, inverses, targets)
+            *first, last = _narrowed(_factors(A, inverses, targets), X.dtype)
             times(reduce(times, first, y), last, coef)
         if not normal_equations.accept_products(coef, y, sound, c.status):
             return False
@@ -103,6 +106,15 @@ def _cheapest(factors: tuple[Array, Array], targets: int) -> tuple[Array, ...]:
     return (first @ second,) if targets > max(first.shape[1], second.shape[2]) else factors
 
 
+def _narrowed(factors: tuple[Array, ...], dtype: np.dtype[Any]) -> tuple[Array, ...]:
+    """In `dtype`, unless they are near the ends of its range. NaN and 0 come from bad designs."""
+    if factors[-1].dtype == dtype:
+        return factors
+    sizes = np.array([abs(factor).max(axis=(1, 2)) for factor in factors])
+    extreme = (sizes > 1e25) | ((sizes > 0) & (sizes < 1e-25))
+    return factors if extreme.any() else tuple(factor.astype(dtype) for factor in factors)
+
+
 def by_qr(c: Chunk, X: Array, y: Array, blur: Array, coef: Array, ranks: Array) -> None:
     targets = min(c.count // len(X), orthogonal_chunks.TARGETS_AT_ONCE)
     work = np.empty(orthogonal_chunks.orthogonal_words(c.n, c.p, targets))
@@ -134,9 +146,7 @@ class _Operator:
             if not _is_benign(back, X[0]):
                 return cls(designs, (basis.T[None], back[None]), rank)
             factors = _cheapest((basis.T[None], back[None]), c.per_design)
-        if c.dtype == np.float32 and all(1e-25 < abs(f).max() < 1e25 for f in factors):
-            factors = tuple(factor.astype(c.dtype, copy=False) for factor in factors)
-        return cls(designs, factors, rank)
+        return cls(designs, _narrowed(factors, c.dtype), rank)
 
     def apply(self, c: Chunk) -> None:
         *first, last = self.factors

@@ -116,7 +116,7 @@ class Spectra:
 
     def ridge(self, coordinates: Array, l2: Array, count: int) -> Array:
         shrunk = np.empty((count, self.s.shape[1]))
-        leave_one_out.shrink(self.s, frozen(l2), coordinates, shrunk)
+        leave_one_out.apply_ridge(self.s, frozen(l2), coordinates, shrunk)
         return self.combine(shrunk)
 
 

@@ -17,6 +17,7 @@ from .base.simd import (
     bits,
     lanes,
     load,
+    load_at,
     load_first,
     prefetch,
     sqrt,
@@ -26,7 +27,8 @@ from .base.simd import (
     where,
     zeros,
 )
-from .base.workspace import Arena, operand, padded, shaped, take
+from .base.views import operand, shaped
+from .base.workspace import Arena, padded, take
 from .linalg.arrays import EPS, SAFE_SQUARE, careful_norm, contiguous, copy_matrix, dot, fill
 
 # Positions in `Design.facts`.
@@ -240,22 +242,26 @@ def load_target(y: Array, design: Design, out: Array) -> float:
 
 @helper
 def _load_target(y: Array, design: Design, out: Array) -> float:
-    count, zero, root = row_count(design), zeros(out), design.root
-    centred = design.facts[_CENTRED] != 0
-    origin = np.float64(y[int(design.facts[_HEAVIEST])]) if centred else 0.0
-    if count == len(y) and contiguous(y):
+    count, root, origin, shift = row_count(design), design.root, 0.0, 0.0
+    if design.facts[_CENTRED]:
+        origin, sums = np.float64(y[int(design.facts[_HEAVIEST])]), zeros(root)
         for i in range(0, count, LANES):
-            value = load_first(zero, y, i, count - i) - origin
-            store_first(load(zero, root, i) * value, out, i, count - i)
-    else:
-        for i in range(count):
-            out[i] = root[i] * (y[design.rows[i]] - origin)
-    if not centred:
-        return 0.0
-    shift = dot(out[:count], root) / total_weight(design)
-    for i in range(count):
-        out[i] -= shift * root[i]
+            weight = load_first(sums, root, i, count - i)
+            sums += weight * weight * (_present(y, design, i) - origin)
+        shift = total(sums) / total_weight(design)
+    for i in range(0, count, LANES):
+        value = load(zeros(root), root, i) * (_present(y, design, i) - origin - shift)
+        store_first(value, out, i, count - i)
     return origin + shift
+
+
+@inline
+def _present(y: Array, design: Design, i: int) -> Vector:
+    """A register of y at the design's rows from i on."""
+    zero, count = zeros(design.root), row_count(design)
+    if count == len(y) and contiguous(y):
+        return load_first(zero, y, i, count - i)
+    return load_at(zero, y, design.rows[i:count])
 
 
 @inline

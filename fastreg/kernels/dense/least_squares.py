@@ -6,16 +6,8 @@ import numpy as np
 
 from ..base.jit import Array, allocating, helper, inline, kernel
 from ..base.status import Status
-from ..base.workspace import (
-    Arena,
-    arena,
-    measuring_arena,
-    operand,
-    optional,
-    take,
-    unless_converted,
-    words_needed,
-)
+from ..base.views import operand, optional, unless_converted
+from ..base.workspace import Arena, arena, measuring_arena, take, words_needed
 from ..design import Design, load_target, row_count, take_design
 from ..linalg.arrays import contiguous, copy, copy_matrix, fill
 from ..linalg.magnitudes import peak

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import LANES, load, load_first, store, store_first, total, where, zeros
-from ..base.workspace import arena, buffer, padded, shaped, take
+from ..base.views import shaped
+from ..base.workspace import arena, buffer, padded, take
 from ..descent.filters import ridge_factor
 from ..design import Design, row_count, total_weight
 from ..linalg.arrays import EPS, copy_matrix, fill
@@ -165,7 +166,7 @@ def pick_penalties(scores: Array, l2s: Array, chosen: Array, edges: Array) -> No
 
 
 @kernel
-def shrink(s: Array, l2: Array, coordinates: Array, out: Array) -> None:
+def apply_ridge(s: Array, l2: Array, coordinates: Array, out: Array) -> None:
     """Apply each instance's ridge filter."""
     (count, r), zero = out.shape, zeros(out)
     for i in range(count):

@@ -21,18 +21,8 @@ from ..base.simd import (
     zeros,
 )
 from ..base.status import PENDING, Status
-from ..base.workspace import (
-    Arena,
-    arena,
-    measuring_arena,
-    operand,
-    oriented,
-    padded,
-    shaped,
-    take,
-    target,
-    words_needed,
-)
+from ..base.views import operand, oriented, shaped, target
+from ..base.workspace import Arena, arena, measuring_arena, padded, take, words_needed
 from ..linalg.arrays import copy_matrix
 from ..linalg.cholesky_solve import TRUST_SWEEP, Cholesky, factorise, solve, sweep, take_cholesky
 from ..linalg.column_gram import gram_in_any_order

@@ -12,7 +12,8 @@ from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import LANES, Vector, bits, lanes, largest, load, prefetch, total, where, zeros
 from ..base.status import PENDING, Status
-from ..base.workspace import Arena, arena, buffer, shaped, stack, take
+from ..base.views import shaped
+from ..base.workspace import Arena, arena, buffer, stack, take
 from ..linalg.arrays import dot
 from ..linalg.lane_algebra import (
     Layout,

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from ..base.jit import Array, helper, inline
 from ..base.simd import LANES, load, load_first, store_first, zeros
-from ..base.workspace import Arena, padded, shaped, take
+from ..base.views import shaped
+from ..base.workspace import Arena, padded, take
 from ..linalg.arrays import EPS, copy, copy_matrix, dot, fill
 from ..linalg.householder import BLOCK, apply_q, eliminate, qr, reflect, tail_norm
 from ..linalg.magnitudes import normalise, peak

@@ -5,7 +5,8 @@ import numpy as np
 from ..base.chunks import row
 from ..base.jit import Array, inline, kernel
 from ..base.status import PENDING, Status
-from ..base.workspace import arena, measuring_arena, operand, oriented, stack, words_needed
+from ..base.views import operand, oriented
+from ..base.workspace import arena, measuring_arena, stack, words_needed
 from ..linalg.arrays import copy_matrix, fill
 from ..linalg.householder import apply_q, reflect
 from ..linalg.magnitudes import peak

@@ -11,7 +11,8 @@ from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import LANES, largest, load, load_first, maximum, store_first, total, zeros
 from ..base.status import Status
-from ..base.workspace import arena, operand, oriented, shaped
+from ..base.views import operand, oriented, shaped
+from ..base.workspace import arena
 from ..design import (
     Design,
     deviation,
@@ -23,11 +24,11 @@ from ..design import (
     take_design,
     total_weight,
 )
-from ..linalg.arrays import copy_matrix, fill
+from ..linalg.arrays import fill
 from ..linalg.magnitudes import peak
 
 # Rounding the data can take a column this many eps·√p of its norm from a span that it was in.
-_BLUR = 4
+_BLUR = 2
 
 
 def store_words(n: int, p: int) -> int:
@@ -109,13 +110,14 @@ def describe_plain(X: Array, store: Array, blur: Array, worst: Array) -> None:
 
 
 @kernel
-def stage_targets(y: Array, store: Array, p: int, out: Array, means: Array, work: Array) -> None:
-    """Treat each y as its design was. `work` holds a row, and a register more."""
-    count, n = out.shape
-    for i in range(count):
-        design = stored_design(store[row(store, i, count)], n, p)
-        means[i] = load_target(y[row(y, i, count)], design, work)
-        copy_matrix(shaped(work, (1, row_count(design))), out[i:])
+def stage_targets(y: Array, store: Array, p: int, out: Array, means: Array) -> None:
+    """Treat each y as its design was."""
+    (count, n), run = out.shape, len(out) // len(store)
+    for d in range(len(store)):
+        design = stored_design(store[d], n, p)
+        for i in range(d * run, (d + 1) * run):
+            means[i] = load_target(y[row(y, i, count)], design, out[i])
+            fill(out[i, row_count(design) :], 0.0)
 
 
 @inline

@@ -11,12 +11,27 @@ import numpy as np
 
 from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
-from ..base.simd import LANES, Vector, load, load_first, maximum, splat, store, where, zeros
+from ..base.simd import (
+    LANES,
+    Vector,
+    iota,
+    largest,
+    load,
+    load_first,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    store,
+    store_first,
+    total,
+    where,
+    zeros,
+)
 from ..base.status import Status
 from ..base.workspace import arena, buffer, padded, take
-from ..descent.filters import Rate, condition, gd_leap, powers_of, rate_of, stability
+from ..descent.filters import Rate, powers_of, rate_of, spread, stability
 from ..design import row_count, total_weight
-from ..linalg.arrays import fill
 from .leave_one_out import weakest
 from .staging import stored_design
 
@@ -43,7 +58,7 @@ class Problem(NamedTuple):
 
 
 class Tables(NamedTuple):
-    rates: Array  # 1 − t and log|t|
+    rates: Array  # the three parts of a `Rate`
     powers: Array  # tᵏ (r, _WIDTH) for each block of the grid, and last for `steps`
     steps: Array
     values: Array
@@ -74,7 +89,7 @@ def stop_chunk(
     """Choose each instance's step. Each spectrum is divided by its largest value."""
     count, r, (n, p), scratch = len(steps), s.shape[1], shape, arena(work)
     tables = Tables(
-        take(scratch, (2, padded(r, work))),
+        take(scratch, (3, padded(r, work))),
         take(scratch, (len(_GRID) // _WIDTH + 1, r, _WIDTH)),
         take(scratch, _WIDTH),
         take(scratch, _WIDTH),
@@ -118,6 +133,7 @@ def _tabulate_rates(s: Array, step_size: float, rates: Array) -> float:
         rate = rate_of(load_first(zeros(rates), s, j, len(s) - j), step_size, 0.0)
         store(rate.decay, rates, (0, j))
         store(rate.log, rates, (1, j))
+        store(rate.limit, rates, (2, j))
     slowest = min(abs(rates[1, 0]), abs(rates[1, len(s) - 1])) if len(s) else np.inf
     return np.ceil(_SETTLED / slowest)
 
@@ -217,16 +233,33 @@ def filter_at_stop(
     out: Array,
     conditions: Array,
     status: Array,
+    work: Array,
 ) -> None:
     """Apply each instance's filter, and find its condition number over the values of s above 0."""
-    count = len(out)
+    (count, r), zero, known, last = out.shape, zeros(out), (-1, 0.0), 0
+    rates = take(arena(work), (3, padded(r, work)))
     for i in range(count):
-        values, z = s[row(s, i, count)], out[i]
-        last = weakest(values)
-        fill(z, 0.0)
-        if gd_leap(z, values, np.float64(steps[i]), step_size[i], 0.0) == Status.DIVERGED:
+        d, z = row(s, i, count), out[i]
+        if known != (d, step_size[i]):
+            known, last = (d, step_size[i]), weakest(s[d])
+            _tabulate_rates(s[d], step_size[i], rates)
+        if stability(s[d, 0], step_size[i], 0.0)[0] == Status.DIVERGED:
             status[i] = Status.DIVERGED
-        conditions[i] = z[last] / z[0] if weak_strong else condition(z[: last + 1])
         failed = status[i] == Status.DIVERGED or status[i] == Status.NOT_FINITE
-        for j in range(len(z)):
-            z[j] *= np.nan if failed else coordinates[row(coordinates, i, count), j]
+        c, high, low = coordinates[row(coordinates, i, count)], zero, splat(zero, np.inf)
+        weak = strong = zero
+        for j in range(0, r, LANES):
+            rate = Rate(
+                load(zero, rates, (0, j)), load(zero, rates, (1, j)), load(zero, rates, (2, j))
+            )
+            value, place = powers_of(rate, splat(zero, steps[i]))[1], iota(zero) + j
+            high, low = (
+                maximum(abs(value), high),
+                minimum(where(place > last, low, abs(value)), low),
+            )
+            weak, strong = where(place == last, value, weak), where(place == 0, value, strong)
+            store_first(
+                value * (np.nan if failed else 1.0) * load_first(zero, c, j, r - j), z, j, r - j
+            )
+        ratio = total(weak) / total(strong)
+        conditions[i] = ratio if weak_strong else spread(largest(high), smallest(low))

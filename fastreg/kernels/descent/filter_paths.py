@@ -10,7 +10,8 @@ from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import LANES, lanes, load, load_first, splat, store, store_first, zeros
 from ..base.status import Status
-from ..base.workspace import Arena, arena, buffer, shaped, take
+from ..base.views import shaped
+from ..base.workspace import Arena, arena, buffer, take
 from ..linalg.arrays import fill
 from .filters import Rate, filter_at
 from .spectra import (

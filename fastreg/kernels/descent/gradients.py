@@ -10,7 +10,8 @@ from ..base.workspace import Arena, padded, take
 from ..linalg.arrays import copy, copy_matrix
 from ..linalg.column_gram import gram_in_any_order
 from ..linalg.lipschitz import LOOSE, eigenvalue_bound, squared_norm_bound
-from ..linalg.products import combine, matmul, matvec
+from ..linalg.products import matmul, matvec
+from ..linalg.row_sums import combine
 from .leaps import leap_shape
 
 # A Gram matrix wider than this and than X is tall is not worth its memory.

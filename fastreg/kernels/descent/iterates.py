@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..base.jit import Array, inline
 from ..base.simd import Vector, bits, differ, lanes, load, store, zeros
 from ..base.workspace import Arena, take
-from ..linalg.products import add_rows, by_strips
+from ..linalg.row_sums import add_rows, by_strips
 from ..prox import shrink
 
 #: Along the second axis of `Block.rates`: 1 − step·l2, the step size, and step·l1.

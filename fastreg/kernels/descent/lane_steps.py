@@ -14,12 +14,13 @@ from ..base.simd import (
     lanes,
     load,
     load_first,
-    prefetch,
     store,
     store_first,
     zeros,
 )
-from ..base.workspace import shaped, stack
+from ..base.views import shaped
+from ..base.workspace import stack
+from ..linalg.lane_algebra import Upcoming, fetch
 from ..prox import momentum, shrink
 from .iterates import KEEP, STEP, THRESHOLD, Block, Row, at_rest, step_row
 
@@ -38,44 +39,40 @@ def steps_in_lanes(
     steps: range,
     accelerate: bool,
     t: float,
-    upcoming: Array,
+    following: Array,
 ) -> tuple[float, bool]:
     """Take those steps. Returns FISTA's new t, and whether no further step would change a bit.
 
-    `every` is 0, 1, ..., p − 1. Meanwhile `upcoming`, the next block's data, is fetched.
+    `every` is 0, 1, ..., p − 1. Meanwhile `following`, the next block's data, is fetched.
     """
+    upcoming = following, stack(1, np.intp)
+    upcoming[1][0] = 0
     if len(every) <= _IN_REGISTERS and not accelerate:
         resting, packed = True, stack(_TRIANGLE_SIZE, grams)
         for i in range(rows):
             _pack(grams[i], block.rates[i], packed)
-            ahead = upcoming[i * len(upcoming) // rows :]
             if len(every) <= _FEWER:
                 triangle = load(zeros(grams, _SMALL_TRIANGLE), packed, 0)
-                resting &= _in_registers(zeros(grams, _FEWER), triangle, block, i, steps, ahead)
+                resting &= _in_registers(zeros(grams, _FEWER), triangle, block, i, steps, upcoming)
             else:
                 whole = load(zeros(grams, _TRIANGLE), packed, 0)
-                resting &= _in_registers(zeros(grams, _IN_REGISTERS), whole, block, i, steps, ahead)
+                resting &= _in_registers(
+                    zeros(grams, _IN_REGISTERS), whole, block, i, steps, upcoming
+                )
         return t, resting
     repeat = 0.0
     for k in steps:
         if accelerate:
             t, repeat = momentum(t)
         for i in range(np.uintp(rows)):
-            point, following = block.points[k & 1, i], block.points[~k & 1, i]
+            point, written = block.points[k & 1, i], block.points[~k & 1, i]
             product = block.offset[i], grams[i], shaped(point, (len(every), lanes(grams))), every
-            row = Row(*product, point, following, block.w[i], block.rates[i])
+            row = Row(*product, point, written, block.w[i], block.rates[i])
             step_row(point, (row, accelerate, repeat))
         if at_rest(block, rows, k, accelerate):
             return t, True
-        _fetch(upcoming, k, 256)
+        fetch(upcoming, 4)
     return t, False
-
-
-@inline
-def _fetch(upcoming: Array, k: int, bytes_: int) -> None:
-    count = bytes_ // upcoming.itemsize
-    for at in range(count * k, min(count * (k + 1), len(upcoming)), 64 // upcoming.itemsize):
-        prefetch(upcoming, at)
 
 
 @inline
@@ -92,7 +89,7 @@ def _pack(gram: Array, rates: Array, out: Array) -> None:
 
 @inline
 def _in_registers(
-    like: Vector, triangle: Vector, block: Block, i: int, steps: range, upcoming: Array
+    like: Vector, triangle: Vector, block: Block, i: int, steps: range, upcoming: Upcoming
 ) -> bool:
     """ISTA on row i. Returns whether it came to rest."""
     one, width, resting = zeros(block.w), block.w.shape[1], False
@@ -101,7 +98,7 @@ def _in_registers(
     w = load_first(like, block.points, (steps.start & 1, i, 0), width)
     for k in steps:
         before, w = w, shrink(add_symmetric(gain, triangle, w), -threshold, threshold)
-        _fetch(upcoming, k, 128)
+        fetch(upcoming, 2)
         if k % 16 == 15 and not any_lane(w != before):
             resting = True
             break

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..base.jit import Array, helper, inline
 from ..base.simd import LANES, any_lane, lanes, load, load_at, sqrt, store, where, zeros
-from ..base.workspace import padded, shaped
+from ..base.views import shaped
+from ..base.workspace import padded
 from ..linalg.arrays import dot
 from ..linalg.products import matmul
 

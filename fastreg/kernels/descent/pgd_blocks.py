@@ -8,7 +8,8 @@ from ..base.chunks import interrupted, report_progress, row
 from ..base.jit import Array, helper, inline
 from ..base.simd import lanes
 from ..base.status import Status
-from ..base.workspace import Arena, padded, shaped, take
+from ..base.views import shaped
+from ..base.workspace import Arena, padded, take
 from ..linalg.arrays import fill
 from ..linalg.lipschitz import TIGHT, squared_norm_bound, squares_shape
 from .gradients import Curvature, Supports, sparse_limit, take_supports

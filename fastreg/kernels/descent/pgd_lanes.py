@@ -7,18 +7,8 @@ import numpy as np
 from ..base.chunks import row
 from ..base.jit import Array, inline, kernel
 from ..base.simd import LANES, lanes, load, store, zeros
-from ..base.workspace import (
-    Arena,
-    arena,
-    following,
-    measuring_arena,
-    operand,
-    oriented,
-    shaped,
-    stack,
-    take,
-    words_needed,
-)
+from ..base.views import following, operand, oriented, shaped
+from ..base.workspace import Arena, arena, measuring_arena, stack, take, words_needed
 from ..linalg.arrays import copy
 from ..linalg.column_gram import gram_in_any_order
 from ..linalg.lane_algebra import Upcoming, add_product, flipped, get, lane_gram, put, to_lanes

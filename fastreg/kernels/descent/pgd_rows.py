@@ -7,16 +7,8 @@ import numpy as np
 from ..base.chunks import row
 from ..base.jit import Array, allocating, inline, kernel
 from ..base.status import Status, as_status
-from ..base.workspace import (
-    Arena,
-    arena,
-    measuring_arena,
-    operand,
-    shaped,
-    stack,
-    take,
-    words_needed,
-)
+from ..base.views import operand, shaped
+from ..base.workspace import Arena, arena, measuring_arena, stack, take, words_needed
 from ..linalg.arrays import copy, dot, fill
 from ..linalg.products import correlate
 from .gradients import WIDEST_GRAM, load_curvature, take_curvature

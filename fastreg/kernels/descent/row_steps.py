@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..base.jit import helper
-from ..base.workspace import shaped
+from ..base.views import shaped
 from ..linalg.arrays import copy
-from ..linalg.products import find_support
+from ..linalg.row_sums import find_support
 from ..prox import momentum
 from .gradients import Curvature, Supports, dense_products
 from .iterates import KEEP, STEP, THRESHOLD, Block, Row, at_rest, step_row

@@ -6,7 +6,7 @@ from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import LANES, Vector, load, load_first, splat, store, zeros
 from ..base.status import Status
-from ..base.workspace import shaped
+from ..base.views import shaped
 from ..linalg.arrays import fill
 from ..linalg.magnitudes import peak
 from .filters import Rate, filter_at, powers_of, rate_of, stability

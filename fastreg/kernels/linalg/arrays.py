@@ -4,7 +4,7 @@ import math
 
 from ..base.jit import Array, helper, inline
 from ..base.simd import lanes, load, load_first, store_first, total, transpose_tile, zeros
-from ..base.workspace import operand, target
+from ..base.views import operand, target
 
 EPS = 2.0**-52
 #: Sums of squares between this and its reciprocal have lost nothing to underflow or overflow.

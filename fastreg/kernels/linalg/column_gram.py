@@ -2,7 +2,7 @@
 
 from ..base.jit import Array, helper, inline
 from ..base.simd import Vector, lanes, load_first, prefetch, total, zeros
-from ..base.workspace import operand, target
+from ..base.views import operand, target
 from .arrays import contiguous, fill
 from .lane_algebra import Four, Places, add_four, four
 from .products import gram

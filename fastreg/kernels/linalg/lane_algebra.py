@@ -20,7 +20,7 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.workspace import shaped
+from ..base.views import shaped
 
 #: A matrix within an array, as (rows, columns, step between rows, step between columns).
 Layout = tuple[int, int, int, int]

@@ -7,15 +7,8 @@ import numpy as np
 from ..base.chunks import row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import bits, lanes, load, sqrt, store, where, zeros
-from ..base.workspace import (
-    arena,
-    measuring_arena,
-    oriented,
-    padded,
-    shaped,
-    take,
-    words_needed,
-)
+from ..base.views import oriented, shaped
+from ..base.workspace import arena, measuring_arena, padded, take, words_needed
 from .arrays import dot
 from .column_gram import gram_in_any_order
 from .lane_algebra import get, lane_gram, put

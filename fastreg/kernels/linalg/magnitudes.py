@@ -4,7 +4,7 @@ import math
 
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import LANES, lanes, largest, load, load_first, maximum, store, total, zeros
-from ..base.workspace import operand
+from ..base.views import operand
 from .arrays import fill
 
 

@@ -18,7 +18,8 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.workspace import operand, shaped, stack
+from ..base.views import operand, shaped
+from ..base.workspace import stack
 from .arrays import SAFE_SQUARE, careful_norm
 from .lane_algebra import get, to_lanes
 

@@ -3,26 +3,22 @@
 Outputs have contiguous rows and overlap no input.
 """
 
-from typing import Any
-
 from numba import uintp
 
-from ..base.jit import Array, Compiled, helper, inline
+from ..base.jit import Array, helper, inline
 from ..base.simd import (
     LANES,
     Vector,
     lanes,
-    list_places,
-    load,
     load_first,
     prefetch,
-    store,
     store_first,
     total,
     transpose_tile,
     zeros,
 )
-from ..base.workspace import operand, padded, shaped, stack, target
+from ..base.views import operand, shaped, target
+from ..base.workspace import padded, stack
 from .arrays import contiguous, copy_matrix, fill
 from .lapack import routine
 
@@ -169,58 +165,6 @@ def _blas_product(A: Array, B: Array, out: Array, lower: bool) -> None:
         _gemm((b, a, n, m, depth, 1.0, B, _blas_stride(B), A, _blas_stride(A), 0.0, out, stride))
 
 
-def by_strips(strip: Compiled) -> Compiled:
-    """Make `run(row, args)`, which covers a row of whole registers with vectors as wide as fit.
-
-    It calls `strip(zero vector, position, *args)` for each, and says whether any returned True.
-    """
-
-    @inline
-    def run(row: Array, args: tuple[Any, ...]) -> bool:
-        j, width, flagged = 0, lanes(row), False
-        while j < len(row):
-            left = len(row) - j
-            if left >= 8 * width:
-                flagged, j = flagged | strip(zeros(row, 8), j, *args), j + 8 * width
-            elif left == 5 * width:
-                flagged, j = flagged | strip(zeros(row, 5), j, *args), j + 5 * width
-            elif left >= 4 * width:
-                flagged, j = flagged | strip(zeros(row, 4), j, *args), j + 4 * width
-            elif left == 3 * width:
-                flagged, j = flagged | strip(zeros(row, 3), j, *args), j + 3 * width
-            elif left == 2 * width:
-                flagged, j = flagged | strip(zeros(row, 2), j, *args), j + 2 * width
-            else:
-                flagged, j = flagged | strip(zeros(row, 1), j, *args), j + width
-        return flagged
-
-    return run
-
-
-@inline
-def add_rows(sums: Vector, M: Array, x: Array, rows: Array, j: int) -> Vector:
-    """sums + Σ x[i]·M[i, j:] over i in `rows`. If x has two axes, x[i] has a weight a lane."""
-    for k in range(len(rows)):
-        weight = x[rows[k]] if x.ndim == 1 else load(zeros(x), x, (rows[k], 0))
-        sums += weight * load(sums, M, (rows[k], j))
-    return sums
-
-
-@inline
-def _combine_strip(zero: Vector, j: int, M: Array, x: Array, rows: Array, out: Array) -> bool:
-    store(add_rows(zero, M, x, rows, j), out, j)
-    return False
-
-
-_combine = by_strips(_combine_strip)
-
-
-@inline
-def combine(M: Array, x: Array, rows: Array, out: Array) -> None:
-    """out = Σ x[i]·M[i] over i in `rows`, an index array. M's rows and out hold whole registers."""
-    _combine(out, (M, x, rows, out))
-
-
 @inline
 def matvec(A: Array, x: Array, out: Array) -> None:
     """out[:len(A)] = A @ x in out's precision. x, and A's rows or columns, are contiguous."""
@@ -273,15 +217,3 @@ def correlate(X: Array, Y: Array, out: Array) -> None:
         matmul(Y, X, out)
     for i in range(len(Y)):
         fill(out[i, X.shape[1] :], 0)
-
-
-@inline
-def find_support(w: Array, out: Array) -> int:
-    """List where w, of whole registers, is not zero; return how many places that is.
-
-    Places from len(out) on are padding, which a NaN may have reached, and do not count.
-    """
-    size = 0
-    for j in range(0, len(w), lanes(w)):
-        size = list_places(load_first(zeros(w), w, j, len(out) - j) != 0, j, out, size)
-    return size

@@ -17,7 +17,8 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.workspace import arena, buffer, oriented, padded, shaped, take
+from ..base.views import oriented, shaped
+from ..base.workspace import arena, buffer, padded, take
 from .arrays import copy_matrix, fill
 from .bidiagonal import Squares, decompose_squares, stride_of, take_squares
 from .householder import BLOCK, apply_q, qr

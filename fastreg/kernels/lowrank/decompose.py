@@ -8,16 +8,8 @@ import numpy as np
 from ..base.chunks import interrupted, row
 from ..base.jit import Array, allocating, helper, inline, kernel
 from ..base.status import Status
-from ..base.workspace import (
-    Arena,
-    arena,
-    measuring_arena,
-    operand,
-    shaped,
-    take,
-    target,
-    words_needed,
-)
+from ..base.views import operand, shaped, target
+from ..base.workspace import Arena, arena, measuring_arena, take, words_needed
 from ..linalg.arrays import fill
 from ..linalg.eigenpairs import spectral_norm
 from ..linalg.magnitudes import power_of_two

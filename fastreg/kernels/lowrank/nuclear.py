@@ -13,18 +13,8 @@ from ..base.chunks import row
 from ..base.jit import Array, allocating, helper, inline, kernel
 from ..base.simd import LANES, iota, load, maximum, sqrt, store, where, zeros
 from ..base.status import PENDING, Status
-from ..base.workspace import (
-    Arena,
-    arena,
-    measuring_arena,
-    operand,
-    oriented,
-    overflowed,
-    shaped,
-    take,
-    target,
-    words_needed,
-)
+from ..base.views import operand, oriented, shaped, target
+from ..base.workspace import Arena, arena, measuring_arena, overflowed, take, words_needed
 from ..linalg.arrays import EPS, contiguous, copy, copy_matrix, dot
 from ..linalg.eigenpairs import (
     STRIP,

@@ -7,7 +7,8 @@ import numpy as np
 from ..base.chunks import interrupted
 from ..base.jit import Array, inline, kernel
 from ..base.simd import LANES, Vector, iota, load, store, total, where, zeros
-from ..base.workspace import arena, shaped, stack
+from ..base.views import shaped
+from ..base.workspace import arena, stack
 from ..linalg.arrays import dot, fill
 from ..linalg.eigenpairs import bisect, reduce_gram
 from .decompose import iterate, take_decomposition

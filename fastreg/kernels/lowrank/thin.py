@@ -4,7 +4,8 @@ from ..base.chunks import row
 from ..base.jit import Array, kernel
 from ..base.simd import LANES, bits, maximum, splat, where, zeros
 from ..base.status import PENDING, Status
-from ..base.workspace import arena, buffer, oriented, shaped, take
+from ..base.views import oriented, shaped
+from ..base.workspace import arena, buffer, take
 from ..linalg.gram_spectra import diagonalise_grams
 from ..linalg.lane_algebra import from_lanes, get, put
 from ..linalg.lane_eigen import eigen_words, from_eigenbasis, take_eigen, to_eigenbasis

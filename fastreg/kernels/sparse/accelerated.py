@@ -12,7 +12,8 @@ from ..base.jit import Array, helper, inline
 from ..base.simd import LANES, load, store, total, zeros
 from ..base.workspace import Arena, padded, take
 from ..linalg.arrays import copy, dot
-from ..linalg.products import combine, find_support, matvec
+from ..linalg.products import matvec
+from ..linalg.row_sums import combine, find_support
 from ..prox import momentum, shrink
 from .problem import NOISE, REACH, Problem, duality_gap, good_enough, slack
 

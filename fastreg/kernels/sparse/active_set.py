@@ -28,8 +28,9 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.workspace import Arena, padded, shaped, take
-from ..linalg.products import combine
+from ..base.views import shaped
+from ..base.workspace import Arena, padded, take
+from ..linalg.row_sums import combine
 from .factor import Factor, append, apply_inverse, remove, skewed, take_factor
 from .problem import HUGE, INHERITED, NOISE, REACH, Problem, pull, slack
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from ..base.jit import Array, formula, helper, inline
 from ..base.simd import LANES, load, sqrt, store, zeros
-from ..base.workspace import Arena, operand, padded, take
+from ..base.views import operand
+from ..base.workspace import Arena, padded, take
 from ..design import (
     Design,
     column_norms,

@@ -10,8 +10,9 @@ import numpy as np
 
 from ..base.jit import Array, helper, inline
 from ..base.simd import LANES, iota, load, store, total, where, zeros
-from ..base.workspace import Arena, padded, shaped, take
-from ..linalg.products import combine
+from ..base.views import shaped
+from ..base.workspace import Arena, padded, take
+from ..linalg.row_sums import combine
 
 
 class Factor(NamedTuple):

@@ -12,7 +12,8 @@ from ..base.chunks import row
 from ..base.jit import Array, inline, kernel
 from ..base.simd import LANES, Vector, bits, maximum, prefetch, splat, sqrt, where, zeros
 from ..base.status import Status
-from ..base.workspace import Arena, arena, buffer, shaped, stack, take
+from ..base.views import shaped
+from ..base.workspace import Arena, arena, buffer, stack, take
 from ..linalg.lane_algebra import (
     Upcoming,
     add_product,

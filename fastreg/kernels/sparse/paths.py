@@ -8,16 +8,8 @@ from ..base.chunks import interrupted, report_progress, row
 from ..base.jit import Array, helper, inline, kernel
 from ..base.simd import prefetch
 from ..base.status import Status
-from ..base.workspace import (
-    Arena,
-    arena,
-    following,
-    measuring_arena,
-    operand,
-    padded,
-    take,
-    words_needed,
-)
+from ..base.views import following, operand
+from ..base.workspace import Arena, arena, measuring_arena, padded, take, words_needed
 from ..design import fitted_intercept
 from ..linalg.arrays import SAFE_SQUARE, fill
 from ..selection import log_grid

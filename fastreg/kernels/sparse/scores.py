@@ -9,7 +9,7 @@ from ..base.jit import Array, allocating, inline, kernel
 from ..base.simd import LANES, load_first, total, zeros
 from ..base.workspace import padded
 from ..linalg.arrays import fill
-from ..linalg.products import combine, find_support
+from ..linalg.row_sums import combine, find_support
 from ..selection import at_edge
 
 # Held-out rows predicted at a time.

@@ -6,17 +6,8 @@ import numpy as np
 
 from ..base.jit import Array, allocating, helper, kernel
 from ..base.status import Status, as_status
-from ..base.workspace import (
-    arena,
-    operand,
-    optional,
-    overflowed,
-    padded,
-    shaped,
-    stack,
-    take,
-    target,
-)
+from ..base.views import operand, optional, shaped, target
+from ..base.workspace import arena, overflowed, padded, stack, take
 from ..linalg.arrays import contiguous, copy, fill
 from ..linalg.products import correlate
 from .basis import WHOLE_COLUMNS

@@ -9,10 +9,12 @@ from ..base.chunks import interrupted
 from ..base.jit import Array, helper, inline
 from ..base.simd import LANES, load, store, zeros
 from ..base.status import Status
-from ..base.workspace import Arena, padded, shaped, take
+from ..base.views import shaped
+from ..base.workspace import Arena, padded, take
 from ..design import row_count
 from ..linalg.arrays import dot, fill
-from ..linalg.products import combine, find_support, matvec
+from ..linalg.products import matvec
+from ..linalg.row_sums import combine, find_support
 from .accelerated import Momentum, accelerate, take_momentum
 from .active_set import FETCH, STALE, ActiveSet, census, descend, take_active_set
 from .basis import Basis, correlations, reads_x, to_unit_columns

@@ -1,9 +1,12 @@
 """l1_max without weights, scaling or free columns, where it is just the largest of Xᵀy."""
 
+import numpy as np
+
 from ..base.chunks import row
 from ..base.jit import Array, formula, inline, kernel
 from ..base.simd import LANES, largest, load, maximum, total, zeros
-from ..base.workspace import arena, buffer, operand, padded, shaped, take
+from ..base.views import operand, shaped
+from ..base.workspace import arena, buffer, padded, take
 from ..linalg.arrays import copy, copy_matrix, fill
 from ..linalg.products import correlate, matvec
 from .problem import pull
@@ -12,6 +15,8 @@ from .problem import pull
 TARGETS = 48
 # Up to this many columns would leave most of a product's lanes empty.
 _FEW_COLUMNS = LANES // 2
+# Up to this many elements, a product takes less time than calling one.
+_TINY = 32
 
 
 def top_workspace(n: int, p: int, targets: int) -> Array:
@@ -22,6 +27,11 @@ def top_workspace(n: int, p: int, targets: int) -> Array:
 def top_chunk(X: Array, y: Array, positive: bool, out: Array, work: Array) -> bool:
     """Returns whether all is finite. Sums are in float64, as in the solver."""
     (_, n, p), count, memory, finite = X.shape, len(out), arena(work), True
+    if n * p <= _TINY:
+        for i in range(count):
+            own = _tiny_top(X[row(X, i, count)], y[row(y, i, count)], positive)
+            out[i], finite = rounded_up(own, out), finite & (own == own)
+        return finite
     run = count // len(X)
     products = take(memory, (min(run, TARGETS), padded(p, work)))
     copies = take(memory, (max(len(products), _FEW_COLUMNS), n))
@@ -45,6 +55,17 @@ def top_chunk(X: Array, y: Array, positive: bool, out: Array, work: Array) -> bo
                 out[first + k] = rounded_up(largest_pull(products[k], positive), out)
                 finite &= out[first + k] == out[first + k]
     return finite
+
+
+@inline
+def _tiny_top(X: Array, y: Array, positive: bool) -> float:
+    top = poison = 0.0
+    for j in range(X.shape[1]):
+        product = 0.0
+        for i in range(len(y)):
+            product += np.float64(y[i]) * X[i, j]
+        top, poison = maximum(pull(product, positive), top), poison + 0 * product
+    return top + poison
 
 
 @inline

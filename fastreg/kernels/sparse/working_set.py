@@ -19,7 +19,8 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.workspace import Arena, operand, padded, take
+from ..base.views import operand
+from ..base.workspace import Arena, padded, take
 from ..design import row_count
 from ..linalg.arrays import contiguous, copy_matrix, fill
 from ..linalg.products import gram, matmul
