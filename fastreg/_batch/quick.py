@@ -13,9 +13,9 @@ from .blocks import arrangement, chunk_size, input_block, is_quick, normalised, 
 from .job import Chunk, Job, Spec
 from .shapes import Shape, Shapes, resolve
 
-#: An array's (shape, strides, dtype), or the type of a Python number or of None.
+#: An array's (shape, strides, dtype), or the type of a number or of None.
 Layout = Any
-_SCALARS = {float, int, type(None)}
+_SCALARS = {float, int, np.float64, np.float32, np.int64, type(None)}
 _FLOATS, _PLAIN_SIZE = {np.dtype(np.float64), np.dtype(np.float32)}, 2**20
 # Nobody stops a short call or reads its progress, so one array serves them all.
 _CONTROL = np.zeros(2)

@@ -194,7 +194,8 @@ def early_stop(
     """Gradient descent on ½‖y − Xw‖² from w = 0, stopped at the step k that `rule` picks.
 
     - "gcv" minimises ‖y − Xw_k‖² / (n − df)², where df is the trace of the map from y to the fit,
-      while n − df ≥ 1 (Golub, Heath and Wahba, 1979).
+      while n − df ≥ 1 (Golub, Heath and Wahba, 1979). Below ν = min(n/3, 10), where it is often
+      low by chance, the value is multiplied by (ν / (n − df))².
     - "discrepancy" takes the first k with ‖y − Xw_k‖² ≤ n·noise² (Morozov, 1966); with weights,
       n is their sum. `noise` (...) is the standard deviation of y's errors.
     - "holdout" minimises the error on a share `holdout` = 0.2 of the rows, drawn from `seed` = 0,

@@ -33,11 +33,8 @@ class LaneSpectra(Spectra):
 
     def __init__(self, designs: Designs) -> None:
         count, _, p = designs.matrices.shape
-        self.designs, self.s, self._work = (
-            designs,
-            np.empty((count, p)),
-            buffer(p * p * LANES),
-        )
+        self.designs, self.s = designs, np.empty((count, p))
+        self._work = buffer(p * p * LANES)
         self._store = np.empty((-(-count // LANES), eigen_words(p)))
         gram_spectra.sorted_spectra(
             *c_ordered(designs.matrices), _WELL_CONDITIONED, self._store, self.s, self._work

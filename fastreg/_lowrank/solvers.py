@@ -1,4 +1,4 @@
-"""The splitting method of `kernels.splitting` for one matrix, in the storage that suits it.
+"""The splitting method of `lowrank.splitting` for one matrix, in the storage that suits it.
 
 A solver keeps its iterates, so a second `solve` with another penalty starts warm.
 """

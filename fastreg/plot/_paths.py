@@ -160,6 +160,8 @@ def cv_curve(fit: Any, *, index: Any = ()) -> Figure:
         raise TypeError(f"fit must come from ridge_cv or lasso_cv, but is {type(fit).__name__}")
     grid, scores = _instance(fit, f"{name}s", index, 1), _instance(fit, "scores", index, 1)
     chosen, order = _instance(fit, name, index, 0), grid.argsort()
+    if np.isnan(chosen):
+        raise ValueError("fit has no scores to draw, since its status is NOT_FINITE")
 
     figure, axes = panels(1, 1, size=(5.4, 3.8))
     axis = axes[0, 0]
