@@ -2,6 +2,7 @@
 
 import numpy as np
 from sklearn import linear_model
+from sklearn.base import clone
 
 from fastreg import estimators
 
@@ -22,7 +23,15 @@ def estimator_row(name, n, p, targets=1, dtype=np.float64, **parameters):
     def check(data, model, contender):
         X, y, reference = data
         rows = X[sample(n, 50)]
-        assert abs(model.predict(rows) - reference.predict(rows)).max() < 0.05 * y.std()
+
+        def agrees(other):
+            return abs(model.predict(rows) - other.predict(rows)).max() < 0.05 * y.std()
+
+        # At its default tolerance, scikit-learn can be the one that is off.
+        strict = {"tol": 1e-9, "max_iter": 10**5} if "tol" in reference.get_params() else {}
+        assert agrees(reference) or agrees(
+            clone(reference).set_params(**strict).fit(X.astype(float), y.astype(float))
+        )
 
     options = "".join(f", {key}" for key in parameters if key not in ("alpha", "alphas"))
     label = f"{name} {n}×{p}" + f", {targets:,} targets" * (targets > 1) + options

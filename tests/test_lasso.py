@@ -303,6 +303,7 @@ def test_a_batch_of_few_columns(p, fraction, positive, l2):
     rng = np.random.default_rng(p)
     X, y = rng.standard_normal((99, 20, p)).cumsum(-1), rng.standard_normal((99, 20))
     X[::7, :, 0] = X[::7, :, -1]
+    X = X.mT.copy().mT if positive else X
     l1 = fraction * fr.l1_max(X, y, positive=positive)
     fit = fr.lasso(X, y, l1, l2=l2, positive=positive)
     assert fraction < 1 or not fit.coef.any()

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._batch import Chunk, repeated
+from .._batch import Chunk, c_ordered, repeated
 from .._checks import Array
 from ..kernels.base.status import PENDING
 from ..kernels.sparse import lanes
@@ -34,13 +34,13 @@ def _suits_lanes(c: Chunk) -> bool:
         small and c.batch_count > 3 and c.per_design == 1 and c.max_iter >= lanes.MOST_ITERATIONS
     ):
         return False
-    return not (_has_options(c) or c.w0.size) and len(c.y) == c.count and c.X.flags.c_contiguous
+    return not (_has_options(c) or c.w0.size) and len(c.y) == c.count
 
 
 def _solve_in_lanes(c: Chunk) -> None:
     c.status[:], c.intercept[:] = PENDING, 0
     out, work = (c.coef, c.gap, c.n_iter, c.status), lanes.lanes_workspace(c.n, c.p)
-    if lanes.lanes_chunk(c.X, c.y, c.l1, c.l2, settings_of(c), *out, work):
+    if lanes.lanes_chunk(*c_ordered(c.X), c.y, c.l1, c.l2, settings_of(c), *out, work):
         solve_at(c, c.l1, only_unsolved=True)
 
 

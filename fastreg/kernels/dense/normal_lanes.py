@@ -24,6 +24,7 @@ from ..linalg.lane_algebra import (
     lane_factorise,
     lane_gram,
     lane_solve,
+    layout_of,
     put,
     to_lanes,
 )
@@ -80,7 +81,7 @@ def lanes_chunk(
     """As `normal_chunk`, in float64, where X and y have a row for every instance."""
     (count, p), n = coef.shape, y.shape[1]
     group, flat = _take_group(arena(work), n, p), shaped(X, (count, n * p))
-    layout = (n, p, 1, n) if transposed else (n, p, p, 1)
+    layout = layout_of(n, p, transposed)
     place, left = stack(1, np.intp), False
     for first in range(0, count, LANES):
         end, place[0] = min(first + LANES, count), 0

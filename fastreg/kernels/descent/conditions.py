@@ -78,9 +78,9 @@ def across_steps(
             continue
         if weak_strong:
             for at, j in enumerate(_extremes(chunk.s[row(chunk.s, i, count)])):
-                place(table, at, chunk, i, count, slice(j, j + 1))
+                place(table[:, at:], 1, chunk, i, count, slice(j, j + 1))
         else:
-            place(table, 0, chunk, i, count, slice(size))
+            place(table, 1, chunk, i, count, slice(size))
         tabulate_rates(table, size, hop)
         recurs = hop > 0 and status[i] == Status.CONVERGED
         _track(table, strip, later, steps, recurs, weak_strong, out[i])

@@ -65,7 +65,7 @@ def _by_strips(chunk: Descents, z: Array, memory: Arena) -> None:
     strip = take(memory, (r, STRIP))
     table = take(memory, table_shape(r))
     for i in range(count):
-        place(table, 0, chunk, i, count, slice(r))
+        place(table, 1, chunk, i, count, slice(r))
         tabulate_rates(table, r, 0.0)
         steps = chunk.steps[row(chunk.steps, i, count)]
         for k in range(0, K, STRIP):
@@ -90,8 +90,7 @@ def _by_blocks(chunk: Descents, block: int, status: Array, z: Array, memory: Are
         if depth < K and (first == 0 or len(steps) > 1):
             hop = depth * spacing(steps[row(steps, first, count)])
         for i in members:
-            for d in range(depth):
-                place(table, ((i - first) * depth + d) * r, chunk, i, count, slice(r))
+            place(table[:, (i - first) * depth * r :], depth, chunk, i, count, slice(r))
         tabulate_rates(table, len(members) * depth * r, hop)
         span = depth * (_RUN if hop and status[first] == Status.CONVERGED else 1)
         for k in range(0, K, span):

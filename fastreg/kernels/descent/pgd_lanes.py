@@ -11,7 +11,16 @@ from ..base.views import following, operand, oriented, shaped
 from ..base.workspace import Arena, arena, measuring_arena, stack, take, words_needed
 from ..linalg.arrays import copy
 from ..linalg.column_gram import gram_in_any_order
-from ..linalg.lane_algebra import Upcoming, add_product, flipped, get, lane_gram, put, to_lanes
+from ..linalg.lane_algebra import (
+    Upcoming,
+    add_product,
+    flipped,
+    get,
+    lane_gram,
+    layout_of,
+    put,
+    to_lanes,
+)
 from ..linalg.lipschitz import lane_bounds
 from ..linalg.products import correlate
 from .pgd_blocks import Inputs, Outputs, Plan, Scratch, admit, clear, run_block, take_scratch
@@ -112,7 +121,7 @@ def _load_group(
     upcoming: Upcoming,
 ) -> None:
     n, p, first, end = y.shape[1], len(group.offset), members.start, members.stop
-    layout = (n, p, 1, n) if by_columns else (n, p, p, 1)
+    layout = layout_of(n, p, by_columns)
     if len(group.X) and len(X) == len(y) == count:
         to_lanes(shaped(X[first:end], (end - first, n * p)), group.X, upcoming)
         to_lanes(y[first:end], group.y, upcoming)

@@ -63,16 +63,19 @@ def spacing(steps: Array) -> float:
 
 
 @inline
-def place(table: Array, at: int, chunk: Descents, i: int, count: int, part: slice) -> None:
-    """Copy part of instance i's spectrum. It spills past its end, so place instances in order."""
+def place(table: Array, copies: int, chunk: Descents, i: int, count: int, part: slice) -> None:
+    """Repeat part of instance i's spectrum. It spills past its end, so place instances in order."""
     s, z0 = chunk.s[row(chunk.s, i, count)][part], chunk.z0[row(chunk.z0, i, count)][part]
-    step_size, l2 = chunk.step_size[row(chunk.step_size, i, count)], chunk.l2
     zero = zeros(table)
-    for j in range(0, len(s), LANES):
-        store(load_first(zero, s, j, len(s) - j), table, (S, at + j))
-        store(load_first(zero, z0, j, len(z0) - j), table, (Z0, at + j))
-        store(splat(zero, step_size), table, (STEP_SIZE, at + j))
-        store(splat(zero, l2[row(l2, i, count)]), table, (L2, at + j))
+    step_size = splat(zero, chunk.step_size[row(chunk.step_size, i, count)])
+    l2 = splat(zero, chunk.l2[row(chunk.l2, i, count)])
+    for j in range(0, copies * len(s), LANES):
+        store(step_size, table, (STEP_SIZE, j))
+        store(l2, table, (L2, j))
+    for copy in range(copies):
+        for j in range(0, len(s), LANES):
+            store(load_first(zero, s, j, len(s) - j), table, (S, copy * len(s) + j))
+            store(load_first(zero, z0, j, len(z0) - j), table, (Z0, copy * len(s) + j))
 
 
 @helper

@@ -41,6 +41,11 @@ def put(array: Array, i: int, value: Vector) -> None:
 
 
 @inline
+def layout_of(n: int, p: int, by_columns: bool) -> Layout:
+    return (n, p, 1, n) if by_columns else (n, p, p, 1)
+
+
+@inline
 def flipped(layout: Layout) -> Layout:
     return layout[1], layout[0], layout[3], layout[2]
 

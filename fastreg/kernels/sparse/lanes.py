@@ -15,6 +15,7 @@ from ..base.status import Status
 from ..base.views import shaped
 from ..base.workspace import Arena, arena, buffer, stack, take
 from ..linalg.lane_algebra import (
+    Layout,
     Upcoming,
     add_product,
     fetch,
@@ -23,6 +24,7 @@ from ..linalg.lane_algebra import (
     lane_factorise,
     lane_gram,
     lane_solve,
+    layout_of,
     put,
     to_lanes,
 )
@@ -84,6 +86,7 @@ def _take_group(memory: Arena, p: int) -> Group:
 @kernel
 def lanes_chunk(
     X: Array,
+    transposed: bool,
     y: Array,
     l1: Array,
     l2: Array,
@@ -95,7 +98,8 @@ def lanes_chunk(
     work: Array,
 ) -> bool:
     """Solve the PENDING instances that are easy, and say whether any is left."""
-    (count, n, p), memory, place, left = X.shape, arena(work), stack(1, np.intp), False
+    (count, p), n, memory = coef.shape, y.shape[1], arena(work)
+    layout, place, left = layout_of(n, p, transposed), stack(1, np.intp), False
     group, flat = _take_group(memory, p), shaped(X, (count, n * p))
     columns, targets = take(memory, (n * p, LANES)), take(memory, (n, LANES))
     rounding = noise(n), np.finfo(coef.dtype).eps if coef.itemsize == 4 else 0.0
@@ -108,7 +112,7 @@ def lanes_chunk(
             i = min(first + lane, count - 1)
             group.figures[_L1, lane] = l1[row(l1, i, count)]
             group.figures[_L2, lane] = l2[row(l2, i, count)]
-        _load(group, columns, targets, upcoming)
+        _load(group, columns, layout, targets, upcoming)
         awaited = (1 << (end - first)) - 1
         for turn in range(1, _ROUNDS + 1):
             _sweep(group, settings.positive, upcoming)
@@ -131,16 +135,16 @@ def lanes_chunk(
 
 
 @inline
-def _load(group: Group, X: Array, y: Array, upcoming: Upcoming) -> None:
+def _load(group: Group, X: Array, layout: Layout, y: Array, upcoming: Upcoming) -> None:
     n, p, G = len(y), len(group.w), group.gram
     zero = squares = zeros(G)
-    lane_gram(X, (n, p, p, 1), G, upcoming)
+    lane_gram(X, layout, G, upcoming)
     for j in range(p):
         for i in range(j):
             put(G, j * p + i, get(G, i * p + j))
         put(group.target, j, zero)
         put(group.w, j, zero)
-    add_product(X, flipped((n, p, p, 1)), y, 1.0, group.target)
+    add_product(X, flipped(layout), y, 1.0, group.target)
     for j in range(p):
         inverse, at = 1 / (get(G, j * p + j) + get(group.figures, _L2)), j * (p + 1)
         put(group.scaled, at, inverse * get(group.target, j))
