@@ -248,7 +248,7 @@ def solve(
             progress, violators = _grow(X, basis, solver, progress, positive, steps == 0)
             if violators > 8 + progress.size // 32:
                 # With more rounds to come, a rough FISTA solve is as useful as a fine one.
-                tol = max(tol, 1e-2 * gap / objective)
+                tol = max(tol, 0.1 * gap / objective)
             if violators:
                 refinements = 0
             elif good_enough(full, part_gap, objective, tol):
