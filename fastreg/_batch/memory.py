@@ -36,7 +36,7 @@ def solve_in_memory(
     batches = {name: array.shape[:rank] for name, array in arrays.items()}
     order, per_design = arrangement(job, shapes.batch, batches)
     template = job.chunk(arrays, shapes.sizes | settings, math.prod(shapes.batch), per_design)
-    batch = _reordered(shapes.batch, order)
+    batch = tuple(shapes.batch[axis] for axis in order) or shapes.batch
     arrays = {name: _transposed(a, order) if rank else a[None] for name, a in arrays.items()}
     solver = _Batch(job, batch or (1,), shapes, template)
     if template.count:
@@ -46,10 +46,6 @@ def solve_in_memory(
         name: _transposed(array.reshape(batch + shapes.outputs[name][1]), back)
         for name, array in solver.outputs.items()
     }
-
-
-def _reordered(batch: Shape, order: Shape) -> Shape:
-    return tuple(batch[axis] for axis in order) or batch
 
 
 def _transposed(array: Array, order: Shape) -> Array:

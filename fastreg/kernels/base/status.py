@@ -6,6 +6,8 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
+from .jit import Array, inline
+
 
 class Status(IntEnum):
     """The outcome for one instance; usable in `@njit` code."""
@@ -27,3 +29,11 @@ PENDING = -1
 def as_status(typing: Any, code: Any) -> Any:
     """In compiled code, the `Status` that an array holds as an integer."""
     return types.IntEnumMember(Status, types.int64)(types.int64), lambda _, __, ___, args: args[0]
+
+
+@inline
+def any_is(statuses: Array, code: int) -> bool:
+    found = False
+    for i in range(len(statuses)):
+        found |= statuses[i] == code
+    return found

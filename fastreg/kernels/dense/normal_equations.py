@@ -20,7 +20,7 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.status import PENDING, Status
+from ..base.status import PENDING, Status, any_is
 from ..base.views import operand, oriented, shaped, target
 from ..base.workspace import Arena, arena, measuring_arena, padded, take, words_needed
 from ..linalg.arrays import copy_matrix
@@ -190,14 +190,6 @@ def in_range(coef: Array, y: Array) -> bool:
     return size > safe_square(coef) ** 1.5 or (size == 0 and peak(y) == 0)
 
 
-@inline
-def any_pending(status: Array) -> bool:
-    found = False
-    for i in range(len(status)):
-        found |= status[i] == PENDING
-    return found
-
-
 @kernel
 def normal_chunk(
     X: Array,
@@ -218,7 +210,7 @@ def normal_chunk(
     normal = take_normal(arena(work), n, p, targets, coef)
     for group in range(groups):
         start, end, d = group * targets, (group + 1) * targets, row(X, group, groups)
-        if not any_pending(status[start:end]):
+        if not any_is(status[start:end], PENDING):
             continue
         A, penalty = oriented(X[d], transposed), l2[row(l2, group, groups)]
         if d != formed:
@@ -235,7 +227,7 @@ def normal_chunk(
                 if status[first + t] == PENDING and in_range(normal.coef[t], Y[t]):
                     copy_matrix(normal.coef[t : t + 1], coef[first + t :])
                     status[first + t] = Status.CONVERGED
-    return any_pending(status)
+    return any_is(status, PENDING)
 
 
 @kernel
@@ -268,4 +260,4 @@ def accept_products(coef: Array, y: Array, sound: Array, status: Array) -> bool:
             # One large coefficient is usually proof enough.
             if (finite and abs(coef[i, 0]) > least) or in_range(coef[i], y[i]):
                 status[i] = Status.CONVERGED
-    return any_pending(status)
+    return any_is(status, PENDING)

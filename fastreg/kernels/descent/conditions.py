@@ -21,7 +21,7 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.status import Status
+from ..base.status import Status, any_is
 from ..base.workspace import arena, buffer, padded, take
 from ..linalg.arrays import fill
 from ..linalg.lane_algebra import from_lanes, get, put
@@ -158,17 +158,9 @@ def across_instances(
             high, low = get(above, k), get(below, k)
             put(above, k, high / low if weak_strong else spread(high, low))
         from_lanes(above, out[i : i + LANES])
-    for i in range(count if _any_unusable(status) else 0):
+    for i in range(count if any_is(status, Status.NOT_FINITE.value) else 0):
         if status[i] == Status.NOT_FINITE:
             fill(out[i], np.nan)
-
-
-@inline
-def _any_unusable(status: Array) -> bool:
-    found = False
-    for i in range(len(status)):
-        found |= status[i] == Status.NOT_FINITE
-    return found
 
 
 @inline
