@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from fastreg._lowrank import pyramid, texture
+from fastreg._solvers.lowrank import pyramid, texture
 from fastreg.kernels.lowrank import rectify
 
 

@@ -4,8 +4,12 @@ from importlib import import_module
 from types import ModuleType
 
 from . import kernels
-from ._elementwise import ridge_filter, soft_threshold
-from ._lasso import (
+from ._api.elementwise import ridge_filter, soft_threshold
+from ._api.filters import gd_condition, gd_filter
+from ._api.norms import norm
+from ._api.pgd import lipschitz, pgd
+from ._results.base import Fit, Result, SolverWarning
+from ._solvers.lasso import (
     LassoCVFit,
     LassoFit,
     LassoPath,
@@ -16,7 +20,7 @@ from ._lasso import (
     lasso_path,
     stability_selection,
 )
-from ._least_squares import (
+from ._solvers.least_squares import (
     EarlyStopFit,
     OlsFit,
     RidgeCVFit,
@@ -30,7 +34,7 @@ from ._least_squares import (
     ridge_cv,
     ridge_risk,
 )
-from ._lowrank import (
+from ._solvers.lowrank import (
     Completion,
     Rectification,
     RobustPCA,
@@ -41,11 +45,7 @@ from ._lowrank import (
     svt,
     tilt,
 )
-from ._norms import norm
-from ._pgd import lipschitz, pgd
-from ._results import Fit, Result, SolverWarning
-from ._spectral import gd_condition, gd_filter
-from .kernels.base.status import Status
+from .kernels.status import Status
 
 __all__ = [
     "Completion",

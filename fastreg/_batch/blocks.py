@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
+from .._inputs.checks import Array
 from .job import Chunk, Job, Spec
 from .shapes import Shape
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array, check_labels, flag, is_lazy, real_array, whole_number
-from .._results import any_failed, warn_of_failures
+from .._inputs.checks import Array, check_labels, flag, is_lazy, real_array, whole_number
+from .._results.base import any_failed, warn_of_failures
 from .blocks import without_repeats
 from .job import Job, R
 from .memory import check_memory, solve_in_memory

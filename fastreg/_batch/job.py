@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from .._checks import Array, Range
-from .._results import Result, Values
-from ..kernels.base.chunks import PROGRESS, STOP
-from ..kernels.base.status import Status
+from .._inputs.checks import Array, Range
+from .._results.base import Result, Values
+from ..kernels.chunks import PROGRESS, STOP
+from ..kernels.status import Status
 from .threads import serial_blas
 
 R = TypeVar("R", bound=Result)
@@ -45,7 +45,7 @@ class Chunk:
 
     Outputs are (count, *core) and uninitialised; `status` is always among them. Inputs are
     read-only, C-ordered and (m, *core), where m divides `count` and each row serves count / m
-    consecutive instances: see `base.chunks.row`. An input that has an output's name is
+    consecutive instances: see `kernels.chunks.row`. An input that has an output's name is
     `given_<name>`.
     """
 
@@ -55,7 +55,7 @@ class Chunk:
     dtype: np.dtype[Any]
     #: How many instances of the batch share each design; they may span several chunks.
     per_design: int
-    #: For `base.chunks.interrupted` and `report_progress`.
+    #: For `kernels.chunks.interrupted` and `report_progress`.
     control: Array
     #: The call's threads, if it is one long chunk.
     spare_threads: int = 0

@@ -16,8 +16,8 @@ import numpy as np
 from dask.layers import ArraySliceDep
 from dask.utils import parse_bytes
 
-from .._checks import Array, is_lazy, real_array
-from .._results import SolverWarning, describe_failures
+from .._inputs.checks import Array, is_lazy, real_array
+from .._results.base import SolverWarning, describe_failures
 from .allocator import reusing_freed_memory
 from .blocks import Box, without_repeats
 from .job import Job

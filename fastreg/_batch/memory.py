@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
-from .._results import any_failed
+from .._inputs.checks import Array
+from .._results.base import any_failed
 from .blocks import Box, arrangement, boxes, chunk_size, input_block, is_quick, within
 from .job import Chunk, Job
 from .shapes import Shape, Shapes

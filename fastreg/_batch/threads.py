@@ -12,8 +12,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from .._checks import Array
-from ..kernels.base.chunks import PROGRESS, STOP
+from .._inputs.checks import Array
+from ..kernels.chunks import PROGRESS, STOP
 
 _BAR_DELAY_S = 2.0
 _POLL_S = 0.1

@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import check_array, validate_data
 
-from .._checks import NON_NEGATIVE, Array
-from .._results import WARNING, Fit, SolverWarning
+from .._inputs.checks import NON_NEGATIVE, Array
+from .._results.base import WARNING, Fit, SolverWarning
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn import get_config, linear_model
 from sklearn.model_selection import GridSearchCV
 
-from .._checks import Array
-from .._lasso import lasso
-from .._least_squares import ridge, ridge_cv
-from .._results import Fit
+from .._inputs.checks import Array
+from .._results.base import Fit
+from .._solvers.lasso import lasso
+from .._solvers.least_squares import ridge, ridge_cv
 from ._base import DenseRegressor, convergence_warnings, penalties, total_weight
 
 

@@ -1,13 +1,13 @@
 """The kernels behind the Python API, for your own `@njit` and `prange` code."""
 
-from .base.status import Status
-from .dense.least_squares import ols, ols_workspace, ridge, ridge_workspace
-from .descent.custom_loss import prox_gradient
-from .descent.filters import condition, gd_leap, gd_step
-from .descent.pgd_rows import pgd, pgd_workspace
+from .filters.descent import condition, gd_leap, gd_step
+from .lasso_solver.single import l1_max, lasso, lasso_workspace
+from .least_squares.single import ols, ols_workspace, ridge, ridge_workspace
 from .lowrank.nuclear import svt, svt_workspace
 from .prox import soft_threshold
-from .sparse.single import l1_max, lasso, lasso_workspace
+from .proximal.custom_loss import prox_gradient
+from .proximal.pgd_rows import pgd, pgd_workspace
+from .status import Status
 
 __all__ = [
     "Status",

@@ -2,22 +2,11 @@
 
 import numpy as np
 
-from .base.chunks import row
-from .base.jit import Array, kernel
-from .base.simd import (
-    any_lane,
-    bits,
-    lanes,
-    load,
-    load_first,
-    splat,
-    store,
-    store_first,
-    where,
-    zeros,
-)
-from .descent.filters import ridge_factor
+from .chunks import row
+from .compiler.jit import Array, kernel
+from .filters.descent import ridge_factor
 from .prox import shrink
+from .simd import any_lane, bits, lanes, load, load_first, splat, store, store_first, where, zeros
 
 # Neither this nor its reciprocal is near the end of float32's range.
 _SAFE_SQUARE = 1e30

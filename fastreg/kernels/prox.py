@@ -2,8 +2,8 @@
 
 import math
 
-from .base.jit import inline, kernel
-from .base.simd import Vector, maximum, minimum
+from .compiler.jit import inline, kernel
+from .simd import Vector, maximum, minimum
 
 
 @inline

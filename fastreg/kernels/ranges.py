@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .base.jit import Array, kernel
+from .compiler.jit import Array, kernel
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .base.jit import Array, inline, kernel
+from .compiler.jit import Array, inline, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import NON_NEGATIVE, POSITIVE, real_array, whole_number
-from .._elementwise import ridge_filter
-from .._spectral import gd_condition, gd_filter
+from .._api.elementwise import ridge_filter
+from .._api.filters import gd_condition, gd_filter
+from .._inputs.checks import NON_NEGATIVE, POSITIVE, real_array, whole_number
 from ._canvas import Figure, panels
 
 _POINTS = 500

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Array, mask_as_nan, real_array, whole_number
-from .._lowrank import Rectification, RobustPCA, Separation
-from .._results import Result
+from .._inputs.checks import Array, mask_as_nan, real_array, whole_number
+from .._results.base import Result
+from .._solvers.lowrank import Rectification, RobustPCA, Separation
 from ._canvas import Figure, panels
 
 

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import POSITIVE, Array, real_array
-from .._elementwise import ridge_filter
-from .._least_squares import gd_risk, ridge_risk
-from .._spectral import gd_filter
+from .._api.elementwise import ridge_filter
+from .._api.filters import gd_filter
+from .._inputs.checks import POSITIVE, Array, real_array
+from .._solvers.least_squares import gd_risk, ridge_risk
 from ._canvas import Figure, panels
 
 _POINTS = 300

@@ -2,9 +2,9 @@
 
 import math
 
-from ..base.jit import Array, helper, inline
-from ..base.simd import lanes, load, load_first, store_first, total, transpose_tile, zeros
-from ..base.views import operand, target
+from ..compiler.jit import Array, helper, inline
+from ..simd import lanes, load, load_first, store_first, total, transpose_tile, zeros
+from ..simd.views import operand, target
 
 EPS = 2.0**-52
 #: Sums of squares between this and its reciprocal have lost nothing to underflow or overflow.

@@ -7,9 +7,9 @@ Entries must be finite, and the largest of order 1.
 
 from typing import NamedTuple
 
-from ..base.jit import Array, helper, inline
-from ..base.simd import LANES, Vector, bits, maximum, splat, sqrt, where, zeros
-from ..base.workspace import Arena, take
+from ..compiler.jit import Array, helper, inline
+from ..simd import LANES, Vector, bits, maximum, splat, sqrt, where, zeros
+from ..simd.workspace import Arena, take
 from .arrays import EPS
 from .lane_algebra import get, put
 

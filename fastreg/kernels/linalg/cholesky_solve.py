@@ -8,20 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.jit import Array, helper, inline
-from ..base.simd import (
-    Vector,
-    iota,
-    lanes,
-    load,
-    load_first,
-    store,
-    store_first,
-    total,
-    where,
-    zeros,
-)
-from ..base.workspace import Arena, padded, stack, take
+from ..compiler.jit import Array, helper, inline
+from ..simd import Vector, iota, lanes, load, load_first, store, store_first, total, where, zeros
+from ..simd.workspace import Arena, padded, stack, take
 from .arrays import copy_matrix
 from .lapack import routine
 

@@ -1,8 +1,8 @@
 """The Gram matrix of a few long, contiguous columns."""
 
-from ..base.jit import Array, helper, inline
-from ..base.simd import Vector, lanes, load_first, prefetch, total, zeros
-from ..base.views import operand, target
+from ..compiler.jit import Array, helper, inline
+from ..simd import Vector, lanes, load_first, prefetch, total, zeros
+from ..simd.views import operand, target
 from .arrays import contiguous, fill
 from .lane_algebra import Four, Places, add_four, four
 from .products import gram

@@ -9,21 +9,9 @@ from typing import NamedTuple
 
 from numba import uintp
 
-from ..base.jit import Array, helper, inline
-from ..base.simd import (
-    LANES,
-    Vector,
-    floor,
-    iota,
-    largest,
-    load,
-    sqrt,
-    store,
-    total,
-    where,
-    zeros,
-)
-from ..base.workspace import Arena, take
+from ..compiler.jit import Array, helper, inline
+from ..simd import LANES, Vector, floor, iota, largest, load, sqrt, store, total, where, zeros
+from ..simd.workspace import Arena, take
 from .arrays import EPS
 from .products import gram
 from .tridiagonal import reflect_back, tridiagonalise

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..base.jit import Array, helper, kernel
-from ..base.simd import LANES, Vector, bits, maximum, minimum, splat, sqrt, where, zeros
-from ..base.views import oriented, shaped
-from ..base.workspace import arena, take
+from ..compiler.jit import Array, helper, kernel
+from ..simd import LANES, Vector, bits, maximum, minimum, splat, sqrt, where, zeros
+from ..simd.views import oriented, shaped
+from ..simd.workspace import arena, take
 from .arrays import SAFE_SQUARE
 from .column_gram import gram_in_any_order
 from .lane_algebra import from_lanes, get, put, rank_by_size, to_lanes

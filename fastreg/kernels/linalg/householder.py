@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from ..base.jit import Array, helper, inline
-from ..base.simd import LANES, Vector, iota, load, store, total, where, zeros
-from ..base.workspace import stack
+from ..compiler.jit import Array, helper, inline
+from ..simd import LANES, Vector, iota, load, store, total, where, zeros
+from ..simd.workspace import stack
 from .lapack import routine
 
 #: Reflectors that LAPACK applies at once.

@@ -7,20 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..base.jit import Array, helper, inline
-from ..base.simd import (
-    LANES,
-    Vector,
-    load,
-    prefetch,
-    splat,
-    sqrt,
-    store,
-    transpose_tile,
-    where,
-    zeros,
-)
-from ..base.views import shaped
+from ..compiler.jit import Array, helper, inline
+from ..simd import LANES, Vector, load, prefetch, splat, sqrt, store, transpose_tile, where, zeros
+from ..simd.views import shaped
 
 #: A matrix within an array, as (rows, columns, step between rows, step between columns).
 Layout = tuple[int, int, int, int]

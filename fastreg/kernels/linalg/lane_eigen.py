@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.jit import Array, helper, inline, kernel
-from ..base.simd import LANES, Vector, bits, sqrt, where, zeros
-from ..base.workspace import Arena, measuring_arena, take, words_needed
+from ..compiler.jit import Array, helper, inline, kernel
+from ..simd import LANES, Vector, bits, sqrt, where, zeros
+from ..simd.workspace import Arena, measuring_arena, take, words_needed
 from .arrays import EPS
 from .bidiagonal import reflector, rotation
 from .lane_algebra import get, put

@@ -7,8 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from ..base.jit import Compiled
-from ..base.simd.kinds import call_llvm
+from ..compiler.jit import Compiled
+from ..simd.kinds import call_llvm
 
 
 def routine(name: str, library: str = "lapack") -> Compiled:

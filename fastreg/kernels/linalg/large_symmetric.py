@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..base.jit import Array, allocating, kernel
+from ..compiler.jit import Array, allocating, kernel
 from .lapack import routine
 
 _potrf, _syevr, _syrk = routine("potrf"), routine("syevr"), routine("syrk", "blas")

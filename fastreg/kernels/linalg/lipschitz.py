@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..base.chunks import row
-from ..base.jit import Array, helper, inline, kernel
-from ..base.simd import bits, lanes, load, sqrt, store, where, zeros
-from ..base.views import oriented, shaped
-from ..base.workspace import arena, measuring_arena, padded, take, words_needed
+from ..chunks import row
+from ..compiler.jit import Array, helper, inline, kernel
+from ..simd import bits, lanes, load, sqrt, store, where, zeros
+from ..simd.views import oriented, shaped
+from ..simd.workspace import arena, measuring_arena, padded, take, words_needed
 from .arrays import dot
 from .column_gram import gram_in_any_order
 from .lane_algebra import get, lane_gram, put

@@ -2,9 +2,9 @@
 
 import math
 
-from ..base.jit import Array, helper, inline, kernel
-from ..base.simd import LANES, lanes, largest, load, load_first, maximum, store, total, zeros
-from ..base.views import operand
+from ..compiler.jit import Array, helper, inline, kernel
+from ..simd import LANES, lanes, largest, load, load_first, maximum, store, total, zeros
+from ..simd.views import operand
 from .arrays import fill
 
 

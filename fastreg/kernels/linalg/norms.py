@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..base.jit import Array, inline, kernel
-from ..base.simd import (
+from ..compiler.jit import Array, inline, kernel
+from ..simd import (
     LANES,
     Vector,
     bits,
@@ -18,8 +18,8 @@ from ..base.simd import (
     where,
     zeros,
 )
-from ..base.views import operand, shaped
-from ..base.workspace import stack
+from ..simd.views import operand, shaped
+from ..simd.workspace import stack
 from .arrays import SAFE_SQUARE, careful_norm
 from .lane_algebra import get, to_lanes
 

@@ -5,8 +5,8 @@ Outputs have contiguous rows and overlap no input.
 
 from numba import uintp
 
-from ..base.jit import Array, helper, inline
-from ..base.simd import (
+from ..compiler.jit import Array, helper, inline
+from ..simd import (
     LANES,
     Vector,
     lanes,
@@ -17,8 +17,8 @@ from ..base.simd import (
     transpose_tile,
     zeros,
 )
-from ..base.views import operand, shaped, target
-from ..base.workspace import padded, stack
+from ..simd.views import operand, shaped, target
+from ..simd.workspace import padded, stack
 from .arrays import contiguous, copy_matrix, fill
 from .lapack import routine
 

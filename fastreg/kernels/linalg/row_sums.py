@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..base.jit import Array, Compiled, inline
-from ..base.simd import Vector, lanes, list_places, load, load_first, store, zeros
+from ..compiler.jit import Array, Compiled, inline
+from ..simd import Vector, lanes, list_places, load, load_first, store, zeros
 
 
 def by_strips(strip: Compiled) -> Compiled:

@@ -6,19 +6,11 @@
 
 import numpy as np
 
-from ..base.chunks import row
-from ..base.jit import Array, helper, inline, kernel
-from ..base.simd import (
-    LANES,
-    iota,
-    load,
-    load_first,
-    store_first,
-    where,
-    zeros,
-)
-from ..base.views import oriented, shaped
-from ..base.workspace import arena, buffer, padded, take
+from ..chunks import row
+from ..compiler.jit import Array, helper, inline, kernel
+from ..simd import LANES, iota, load, load_first, store_first, where, zeros
+from ..simd.views import oriented, shaped
+from ..simd.workspace import arena, buffer, padded, take
 from .arrays import copy_matrix, fill
 from .bidiagonal import Squares, decompose_squares, stride_of, take_squares
 from .householder import BLOCK, apply_q, qr

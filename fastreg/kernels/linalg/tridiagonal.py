@@ -6,8 +6,8 @@ Row k of G ends up holding the vector u of the reflection I − uuᵀ on the fir
 
 import math
 
-from ..base.jit import Array, helper, inline
-from ..base.simd import LANES, Vector, iota, lanes, load, store, total, where, zeros
+from ..compiler.jit import Array, helper, inline
+from ..simd import LANES, Vector, iota, lanes, load, store, total, where, zeros
 from .arrays import fill
 
 

@@ -3,8 +3,8 @@
 Row i owns `columns[starts[i]:starts[i + 1]]`. Dense operands are float64, with contiguous rows.
 """
 
-from ..base.jit import Array, kernel
-from ..base.simd import lanes, load_first, store_first, total, zeros
+from ..compiler.jit import Array, kernel
+from ..simd import lanes, load_first, store_first, total, zeros
 
 
 @kernel

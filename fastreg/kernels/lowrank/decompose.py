@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.chunks import interrupted, row
-from ..base.jit import Array, allocating, helper, inline, kernel
-from ..base.status import Status
-from ..base.views import operand, shaped, target
-from ..base.workspace import Arena, arena, measuring_arena, take, words_needed
+from ..chunks import interrupted, row
+from ..compiler.jit import Array, allocating, helper, inline, kernel
 from ..linalg.arrays import fill
 from ..linalg.eigenpairs import spectral_norm
 from ..linalg.magnitudes import power_of_two
+from ..simd.views import operand, shaped, target
+from ..simd.workspace import Arena, arena, measuring_arena, take, words_needed
+from ..status import Status
 from .nuclear import (
     Thresholding,
     load_tall,

@@ -9,12 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.chunks import row
-from ..base.jit import Array, allocating, helper, inline, kernel
-from ..base.simd import LANES, iota, load, maximum, sqrt, store, where, zeros
-from ..base.status import PENDING, Status
-from ..base.views import operand, oriented, shaped, target
-from ..base.workspace import Arena, arena, measuring_arena, overflowed, take, words_needed
+from ..chunks import row
+from ..compiler.jit import Array, allocating, helper, inline, kernel
 from ..linalg.arrays import EPS, contiguous, copy, copy_matrix, dot
 from ..linalg.eigenpairs import (
     STRIP,
@@ -29,6 +25,10 @@ from ..linalg.lapack import routine
 from ..linalg.magnitudes import normalise, peak
 from ..linalg.products import matmul
 from ..prox import shrink
+from ..simd import LANES, iota, load, maximum, sqrt, store, where, zeros
+from ..simd.views import operand, oriented, shaped, target
+from ..simd.workspace import Arena, arena, measuring_arena, overflowed, take, words_needed
+from ..status import PENDING, Status
 
 _gesdd = routine("gesdd")
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from ..base.chunks import interrupted
-from ..base.jit import Array, inline, kernel
-from ..base.simd import LANES, Vector, iota, load, store, total, where, zeros
-from ..base.views import shaped
-from ..base.workspace import arena, stack
+from ..chunks import interrupted
+from ..compiler.jit import Array, inline, kernel
 from ..linalg.arrays import dot, fill
 from ..linalg.eigenpairs import bisect, reduce_gram
+from ..simd import LANES, Vector, iota, load, store, total, where, zeros
+from ..simd.views import shaped
+from ..simd.workspace import arena, stack
 from .decompose import iterate, take_decomposition
 from .splitting import State, add_multiple
 from .warp import sample

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from ..base.jit import Array, kernel
-from ..base.simd import LANES, load_first, maximum, minimum, store_first, total, where, zeros
-from ..base.status import Status
-from ..base.workspace import stack
+from ..compiler.jit import Array, kernel
 from ..prox import shrink
+from ..simd import LANES, load_first, maximum, minimum, store_first, total, where, zeros
+from ..simd.workspace import stack
+from ..status import Status
 
 State = Any  # a record of dtype STATE
 RUNNING = -1

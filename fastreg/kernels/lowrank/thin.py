@@ -1,16 +1,16 @@
 """Singular value thresholding of matrices with a short side, one Gram matrix in each lane."""
 
-from ..base.chunks import row
-from ..base.jit import Array, kernel
-from ..base.simd import LANES, bits, maximum, splat, where, zeros
-from ..base.status import PENDING, Status
-from ..base.views import oriented, shaped
-from ..base.workspace import arena, buffer, take
+from ..chunks import row
+from ..compiler.jit import Array, kernel
 from ..linalg.gram_spectra import diagonalise_grams
 from ..linalg.lane_algebra import from_lanes, get, put
 from ..linalg.lane_eigen import eigen_words, from_eigenbasis, take_eigen, to_eigenbasis
 from ..linalg.products import matmul
 from ..prox import shrink
+from ..simd import LANES, bits, maximum, splat, where, zeros
+from ..simd.views import oriented, shaped
+from ..simd.workspace import arena, buffer, take
+from ..status import PENDING, Status
 from .nuclear import accuracy, gram_floor
 
 

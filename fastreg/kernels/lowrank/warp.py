@@ -10,10 +10,10 @@ import math
 import numpy as np
 from numba import uintp
 
-from ..base.jit import Array, inline, kernel
-from ..base.simd import LANES, Vector, iota, load, maximum, minimum, store, where, zeros
-from ..base.views import shaped
-from ..base.workspace import stack
+from ..compiler.jit import Array, inline, kernel
+from ..simd import LANES, Vector, iota, load, maximum, minimum, store, where, zeros
+from ..simd.views import shaped
+from ..simd.workspace import stack
 
 # Adding and subtracting this rounds scalars and vectors alike to the nearest integer.
 _ROUNDER = 1.5 * 2.0**52

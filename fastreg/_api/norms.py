@@ -1,0 +1,48 @@
+"""The L0, L1, L2 and nuclear norms."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._batch import Chunk, Job, Spec, is_plain, repeated, values
+from .._inputs.checks import Array, choice
+from .._results.base import Values
+from .._solvers.least_squares.conditioning import nuclear_norm
+from ..kernels.linalg.norms import norm_chunk
+
+
+def _measure(c: Chunk) -> None:
+    c.flag_nan(norm_chunk(repeated(c.x, c.count), c.order, c.values))
+
+
+_NORM = Job(
+    inputs={"x": Spec("p")},
+    outputs={"values": Spec()},
+    result=Values,
+    solve=_measure,
+    cost=lambda c: 1 + 0.1 * c.p,
+    may_be_empty=("p",),
+)
+
+
+def norm(
+    x: ArrayLike,
+    ord: Literal[0, 1, 2, "nuc"] = 2,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """The count of non-zeros (0), the sum of magnitudes (1) or the length (2) over the last axis;
+    or the sum of singular values ("nuc") over the last two.
+    """
+    if choice("ord", ord, (0, 1, 2, "nuc")) == "nuc":
+        return nuclear_norm(x, threads, progress)
+    if threads is progress is None and is_plain(x) and x.ndim <= 2:
+        rows = x if x.ndim == 2 else x[None]
+        out = np.empty(len(rows), x.dtype)
+        if norm_chunk(rows, int(ord), out):
+            return out if x.ndim == 2 else out[0]
+    return values(_NORM, {"x": x}, threads, progress, order=int(ord))

@@ -1,0 +1,152 @@
+"""What batched functions return, and the one warning that a call may give."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, fields, replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._inputs.checks import Array, is_lazy, is_shuffle, mask_as_nan, real_array
+from ..kernels.status import Status
+
+_CONVERGED: Any = np.int8(Status.CONVERGED)
+
+
+class SolverWarning(UserWarning):
+    """Some instances of a call did not converge."""
+
+
+#: The class of that warning: the estimators set one that scikit-learn's filters match too.
+WARNING = ContextVar[type[SolverWarning]]("WARNING", default=SolverWarning)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Every field starts with the batch axes. `status` holds `Status` values."""
+
+    status: Array
+    converged: Array
+
+    #: What to try for each status. Braces name fields, read at the first such instance.
+    advice: ClassVar[Mapping[Status, str]] = {
+        Status.MAX_ITER: "raise max_iter or loosen tol",
+        Status.PRECISION_LIMIT: "rounding prevents a proof at this tol; loosen it, use float64, "
+        "or centre the data if it is far from 0",
+        Status.NOT_FINITE: "the input holds NaN or infinity",
+    }
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> Self:
+        """At a fraction of the constructor's cost. `converged` may be left out."""
+        result = object.__new__(cls)
+        vars(result).update(fields)
+        if "converged" not in fields:
+            vars(result)["converged"] = fields["status"] == _CONVERGED
+        return result
+
+    def compute(self, **options: Any) -> Self:
+        """Solve a result made from Dask arrays, once for all fields; options go to Dask."""
+        if not is_lazy(self.status):
+            return self
+        import dask
+
+        (values,) = dask.compute({f.name: getattr(self, f.name) for f in fields(self)}, **options)
+        result = replace(self, **{name: value[()] for name, value in values.items()})
+        warn_of_failures(result)
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Result):
+    """Linear models: `coef` is (..., p) and `intercept` is (...)."""
+
+    coef: Array
+    intercept: Array
+
+    advice = {
+        **Result.advice,
+        Status.NOT_FINITE: "X, y or a start holds NaN or infinity, or no weight is positive; "
+        "to leave out missing rows, pass weights=np.isfinite(y), "
+        "or for gaps in X too, weights=np.isfinite(y) & np.isfinite(X).all(axis=-1)",
+    }
+    #: Axes between the batch axes and p: 1 for a path.
+    _path_axes: ClassVar[int] = 0
+    #: The names of the columns, if X was a table.
+    _columns: ClassVar[tuple[Any, ...]] = ()
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Predictions (..., m), or (..., A, m) for a path, for X of shape (..., m, p)."""
+        if self._columns and is_shuffle(getattr(X, "columns", ()), self._columns):
+            raise ValueError(
+                f"X has the fitted columns in another order: pass X[{list(self._columns)}]"
+            )
+        X = real_array("X", mask_as_nan(X))
+        if X.ndim < 2 or X.shape[-1] != self.coef.shape[-1]:
+            p = self.coef.shape[-1]
+            raise ValueError(f"X must have shape (..., m, {p}), but has shape {X.shape}")
+        if self._path_axes or X.ndim == 2:
+            linear = self.coef @ X.swapaxes(-1, -2)
+        else:
+            linear = (X @ self.coef[..., None])[..., 0]
+        return linear + self.intercept[..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Result):
+    """The result of a function that returns a bare array."""
+
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Iterates(Values):
+    """Values that depend on a step size."""
+
+    stable_step: Array
+
+    advice = {
+        **Result.advice,
+        Status.DIVERGED: "the values grow without bound; "
+        "the largest stable step_size is {stable_step:.6g}",
+    }
+
+
+def any_failed(status: Any) -> bool:
+    """False for a Dask array, of which nothing is known yet."""
+    if type(status) is np.int8:
+        return bool(status)
+    return type(status) is np.ndarray and bool(np.count_nonzero(status))
+
+
+def warn_of_failures(result: Result) -> None:
+    if any_failed(result.status):
+        warnings.warn(describe_failures(result), WARNING.get(), stacklevel=_depth_of_caller())
+
+
+def describe_failures(result: Result, origin: tuple[int, ...] = ()) -> str:
+    """`origin` is the index in the whole batch at which this result starts, if it is a block."""
+    status, parts = np.asarray(result.status), []
+    for kind in Status:
+        if kind and (matches := status == kind).any():
+            first = np.unravel_index(matches.argmax(), status.shape)
+            values = {f.name: getattr(result, f.name)[first] for f in fields(result)}
+            index = tuple(int(i + start) for i, start in zip_longest(first, origin, fillvalue=0))
+            place = f" ({matches.sum()}, first at index {index})" if index else ""
+            parts.append(f"{kind.name}{place}: {result.advice[kind].format(**values)}.")
+    failures = np.count_nonzero(status)
+    return f"{failures} of {status.size} instances did not converge. {' '.join(parts)}"
+
+
+def _depth_of_caller() -> int:
+    package, frame, depth = Path(__file__).parent, sys._getframe(1), 1
+    while frame.f_back and Path(frame.f_code.co_filename).is_relative_to(package):
+        frame, depth = frame.f_back, depth + 1
+    return depth

@@ -1,0 +1,1 @@
+"""Grids, folds, scores and the choice of a model."""

@@ -1,0 +1,1 @@
+"""Each family's table of routes, and the algorithms that run in NumPy."""

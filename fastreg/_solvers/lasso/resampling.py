@@ -1,0 +1,50 @@
+"""The lasso on folds and subsamples, which are row weights on the same X."""
+
+from copy import copy
+
+import numpy as np
+
+from ..._batch import Chunk, frozen, repeated
+from ..._inputs.checks import Array
+from ...kernels.chunks import PROGRESS
+from ...kernels.lasso_solver.paths import Outputs
+from .chunks import new_outputs, solve_paths
+
+
+def row_weights(c: Chunk) -> Array:
+    return c.weights if c.weights.size else np.ones((1, c.n))
+
+
+def solve_on(c: Chunk, weights: Array, kept: Array, l1s: Array) -> Outputs:
+    """Paths on each draw of `kept` rows, (len(weights), draws, n), in the order of `by_draw`.
+
+    The penalties are scaled by those rows' share of the weight.
+    """
+    designs, draws = max(len(c.X), len(weights)), kept.shape[1]
+
+    def each_draw(block: Array) -> Array:
+        if len(block) <= designs or draws == 1:
+            return block
+        tiled = repeated(block, c.count).reshape(designs, 1, -1).repeat(draws, axis=1)
+        return frozen(tiled.reshape(c.count * draws, *block.shape[1:]))
+
+    part = weights[:, None] * kept
+    share = part.sum(2) / weights.sum(1, keepdims=True).clip(np.finfo(float).tiny)
+    if draws > 1:
+        part, share = repeated(part, designs), repeated(share, designs)
+    resampled = copy(c)
+    resampled.count, resampled.per_design = c.count * draws, c.count // designs
+    resampled.y, resampled.penalty_factor = each_draw(c.y), each_draw(c.penalty_factor)
+    resampled.weights, share = part.reshape(-1, c.n), repeated(share.ravel(), resampled.count)
+    resampled.l2 = share * repeated(each_draw(c.l2), resampled.count)
+    # This is only part of the chunk's work, so it heeds Ctrl-C but reports no progress.
+    resampled.control = c.control[:PROGRESS]
+    out = new_outputs(resampled, c.A)
+    solve_paths(resampled, out, share[:, None] * repeated(each_draw(l1s), resampled.count))
+    return out
+
+
+def by_draw(c: Chunk, field: Array) -> Array:
+    """A field of `solve_on`, as (designs, draws, targets of a design, ...)."""
+    designs = max(len(c.X), len(c.weights))
+    return field.reshape(designs, -1, c.count // designs, *field.shape[1:])

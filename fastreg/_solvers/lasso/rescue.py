@@ -1,0 +1,82 @@
+"""A second try, by `orthogonal`, for each solve that rounding in the Gram matrix has stopped."""
+
+import numpy as np
+
+from ..._batch import Chunk, row_of
+from ...kernels.lasso_solver.paths import Inputs, Outputs
+from ...kernels.lasso_solver.problem import Settings, default_tol, tolerated_when_rounded
+from ...kernels.linalg.arrays import EPS
+from ...kernels.status import Status
+from ..designs import Designs
+from .orthogonal import OrthogonalLasso
+
+
+def rescue(c: Chunk, inputs: Inputs, settings: Settings, out: Outputs) -> None:
+    """Improve `out` in place. A gap that only misses a stricter `tol` than the default stays."""
+    if not (np.count_nonzero(out.status) or (out.top.size and out.top[:, 1].any())):
+        return
+    stopped = (out.status == Status.PRECISION_LIMIT) & (out.gap > default_tol(c.dtype.itemsize))
+    no_top = out.top[:, 1] == Status.PRECISION_LIMIT if out.top.size else np.zeros(c.count, bool)
+    for i in np.flatnonzero(stopped.any(axis=1) | no_top).tolist():
+        instance = _Instance(c, inputs, settings, out, i)
+        if no_top[i] and instance.find_top() and out.grid.size:  # the whole path must move
+            grid = out.grid[i]
+            grid[:] = out.top[i, 0] * (
+                grid / grid[0] if grid[0] else np.geomspace(1, EPS, len(grid))
+            )
+            stopped[i], out.status[i], out.gap[i] = True, Status.PRECISION_LIMIT, 1
+        l1s = out.grid[i] if out.grid.size else row_of(inputs.l1s, i, c.count)[0]
+        for a in sorted(np.flatnonzero(stopped[i]).tolist(), key=lambda a: -l1s[a]):
+            instance.refit(l1s[a], a)
+
+
+class _Instance:
+    """Instance i of a chunk, with columns and a target of length 1."""
+
+    def __init__(self, c: Chunk, inputs: Inputs, settings: Settings, out: Outputs, i: int) -> None:
+        X, weights, y, l2, factors = (
+            row_of(block, i, c.count)
+            for block in (c.X, inputs.weights, inputs.y, inputs.l2, inputs.factors)
+        )
+        designs = Designs(X.astype(float), weights, settings.intercept, settings.standardize)
+        ((b,), (self._y_mean,)), A = designs.targets(y), designs.matrices[0]
+        norms, length = (np.hypot.reduce(a, axis=0, initial=0) for a in (A, b))
+        share, length = 1 / np.where(norms > 0, norms, 1), length or 1
+        (self._means,), (scales,) = designs.columns()
+        self._c, self._settings, self._out, self._i = c, settings, out, i
+        self._to_coef = length * share * scales
+        self._l1_share = share / length * (factors[0] if factors.size else 1)
+        self._offset_share = np.sqrt(weights.sum() if weights.size else c.n) / length
+        self._eps = float(np.finfo(c.dtype).eps)
+        grain = self._eps * (1 + abs(self._means * self._to_coef) * self._offset_share)
+        errors = designs.blur[0], np.maximum(designs.blur[0], grain)
+        self._solver = OrthogonalLasso(
+            A * share, b / length, np.sqrt(l2) * share, *errors, settings.positive
+        )
+
+    def find_top(self) -> bool:
+        solver, penalised = self._solver, self._l1_share > 0
+        if not solver.solve(np.where(penalised, np.inf, 0), self._c.heed_interrupt):
+            return False
+        needed = solver.pulls()[penalised] / self._l1_share[penalised]
+        status = Status.CONVERGED if solver.is_conclusive() else Status.PRECISION_LIMIT
+        self._out.top[self._i] = needed.max(initial=0), status
+        return True
+
+    def refit(self, l1: float, a: int) -> None:
+        """Keep whichever fit is proved, or else is better."""
+        solver, out, at = self._solver, self._out, (self._i, a)
+        if not solver.solve(l1 * self._l1_share, self._c.heed_interrupt):
+            return
+        coef = solver.w * self._to_coef
+        if not abs(coef).max() < np.finfo(out.coef.dtype).max:
+            return
+        coef, (gap, objective) = coef.astype(out.coef.dtype), solver.certificate(self._eps)
+        met = gap <= tolerated_when_rounded(objective, 1.0, self._settings.tol, self._eps)
+        scale = np.where(self._to_coef > 0, self._to_coef, 1)
+        if met or solver.objective(coef / scale) < solver.objective(out.coef[at] / scale):
+            out.coef[at], out.intercept[at] = coef, self._y_mean - self._means @ coef
+            slip = self._eps * abs(out.intercept[at]) + EPS * abs(self._means) @ abs(coef)
+            gap += (slip * self._offset_share) ** 2
+            out.gap[at] = gap / max(objective, gap)
+            out.status[at] = Status.CONVERGED if met else Status.PRECISION_LIMIT

@@ -1,0 +1,85 @@
+"""Preparing an image for TILT: grey detail, at several resolutions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._inputs.checks import Array
+from ...kernels.lowrank.warp import smooth_columns
+
+#: The pyramid ends before a side falls under this, or a halving keeps less contrast than this.
+COARSEST_SIDE, LEAST_CONTRAST = 24, 0.7
+LIGHT_BLUR, HALVING_BLUR = np.array([1.0, 2, 1]), np.array([1.0, 4, 6, 4, 1])
+
+
+class Level(NamedTuple):
+    """The window at one resolution; `centre` is (x, y)."""
+
+    image: Array
+    centre: Array
+    shape: tuple[int, int]
+
+    def contrast(self) -> float:
+        left, top = np.maximum(np.rint(self.centre - np.array(self.shape[::-1]) / 2), 0).astype(int)
+        pixels = self.image[top : top + self.shape[0], left : left + self.shape[1]]
+        known = pixels[~np.isnan(pixels)]
+        return float(known.std()) if known.size else 0.0
+
+
+def _smooth(image: Array, weights: Array, stride: int) -> Array:
+    for _ in range(2):
+        out = np.empty((image.shape[1], -(-len(image) // stride)))
+        smooth_columns(image, weights, stride, out)
+        image = out
+    return image
+
+
+def pyramid(image: Array, centre: Array, shape: tuple[int, int]) -> list[Level]:
+    """Coarse to fine; empty for a flat window. `image` is at most 1 in size."""
+    levels = [Level(_smooth(image, LIGHT_BLUR, 1), centre, shape)]
+    if levels[0].contrast() < 1e-13:
+        return []
+    while levels[0].shape[1] >= 2 * COARSEST_SIDE:
+        image, centre, (height, width) = levels[0]
+        coarser = Level(_smooth(image, HALVING_BLUR, 2), centre / 2, (height // 2, width // 2))
+        if coarser.contrast() < LEAST_CONTRAST * levels[0].contrast():
+            break
+        levels.insert(0, coarser)
+    return with_middles(levels)
+
+
+def with_middles(levels: list[Level]) -> list[Level]:
+    """A texture too fine to shrink repeats so often that the window's middle will do at first."""
+    while (longest := levels[0].shape[0]) > 2 * COARSEST_SIDE:
+        side = max(longest // 2, 4 * COARSEST_SIDE // 3)
+        levels.insert(0, levels[0]._replace(shape=(side, min(side, levels[0].shape[1]))))
+    return levels
+
+
+def to_grey(pixels: Array) -> Array:
+    """Centred, along the colour axis of greatest contrast."""
+    known = pixels[~np.isnan(pixels).any(axis=-1)] if np.isnan(pixels).any() else pixels
+    known = known.reshape(-1, pixels.shape[-1])
+    mean = known.mean(axis=0, dtype=float) if len(known) else 0.0
+    if pixels.shape[-1] == 1:
+        return pixels[..., 0] - mean
+    return (pixels - mean) @ np.linalg.eigh((known - mean).T @ (known - mean))[1][:, -1]
+
+
+def detail(grey: Array, window: tuple[int, ...]) -> Array:
+    """Without what would outweigh the window's texture: shading, and large areas such as sky."""
+    from scipy.ndimage import uniform_filter
+
+    top, left, height, width = window
+    inside = grey[top : top + height, left : left + width]
+    low, high = np.fmin.reduce(inside, None), np.fmax.reduce(inside, None)
+    grey = np.clip(grey, low, high) - (low + high) / 2
+    return grey - uniform_filter(np.where(np.isnan(grey), 0, grey), max(min(height, width) // 6, 9))
+
+
+def judge(levels: list[Level]) -> Level:
+    """Where to compare warps: too fine for aliasing, and away from edges that a warp may cross."""
+    image, centre, (height, width) = level = levels[:3][-1]
+    if min(*centre, *(image.shape[::-1] - centre)) > 0.6 * width:
+        return level
+    return Level(image, centre, (height * 3 // 4, width * 3 // 4))

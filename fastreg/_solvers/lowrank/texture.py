@@ -1,0 +1,207 @@
+"""Transform-invariant low-rank textures (TILT)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._batch import Chunk, Job, Spec, frozen, run
+from ..._inputs.checks import STEPS, Array, choice, mask_as_nan, real_array, whole_number
+from ..._results.base import Result
+from ...kernels.lowrank import rectify, splitting
+from ...kernels.lowrank.decompose import decomposition_workspace
+from ...kernels.lowrank.warp import linear_part, resample
+from ...kernels.simd import LANES
+from ...kernels.status import Status
+from .instances import REPORT, instances, is_colour, stopping
+from .pyramid import Level, detail, judge, pyramid, to_grey
+from .robust import MAX_ITER, decompose_chunk
+from .routes import svt_cost
+from .solvers import Tick, unit_of
+
+SMALLEST_WINDOW = 8
+#: How many of the search's local minima are refined.
+CANDIDATES = 4
+_ROTATION, _SKEW = np.radians(np.mgrid[-45:45:3.75, -30:31:5])
+SEARCH_GRID = np.dstack([_ROTATION + _SKEW / 2, _ROTATION - _SKEW / 2, 0 * _SKEW, 0 * _SKEW])
+
+
+@dataclass(frozen=True, eq=False)
+class Rectification(Result):
+    """`rectified` = `low_rank` + `sparse` has the window's size, and `transform` is (..., 3, 3).
+
+    `rank`, `gap` and `n_iter` are those of the robust PCA of the rectified patch.
+    """
+
+    rectified: Array
+    low_rank: Array
+    sparse: Array
+    transform: Array
+    rank: Array
+    gap: Array
+    n_iter: Array
+
+    advice = {
+        Status.MAX_ITER: "raise max_iter",
+        Status.NOT_FINITE: "the image holds infinity near the window, or whole lines of NaN",
+    }
+
+
+def local_minima(scores: Array) -> Array:
+    """Flat positions of the best cells that none of their eight neighbours beats."""
+    padded = np.pad(scores, 1, constant_values=np.inf)
+    around = np.lib.stride_tricks.sliding_window_view(padded, (3, 3)).min(axis=(2, 3))
+    minima = np.flatnonzero(scores == around)
+    return minima[np.argsort(scores.flat[minima], kind="stable")[:CANDIDATES]]
+
+
+def mildness(warps: Array) -> Array:
+    """A factor near 1 that breaks ties, as in stripes, in favour of the least distortion."""
+    return 1 + 0.05 * (warps[..., 0] - warps[..., 1]) ** 2
+
+
+def _find_warp(levels: list[Level], c: Chunk, tick: Tick) -> tuple[Array, bool]:
+    work = decomposition_workspace(*levels[-1].shape)
+    state = splitting.new_state(levels[-1].shape, 0.0, c.max_steps, 0.0)
+
+    def scores(level: Level, warps: Array) -> Array:
+        norms = np.empty(len(warps))
+        rectify.nuclear_norms(*level, warps, norms, work)
+        tick(0.0)
+        return norms * mildness(warps)
+
+    def refine(level: Level, warp: Array, parameters: int) -> bool:
+        slopes = np.empty((parameters, level.shape[0], -(-level.shape[1] // LANES) * LANES))
+        return rectify.refine(state, *level, warp, slopes, work, c.control)
+
+    found = scores(levels[0], SEARCH_GRID.reshape(-1, 4)).reshape(SEARCH_GRID.shape[:2])
+    candidates = SEARCH_GRID.reshape(-1, 4)[local_minima(found)]
+    for warp in candidates:
+        refine(levels[0], warp, 2)
+    warp = candidates[np.argmin(scores(judge(levels), candidates))]
+    return warp, [refine(level, warp, c.parameters) for level in levels][-1]
+
+
+def homography(warp: Array, centre: Array, height: int, width: int) -> Array:
+    """The map from (x, y, 1) in the patch to the image."""
+    (a, b, c, d), (g, h) = linear_part(warp), warp[2:] * 2 / max(height, width)
+    to_middle = np.array([[1, 0, (1 - width) / 2], [0, 1, (1 - height) / 2], [0, 0, 1]])
+    to_image = np.array([[1, 0, centre[0]], [0, 1, centre[1]], [0, 0, 1]])
+    T = to_image @ np.array([[a, b, 0], [c, d, 0], [g, h, 1]]) @ to_middle
+    return T / T[2, 2]
+
+
+def _transform(image: Array, corner: Array, c: Chunk, tick: Tick) -> tuple[Array, Status]:
+    size = np.array([c.h, c.w])
+    reach = int(0.6 * size.max())
+    first, last = np.maximum(corner - reach, 0), corner + size + reach
+    near = image[first[0] : last[0], first[1] : last[1]]
+    if (unit := unit_of(near)) == math.inf:
+        return np.full((3, 3), math.nan), Status.NOT_FINITE
+    grey, middle = to_grey(np.divide(near, unit, dtype=float)), corner + (size - 1) / 2
+    grey = detail(grey, (*(corner - first), c.h, c.w))
+    # The kernels take tall patches, and transposing a warp mirrors its angles.
+    if wide := c.w > c.h:
+        levels = pyramid(np.ascontiguousarray(grey.T), middle - first, (c.w, c.h))
+    else:
+        levels = pyramid(grey, (middle - first)[::-1].copy(), (c.h, c.w))
+    warp, settled = _find_warp(levels, c, tick) if levels else (np.zeros(4), True)
+    if wide:
+        warp = np.array([-warp[1], -warp[0], warp[3], warp[2]])
+    status = Status.CONVERGED if settled else Status.MAX_ITER
+    return homography(warp, middle[::-1], c.h, c.w), status
+
+
+def _solve(c: Chunk) -> None:
+    status = np.empty(c.count, np.int8)
+    for i, tick, (image, corner) in instances(c, c.image, c.window):
+        image, patch = np.atleast_3d(image), np.atleast_3d(c.rectified[i])
+        c.transform[i], status[i] = _transform(image, corner[:2], c, tick)
+        if status[i] == Status.NOT_FINITE:
+            patch.fill(math.nan)
+        else:
+            resample(image, c.transform[i], patch)
+    patches, low_rank, sparse = (
+        field.reshape(c.count, c.h, -1) for field in (c.rectified, c.low_rank, c.sparse)
+    )
+    # Interpolation blurs the patch, so its split deserves no more care than a large matrix's.
+    decompose_chunk(c, frozen(patches), None, low_rank, sparse, splitting.ROUGHLY_SETTLED)
+    np.maximum(c.status, status, out=c.status)
+
+
+def _job(channel: str) -> Job[Rectification]:
+    patch = Spec(f"h w {channel}")
+    return Job(
+        inputs={"image": Spec(f"height width {channel}"), "window": Spec("four", int)},
+        outputs={
+            **dict.fromkeys(("rectified", "low_rank", "sparse"), patch),
+            "transform": Spec("three three", float),
+            **REPORT,
+        },
+        result=Rectification,
+        solve=_solve,
+        cost=lambda c: 2e6 + 60 * svt_cost(c.h, c.w),
+        design=("image",),
+    )
+
+
+_GREY, _COLOUR = _job(""), _job("channels")
+
+
+def _checked_windows(window: ArrayLike, height: int, width: int) -> tuple[Array, dict[str, int]]:
+    windows = np.asarray(real_array("window", window))
+    if windows.shape[-1:] != (4,):
+        raise ValueError(
+            "window must be (top, left, height, width) on its last axis, "
+            f"but has shape {windows.shape}"
+        )
+    listed = windows.reshape(-1, 4).astype(float)
+    outside = ~((listed[:, :2] >= 0) & (listed[:, :2] + listed[:, 2:] <= (height, width))).all(1)
+    if outside.any():
+        raise ValueError(
+            f"window (top, left, height, width) must lie within the {height}×{width} image, "
+            f"but got {windows.reshape(-1, 4)[outside.argmax()].tolist()}"
+        )
+    STEPS.check("window", windows)
+    sizes = np.unique(listed[:, 2:].astype(int), axis=0).tolist() or [[SMALLEST_WINDOW] * 2]
+    if len(sizes) > 1 or min(sizes[0]) < SMALLEST_WINDOW:
+        raise ValueError(
+            f"window must have one size in a call, at least {SMALLEST_WINDOW} pixels each way, "
+            f"but got the (height, width) {' and '.join(map(str, sizes[:2]))}"
+        )
+    return windows, {"h": sizes[0][0], "w": sizes[0][1], "three": 3}
+
+
+def tilt(
+    image: ArrayLike,
+    window: ArrayLike,
+    *,
+    model: Literal["affine", "projective"] = "affine",
+    max_iter: int = 100,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Rectification:
+    """Straighten a regular texture: find the warp τ with image∘τ = L + E and least ‖L‖_* + λ‖E‖₁.
+
+    `image` is (..., H, W), or (..., H, W, 3) in colour, and `window` is (..., 4): (top, left,
+    height, width), with one size a call. `transform` maps (x, y, 1) of the rectified patch into the
+    image. It keeps the window's centre, and its area there. Refinement at each resolution stops
+    when a step moves the window's edge by less than 0.02 pixels, or after `max_iter` steps.
+    See Zhang, Ganesh, Liang and Ma (2012).
+    """
+    parameters = 2 if choice("model", model, ("affine", "projective")) == "affine" else 4
+    image = real_array("image", mask_as_nan(image))
+    if image.ndim < 2:
+        raise ValueError(
+            f"image must have shape (..., H, W) or (..., H, W, 3), but has {image.shape}"
+        )
+    colour = is_colour(image, 2)
+    windows, sizes = _checked_windows(window, *image.shape[: image.ndim - colour][-2:])
+    options = {"parameters": parameters, "max_steps": whole_number("max_iter", max_iter)}
+    options |= stopping(None, MAX_ITER)
+    arguments = {"image": image, "window": windows}
+    return run(_COLOUR if colour else _GREY, arguments, threads, progress, **sizes, **options)

@@ -1,1 +1,0 @@
-"""What every kernel is made of: compiler settings, vectors, workspaces and statuses."""

@@ -1,1 +1,0 @@
-"""OLS, ridge and early stopping."""

@@ -1,1 +1,0 @@
-"""Gradient descent: its filters, and proximal steps."""

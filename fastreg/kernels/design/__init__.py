@@ -1,0 +1,1 @@
+"""Weights, centring and scaling, and the way back to the caller's units."""

@@ -1,0 +1,1 @@
+"""Filters of a spectrum: their condition numbers, risks and stopping rules."""

@@ -1,0 +1,124 @@
+"""FISTA with restarts, for supports too large to factor cheaply.
+
+Beck and Teboulle (2009), with their backtracking; O'Donoghue and Candès (2015) for the restart.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..chunks import interrupted
+from ..compiler.jit import Array, helper, inline
+from ..linalg.arrays import copy, dot
+from ..linalg.products import matvec
+from ..linalg.row_sums import combine, find_support
+from ..prox import momentum, shrink
+from ..simd import LANES, load, store, total, zeros
+from ..simd.workspace import Arena, padded, take
+from .problem import NOISE, REACH, Problem, duality_gap, good_enough, slack
+
+_STEPS_BETWEEN_GAPS = 5
+
+
+class Momentum(NamedTuple):
+    point: Array  # where the next step starts
+    point_correlation: Array
+    trial: Array
+    moved: Array  # trial − anchor
+    change: Array  # XᵀX·moved
+    fit: Array  # X·moved
+    places: Array
+
+
+@inline
+def take_momentum(memory: Arena, n: int, p: int, like: Array) -> Momentum:
+    rows, fit = take(memory, (5, padded(p, like))), take(memory, padded(n, like))
+    places = take(memory, padded(p, like), np.uint32)
+    return Momentum(rows[0], rows[1], rows[2], rows[3], rows[4], fit, places)
+
+
+@helper
+def accelerate(
+    problem: Problem,
+    gram: Array,
+    columns: Array,
+    state: Momentum,
+    positive: bool,
+    tol: float,
+    budget: int,
+    control: Array,
+) -> tuple[int, bool]:
+    """Step until the gap meets `tol`. Returns the steps taken, and whether more would not help.
+
+    Products use `gram` or, if that is empty, `columns`, which holds X's columns as rows.
+    """
+    size = len(gram) or len(columns)
+    width, zero = padded(size, gram), zeros(gram)
+    copy(problem.w[:width], state.point)
+    copy(problem.correlation[:width], state.point_correlation)
+    reach, t, lipschitz = problem.tally[REACH], 1.0, 1.0
+    for steps in range(1, budget + 1):
+        while True:
+            _propose(problem, state, width, positive, lipschitz)
+            _multiply(gram, columns, state, width)
+            curvature, length, turn = _measure(problem, state, width)
+            if not curvature > lipschitz * length * length + slack(problem) * length:
+                break
+            lipschitz = max(1.25 * lipschitz, curvature / (length * length))
+        t, repeat = momentum(1.0 if turn > 0 else t)
+        distance = zero
+        for j in range(0, width, LANES):
+            w = load(zero, state.trial, j)
+            correlation = load(zero, problem.anchor_correlation, j) - load(zero, state.change, j)
+            store(w + repeat * (w - load(zero, problem.w, j)), state.point, j)
+            ahead = correlation + repeat * (correlation - load(zero, problem.correlation, j))
+            store(ahead, state.point_correlation, j)
+            store(w, problem.w, j)
+            store(correlation, problem.correlation, j)
+            distance += abs(load(zero, state.moved, j))
+        problem.tally[REACH] = reach + total(distance)
+        if steps % _STEPS_BETWEEN_GAPS == 0:
+            gap, objective = duality_gap(problem, size, positive)
+            still = (
+                not length > problem.tally[NOISE] * np.sqrt(dot(problem.w[:width], problem.w)) / 8
+            )
+            if still or good_enough(problem, gap, objective, tol) or interrupted(control):
+                return steps, True
+    return budget, False
+
+
+@inline
+def _propose(problem: Problem, state: Momentum, width: int, positive: bool, L: float) -> None:
+    zero = zeros(problem.w)
+    for j in range(0, width, LANES):
+        ahead = L * load(zero, state.point, j) + load(zero, state.point_correlation, j)
+        l1 = load(zero, problem.l1, j)
+        w = shrink(ahead, zero - np.inf if positive else -l1, l1) / (L + load(zero, problem.l2, j))
+        store(w, state.trial, j)
+        store(w - load(zero, problem.anchor_w, j), state.moved, j)
+
+
+@inline
+def _multiply(gram: Array, columns: Array, state: Momentum, width: int) -> None:
+    places = state.places[: find_support(state.moved[:width], state.places)]
+    rows, out = (
+        (gram, state.change[:width]) if len(gram) else (columns, state.fit[: columns.shape[1]])
+    )
+    combine(rows, state.moved, places, out)
+    if not len(gram):
+        store(zeros(gram), state.change, width - LANES)
+        matvec(columns, out, state.change)
+
+
+@inline
+def _measure(problem: Problem, state: Momentum, width: int) -> tuple[float, float, float]:
+    """For the proposed step d: ‖Xd‖², ‖d‖, and how far it turns against the last move."""
+    curvature = squares = turn = zero = zeros(problem.w)
+    for j in range(0, width, LANES):
+        w = load(zero, state.trial, j)
+        step = w - load(zero, state.point, j)
+        correlation = load(zero, problem.anchor_correlation, j) - load(zero, state.change, j)
+        curvature += step * (load(zero, state.point_correlation, j) - correlation)
+        squares += step * step
+        turn -= step * (w - load(zero, problem.w, j))
+    return total(curvature), np.sqrt(total(squares)), total(turn)

@@ -1,0 +1,122 @@
+"""What the solver keeps of a design. Once loaded it is only read, so threads can share it."""
+
+from typing import NamedTuple
+
+from ..compiler.jit import Array, formula, helper, inline
+from ..design.dense import (
+    Design,
+    column_norms,
+    is_plain,
+    load_columns,
+    reciprocals,
+    row_count,
+    scale_columns,
+    select_rows,
+    take_design,
+)
+from ..linalg.arrays import SAFE_SQUARE, careful_norm, contiguous
+from ..linalg.products import correlate, gram
+from ..simd import LANES, load, sqrt, store, zeros
+from ..simd.views import operand
+from ..simd.workspace import Arena, padded, take
+from .factor import skewed
+
+#: The most columns for which a single solve forms the whole Gram matrix.
+WHOLE_COLUMNS = 64
+# Positions in `Basis.flags`.
+_FINITE, _RAW = range(2)
+
+
+class Basis(NamedTuple):
+    """The design's columns are scaled to unit length only if copied for a whole Gram matrix."""
+
+    design: Design
+    inverse_norm: Array
+    gram: Array  # empty if the solver uses a working set
+    flags: Array
+
+
+@formula
+def wants_whole_gram(n: int, p: int, targets: int, penalties: int) -> bool:
+    """Whether the Gram matrix costs less than the passes over X that it saves, and fits."""
+    if penalties == 0:  # only Xᵀy is wanted, which a block of targets gets from one product
+        return p <= 4 * targets and p <= max(n, 1024)
+    return p <= targets * (WHOLE_COLUMNS + 6 * (penalties - 1)) and p <= max(n, 1024)
+
+
+@inline
+def take_basis(memory: Arena, n: int, p: int, whole: bool) -> Basis:
+    flags, design = take(memory, 2), take_design(memory, n, p)
+    return Basis(
+        design, take(memory, padded(p, flags)), take(memory, (p * whole, skewed(p))), flags
+    )
+
+
+@inline
+def is_finite(basis: Basis) -> bool:
+    return basis.flags[_FINITE] != 0
+
+
+@inline
+def reads_x(basis: Basis) -> bool:
+    """Whether X serves as the design, uncopied."""
+    return basis.flags[_RAW] != 0
+
+
+@inline
+def to_unit_columns(basis: Basis, values: Array, out: Array) -> None:
+    """Scale each column's value as the column itself has yet to be scaled."""
+    zero, scaled = zeros(out), len(basis.gram) > 0 and not reads_x(basis)
+    for j in range(0, len(basis.inverse_norm), LANES):
+        value = load(zero, values, j)
+        store(value if scaled else value * load(zero, basis.inverse_norm, j), out, j)
+
+
+@inline
+def correlations(X: Array, basis: Basis, targets: Array, out: Array) -> None:
+    """Of each row of `targets` with the design's columns, before `to_unit_columns`."""
+    n = row_count(basis.design)
+    if reads_x(basis):
+        correlate(X, operand(targets[:, :n]), out)
+    else:
+        correlate(operand(basis.design.matrix[:n]), operand(targets[:, :n]), out)
+
+
+@helper
+def load_basis(X: Array, weights: Array, intercept: bool, copy: bool, basis: Basis) -> None:
+    """`copy` says that an aligned copy of X would repay its cost."""
+    design, whole = basis.design, len(basis.gram) > 0
+    finite = select_rows(len(X), weights, intercept, design)
+    raw = is_plain(design) and (contiguous(X) or contiguous(X.T))
+    if raw and whole:
+        raw = not copy and _gram_of_x(X, basis)
+    else:
+        finite = finite and (not raw or column_norms(X, design.norm))
+    finite = finite and (raw or load_columns(X, design))
+    basis.flags[_FINITE], basis.flags[_RAW] = finite, raw
+    if whole and raw:
+        return
+    reciprocals(design.norm, basis.inverse_norm)
+    if whole and finite:
+        matrix = design.matrix[: row_count(design)]
+        scale_columns(matrix, basis.inverse_norm)
+        gram(matrix, basis.gram[:, : matrix.shape[1]])
+
+
+@inline
+def _gram_of_x(X: Array, basis: Basis) -> bool:
+    """Scale XᵀX rather than X, unless some column's squares are out of range."""
+    G, norm, scale, zero = basis.gram, basis.design.norm, basis.inverse_norm, zeros(basis.gram)
+    gram(X, G[:, : len(norm)])
+    store(zero, norm, len(norm) - LANES)
+    for j in range(len(G)):
+        norm[j] = G[j, j]
+        if not SAFE_SQUARE < G[j, j] < 1 / SAFE_SQUARE and careful_norm(X[:, j]) != 0:
+            return False
+    for j in range(0, len(norm), LANES):
+        store(sqrt(load(zero, norm, j)), norm, j)
+    reciprocals(norm, scale)
+    for i in range(len(G)):
+        for j in range(0, len(norm), LANES):
+            store(scale[i] * load(zero, G, (i, j)) * load(zero, scale, j), G, (i, j))
+    return True

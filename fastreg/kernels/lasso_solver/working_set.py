@@ -1,0 +1,155 @@
+"""The columns worth solving for, when the Gram matrix of all would cost too much."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler.jit import Array, helper, inline
+from ..design.dense import row_count
+from ..linalg.arrays import contiguous, copy_matrix, fill
+from ..linalg.products import gram, matmul
+from ..simd import (
+    LANES,
+    iota,
+    largest,
+    list_places,
+    load,
+    load_down,
+    maximum,
+    prefetch,
+    store,
+    total,
+    where,
+    zeros,
+)
+from ..simd.views import operand
+from ..simd.workspace import Arena, padded, take
+from .basis import Basis, reads_x
+from .factor import skewed
+from .problem import Problem, pull, slack
+
+# An X of more elements than this is read from memory, which makes passes over it dearer.
+_CACHED = 1 << 20
+
+
+class WorkingSet(NamedTuple):
+    members: Array
+    columns: Array  # the members' columns at unit length, as rows
+    gram: Array  # valid while the members fit
+    score: Array
+
+
+@inline
+def gram_capacity(n: int, p: int) -> int:
+    """Room for any support without l2, which is at most n, and for columns to exchange."""
+    return min(p, max(2 * n, 1024))
+
+
+@inline
+def take_working_set(memory: Arena, n: int, p: int, like: Array) -> WorkingSet:
+    capacity = gram_capacity(n, p)
+    members, score = take(memory, padded(p, like), np.uint32), take(memory, padded(p, like))
+    gram = take(memory, (capacity, skewed(capacity)))
+    return WorkingSet(members, take(memory, (p, padded(n, like))), gram, score)
+
+
+@helper
+def nominate(
+    full: Problem,
+    working: WorkingSet,
+    size: int,
+    p: int,
+    support: int,
+    positive: bool,
+) -> tuple[int, int]:
+    """List, after the `size` members, the outsiders nearest to moving.
+
+    Returns how many are listed, and how many outsiders would move.
+    """
+    score, zero = working.score, zeros(full.w)
+    for j in range(0, p, LANES):
+        excess = pull(load(zero, full.correlation, j), positive) - load(zero, full.l1, j)
+        store(excess - slack(full), score, j)
+    fill(score[p:], -np.inf)
+    for k in range(size):
+        score[working.members[k]] = -np.inf
+    violators = _count_above(score, 0.0)
+    if violators == 0:
+        return 0, 0
+
+    # Near misses come too: they are cheaper than another pass over X.
+    # The Gram matrix of `least` columns costs about as much as one such pass.
+    least = int(np.sqrt(p * (1 if working.columns.size < _CACHED else 6)))
+    wanted = min(max(least, 3 * support // 4), violators + violators // 2 + least // 3)
+    wanted = min(padded(size + wanted, score), p) - size
+    room = len(working.gram) - size
+    if support < 0.75 * len(working.gram) and room > 0:
+        wanted = min(wanted, room)
+    top = zero
+    for j in range(0, p, LANES):
+        top = maximum(top, load(zero, score, j))
+    low, high = 0.0 if violators >= wanted else -1.0, largest(top)
+    for _ in range(24):
+        middle = 0.5 * (low + high)
+        found = _count_above(score, middle)
+        low, high = (middle, high) if found >= wanted else (low, middle)
+        if wanted <= found <= wanted + wanted // 8:
+            break
+    # The clear leaders go first, so that ties and near ties cannot crowd them out.
+    high = min(high, largest(top) * (1 - 1e-9))
+    chosen = working.members[size : size + wanted]
+    return _collect(score, low, high, chosen, _collect(score, high, np.inf, chosen, 0)), violators
+
+
+@inline
+def _count_above(score: Array, level: float) -> int:
+    zero = count = zeros(score)
+    for j in range(0, len(score), LANES):
+        count += where(load(zero, score, j) > level, 1, zero)
+    return int(total(count))
+
+
+@inline
+def _collect(score: Array, low: float, high: float, out: Array, count: int) -> int:
+    """Fill `out` further, from `count` on, with the columns whose score is in (low, high]."""
+    for j in range(0, len(score), LANES):
+        value = load(zeros(score), score, j)
+        count = list_places(where(value <= high, value, low) > low, j, out, count)
+    return count
+
+
+@helper
+def admit(X: Array, basis: Basis, working: WorkingSet, old: int, size: int) -> None:
+    """Fetch the columns of members[old:size], and extend the Gram matrix to them."""
+    n, columns, G = row_count(basis.design), working.columns, working.gram
+    if reads_x(basis):
+        _gather(X, basis.inverse_norm, working.members[old:size], columns[old:size])
+    else:
+        design = operand(basis.design.matrix[:n])
+        _gather(design, basis.inverse_norm, working.members[old:size], columns[old:size])
+    if not old < size <= len(G):
+        return
+    new, width = columns[old:size, :n].T, padded(size, G)
+    gram(new, G[old:size, old:width])
+    if old:
+        matmul(columns[:old, :n], new, G[:old, old:size])
+        copy_matrix(G[:old, old:size].T, G[old:size, :old])
+    for i in range(old if size < width else 0):
+        fill(G[i, size:width], 0.0)
+
+
+@helper
+def _gather(X: Array, scale: Array, members: Array, out: Array) -> None:
+    zero, n = zeros(out), len(X)
+    # A few rows at a time, so that each cache line of a row-major X is fetched once.
+    block = LANES if contiguous(X) else out.shape[1]
+    distant = contiguous(X) and X.size > _CACHED
+    for first in range(0, n, block):
+        for k in range(len(members)):
+            for i in range(first, min(first + block, n), LANES):
+                for ahead in range(i + LANES, i + 2 * LANES if distant else 0):
+                    prefetch(X, (ahead, members[k]))
+                column = scale[members[k]] * load_down(zero, X, i, members[k])
+                store(where(iota(zero) < n - i, column, 0), out, (k, i))
+    for k in range(len(members) if padded(n, out) < out.shape[1] else 0):
+        fill(out[k, n:], 0.0)

@@ -1,0 +1,1 @@
+"""OLS and ridge."""

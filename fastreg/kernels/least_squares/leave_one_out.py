@@ -1,0 +1,176 @@
+"""Exact leave-one-out scores of ridge, for many penalties and targets from one SVD.
+
+With h = l2 / (s² + l2) and c = Uᵀy, the fit without row i misses it by
+
+    (residualᵢ + Σ Uᵢⱼ·hⱼ·cⱼ) / (slackᵢ + Σ Uᵢⱼ²·hⱼ)
+
+where the residual and the slack, 1 − leverage, are those of least squares. Nothing here cancels as
+l2 falls to 0.
+"""
+
+import math
+from typing import NamedTuple
+
+from ..chunks import row
+from ..compiler.jit import Array, helper, inline, kernel
+from ..design.dense import Design, row_count, total_weight
+from ..design.staging import stored_design
+from ..filters.descent import ridge_factor
+from ..linalg.arrays import EPS, copy_matrix, fill
+from ..linalg.products import matmul
+from ..selection import at_edge, log_grid
+from ..simd import LANES, load, load_first, store, store_first, total, where, zeros
+from ..simd.views import shaped
+from ..simd.workspace import arena, buffer, padded, take
+
+# Rows of X handled at once, so that a block's errors stay in cache.
+_ROWS_AT_ONCE = 256
+# The default grid runs from where 1% of the strongest component is kept to where 99.9% of the
+# weakest is.
+_ABOVE, _BELOW = 1e2, 1e-3
+
+
+class Block(NamedTuple):
+    """Some rows of one design. The last row of `damping` is 1, which gives plain least squares."""
+
+    damping: Array  # h for each penalty
+    u: Array
+    slack: Array
+    inflation: Array  # 1 / (1 − leverage), for each penalty
+    damped: Array
+    errors: Array
+
+
+def scores_workspace(r: int, penalties: int) -> Array:
+    return buffer(
+        2 * (r + penalties + 2 * LANES) * _ROWS_AT_ONCE + 2 * (penalties + 1) * (r + LANES)
+    )
+
+
+@inline
+def weakest(s: Array) -> int:
+    """The place of the last value above 0 in a descending spectrum, or 0."""
+    last = len(s) - 1
+    while last and not s[last] > 0:
+        last -= 1
+    return last
+
+
+@kernel
+def default_grids(s: Array, l2s: Array) -> None:
+    for d in range(len(s)):
+        top, bottom = (s[d, 0], s[d, weakest(s[d])]) if s[d, 0] else (1.0, 1.0)
+        log_grid(_ABOVE * top * top, _BELOW / _ABOVE * (bottom / top) ** 2, l2s[d])
+
+
+@kernel
+def score_chunk(
+    u: Array,
+    s: Array,
+    designs: Array,
+    p: int,
+    intercept: bool,
+    l2s: Array,
+    y: Array,
+    coordinates: Array,
+    scores: Array,
+    work: Array,
+) -> None:
+    """Weighted mean squared errors (count, A). Rows of u are 0 where s is."""
+    (count, A), (_, r, n), groups = scores.shape, u.shape, max(len(u), len(l2s))
+    fill(shaped(scores, (scores.size,)), 0.0)
+    for group in range(groups):
+        d = row(u, group, groups)
+        design = stored_design(designs[row(designs, group, groups)], n, p)
+        for first in range(0, n, _ROWS_AT_ONCE):
+            scratch, width = arena(work), padded(min(_ROWS_AT_ONCE, n - first), work)
+            block = Block(
+                take(scratch, (A + 1, padded(r, work))),
+                take(scratch, (r, width)),
+                take(scratch, width),
+                take(scratch, (A + 1, width)),
+                take(scratch, (A + 1, padded(r, work))),
+                take(scratch, (A + 1, width)),
+            )
+            if not first:
+                _tabulate_damping(s[d], l2s[row(l2s, group, groups)], block.damping)
+            _load_block(u[d, :, first : first + width], design, intercept, first, block)
+            for i in range(group * count // groups, (group + 1) * count // groups):
+                at = row(y, i, count)
+                _add_errors(block, y[at, first:], coordinates[at], total_weight(design), scores[i])
+
+
+@inline
+def _tabulate_damping(s: Array, l2s: Array, damping: Array) -> None:
+    zero = zeros(damping)
+    # A penalty too small to show in any fit stands for 0, and settles the 0/0 of an exact fit.
+    least = max(1e-10 * float(s[weakest(s)]), 1e-300)
+    for a in range(len(damping)):
+        reciprocal = 1 / max(math.sqrt(l2s[a]), least) if a < len(l2s) else 0.0
+        for j in range(0, len(s), LANES):
+            ratio = load_first(zero, s, j, len(s) - j) * reciprocal
+            store(1 / (1 + ratio * ratio), damping, (a, j))
+
+
+@helper
+def _load_block(u: Array, design: Design, intercept: bool, first: int, block: Block) -> None:
+    (r, width), zero, A = block.u.shape, zeros(block.u), len(block.damping) - 1
+    copy_matrix(u, block.u)
+    for j in range(r):
+        for i in range(0, width, LANES):
+            store(load(zero, block.u, (j, i)) * load(zero, block.u, (j, i)), block.u, (j, i))
+    matmul(block.damping[:, :r], block.u, block.inflation)
+    for i in range(0, width, LANES):
+        root = load_first(zero, design.root, first + i, intercept * (row_count(design) - first - i))
+        slack = 1 - root * root / total_weight(design) - load(zero, block.inflation, (A, i))
+        slack = where(slack > (8 * (r + 8) + row_count(design)) * EPS, slack, 0)
+        store(slack, block.slack, i)
+        for a in range(A):
+            room = slack + load(zero, block.inflation, (a, i))
+            store(where(room > 0, 1 / room, 0), block.inflation, (a, i))
+    copy_matrix(u, block.u)
+
+
+@helper
+def _add_errors(block: Block, y: Array, coordinates: Array, weight: float, scores: Array) -> None:
+    (r, width), zero, A = block.u.shape, zeros(block.u), len(scores)
+    for j in range(0, r, LANES):
+        c = load_first(zero, coordinates, j, r - j)
+        for a in range(A + 1):
+            store(c * load(zero, block.damping, (a, j)), block.damped, (a, j))
+    matmul(block.damped[:, :r], block.u, block.errors)
+    for i in range(0, width, LANES):
+        residual = load_first(zero, y, i, len(y) - i) - load(zero, block.errors, (A, i))
+        store(where(load(zero, block.slack, i) > 0, residual, 0), block.errors, (A, i))
+    for a in range(A):
+        squares = zero
+        for i in range(0, width, LANES):
+            error = load(zero, block.errors, (A, i)) + load(zero, block.errors, (a, i))
+            error *= load(zero, block.inflation, (a, i))
+            squares += error * error
+        scores[a] += total(squares) * (1 / weight)
+
+
+@kernel
+def pick_penalties(scores: Array, l2s: Array, chosen: Array, edges: Array) -> None:
+    """The penalty of the least score; the larger one in a tie. NaN if a score is not finite."""
+    for i in range(len(scores)):
+        grid, best, poison = l2s[row(l2s, i, len(scores))], 0, 0.0
+        for a in range(len(grid)):
+            poison += 0 * scores[i, a]
+            if scores[i, a] < scores[i, best] or (
+                scores[i, a] == scores[i, best] and grid[a] > grid[best]
+            ):
+                best = a
+        chosen[i], edges[i] = grid[best] + poison, poison == 0 and at_edge(grid, best)
+
+
+@kernel
+def apply_ridge(s: Array, l2: Array, coordinates: Array, out: Array) -> None:
+    """Apply each instance's ridge filter."""
+    (count, r), zero = out.shape, zeros(out)
+    for i in range(count):
+        values, c = s[row(s, i, count)], coordinates[row(coordinates, i, count)]
+        for j in range(0, r, LANES):
+            z = ridge_factor(load_first(zero, values, j, r - j), l2[row(l2, i, count)])
+            store_first(z * load_first(zero, c, j, r - j), out, (i, j), r - j)

@@ -1,0 +1,219 @@
+"""The normal equations of small problems, one instance in each vector lane.
+
+A small factorisation is one long chain of dependent steps, so it pays to run a register's worth
+of them at once. The method and its safeguards are those of `normal_equations`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..chunks import row
+from ..compiler.jit import Array, helper, inline, kernel
+from ..linalg.arrays import dot
+from ..linalg.lane_algebra import (
+    Layout,
+    Upcoming,
+    add_product,
+    flipped,
+    get,
+    lane_factorise,
+    lane_gram,
+    lane_solve,
+    layout_of,
+    put,
+    to_lanes,
+)
+from ..linalg.products import gram, matvec
+from ..simd import LANES, Vector, bits, lanes, largest, load, prefetch, total, where, zeros
+from ..simd.views import shaped
+from ..simd.workspace import Arena, arena, buffer, stack, take
+from ..status import PENDING, Status
+from .normal_equations import HOPELESS, refinements, safe_square
+
+
+class Group(NamedTuple):
+    """Each array is (size, LANES)."""
+
+    system: Array  # the Gram matrix, and then its factors
+    step: Array  # a right-hand side, and then its solution
+    spare: Array
+    settings: Array  # l2 and blur
+    X: Array
+    y: Array
+    dual: Array
+    residual: Array
+    coef: Array
+
+
+def lanes_workspace(n: int, p: int) -> Array:
+    """Scratch for `lanes_chunk`; with n = p, for `systems_chunk`."""
+    return buffer((n * p + 2 * min(n, p) ** 2 + 2 * n + 7 * p + 16) * LANES)
+
+
+@inline
+def _take_group(scratch: Arena, n: int, p: int) -> Group:
+    order = min(n, p)
+    return Group(
+        take(scratch, (order * order, LANES)),
+        take(scratch, (order, LANES)),
+        take(scratch, (2 * order, LANES)),
+        take(scratch, (2, LANES)),
+        take(scratch, (n * p, LANES)),
+        take(scratch, (n, LANES)),
+        take(scratch, (order, LANES)),
+        take(scratch, (n, LANES)),
+        take(scratch, (p, LANES)),
+    )
+
+
+@kernel
+def lanes_chunk(
+    X: Array,
+    transposed: bool,
+    y: Array,
+    l2: Array,
+    blur: Array,
+    coef: Array,
+    status: Array,
+    work: Array,
+) -> bool:
+    """As `normal_chunk`, in float64, where X and y have a row for every instance."""
+    (count, p), n = coef.shape, y.shape[1]
+    group, flat = _take_group(arena(work), n, p), shaped(X, (count, n * p))
+    layout = layout_of(n, p, transposed)
+    place, left = stack(1, np.intp), False
+    for first in range(0, count, LANES):
+        end, place[0] = min(first + LANES, count), 0
+        upcoming = shaped(flat[end:], (min(LANES, count - end) * n * p,)), place
+        _load_settings(l2, blur, first, count, group.settings)
+        to_lanes(flat[first:end], group.X, upcoming)
+        to_lanes(y[first:end], group.y, upcoming)
+        lane_gram(group.X, layout if n >= p else flipped(layout), group.system, upcoming)
+        for j in range(0, min(n, 64) * LANES, LANES):
+            prefetch(y, (end, j))
+        solved = _solve_group(group, layout, safe_square(work), upcoming)
+        in_range = _in_range(group.coef, safe_square(work), coef)
+        if solved & ~in_range:
+            solved &= in_range | bits(_sum_of_sizes(group.y) == 0)
+        left |= _deliver(group.coef, solved, coef[first:end], status[first:end])
+    return left
+
+
+@kernel
+def systems_chunk(
+    X: Array,
+    y: Array,
+    l2: Array,
+    blur: Array,
+    coef: Array,
+    status: Array,
+    work: Array,
+) -> bool:
+    """As `lanes_chunk`, for a tall X too large to transpose: only its system goes into the lanes.
+
+    Instances that need refining stay PENDING.
+    """
+    (count, p), n, scratch = coef.shape, y.shape[1], arena(work)
+    group, safe, left = _take_group(scratch, p, p), safe_square(coef), False
+    systems, sides = take(scratch, (LANES, p, p), coef), take(scratch, (LANES, p), coef)
+    for first in range(0, count, LANES):
+        members = min(LANES, count - first)
+        for lane in range(members):
+            A, b = X[first + lane], y[first + lane]
+            if p == 1:  # a tile would leave all lanes but one empty
+                systems[lane, 0, 0], sides[lane, 0] = _two_dots(shaped(A, (n,)), b)
+                continue
+            for j in range(0, min(n, 256), LANES):
+                prefetch(b, j)
+            gram(A, systems[lane])
+            matvec(A.T, b, sides[lane])
+        _load_settings(l2, blur, first, count, group.settings)
+        to_lanes(shaped(systems, (members, p * p)), group.system, None)
+        to_lanes(sides[:members], group.step, None)
+        penalty, blurs = get(group.settings, 0), get(group.settings, 1)
+        magnification = lane_factorise(group.system, penalty, safe, group.spare, None)
+        lane_solve(group.system, group.step, None)
+        solved = bits(refinements(magnification, p, n * p, penalty, blurs, coef) == 0)
+        solved &= _in_range(group.step, safe, coef)
+        left |= _deliver(group.step, solved, coef[first:], status[first : first + members])
+    return left
+
+
+@inline
+def _two_dots(x: Array, y: Array) -> tuple[float, float]:
+    squares = products = zero = zeros(x, 4)
+    bulk = len(x) & -lanes(zero)
+    for i in range(0, bulk, lanes(zero)):
+        squares += load(zero, x, i) * load(zero, x, i)
+        products += load(zero, x, i) * load(zero, y, i)
+    return total(squares) + dot(x[bulk:], x[bulk:]), total(products) + dot(x[bulk:], y[bulk:])
+
+
+@inline
+def _load_settings(l2: Array, blur: Array, first: int, count: int, settings: Array) -> None:
+    if len(l2) == len(blur) == 1 and first:
+        return
+    for lane in range(LANES):
+        i = min(first + lane, count - 1)
+        settings[0, lane], settings[1, lane] = l2[row(l2, i, count)], blur[row(blur, i, count)]
+
+
+@helper
+def _solve_group(group: Group, layout: Layout, safe: float, upcoming: Upcoming) -> int:
+    """Fill `group.coef`, and return the lanes whose system allows that, as bits."""
+    n, p = layout[:2]
+    step, dual, coef, l2 = group.step, group.dual, group.coef, get(group.settings, 0)
+    magnification = lane_factorise(group.system, l2, safe, group.spare, upcoming)
+    needed = refinements(magnification, min(n, p), n * p, l2, get(group.settings, 1), coef)
+    solution = coef if n >= p else dual
+    for j in range(p):
+        put(coef, j, zeros(coef))
+        put(solution, min(j, len(solution) - 1), zeros(coef))
+    for done in range(1 + int(largest(where(needed < HOPELESS, needed, 0)))):
+        left = group.y
+        if done:
+            left = group.residual
+            for i in range(n):
+                put(left, i, get(group.y, i))
+            add_product(group.X, layout, coef, -1.0, left)
+        for k in range(len(step)):
+            put(step, k, -l2 * get(coef, k) if n >= p else get(left, k) - l2 * get(dual, k))
+        if n >= p:
+            add_product(group.X, flipped(layout), left, 1.0, step)
+        lane_solve(group.system, step, upcoming)
+        for k in range(len(step)):
+            # A lane that is done stays as it is, whatever its neighbours need.
+            put(step, k, where(needed >= done, get(step, k), 0))
+            put(solution, k, get(solution, k) + get(step, k))
+        if n < p:
+            add_product(group.X, flipped(layout), step, 1.0, coef)
+    return bits(needed < HOPELESS)
+
+
+@inline
+def _sum_of_sizes(values: Array) -> Vector:
+    size = zeros(values)
+    for i in range(len(values)):
+        size += abs(get(values, i))
+    return size
+
+
+@inline
+def _in_range(solution: Array, safe: float, out: Array) -> int:
+    """The lanes that have escaped underflow, and fit the dtype of `out`."""
+    size = _sum_of_sizes(solution)
+    return bits(size > safe**1.5) & bits(size < np.finfo(out.dtype).max)
+
+
+@inline
+def _deliver(solution: Array, solved: int, coef: Array, status: Array) -> bool:
+    """Hand over the lanes that are solved and awaited. Returns whether any is still awaited."""
+    left = False
+    for lane in range(len(status)):
+        if status[lane] == PENDING and solved >> lane & 1:
+            status[lane] = Status.CONVERGED
+            for j in range(len(solution)):
+                coef[lane, j] = solution[j, lane]
+        left |= status[lane] == PENDING
+    return left

@@ -1,0 +1,1 @@
+"""Proximal gradient descent: ISTA and FISTA for any loss and penalty."""

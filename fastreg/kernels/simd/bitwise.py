@@ -1,0 +1,58 @@
+"""Tricks with the bits of float64 vectors."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .kinds import LANES, lane_by_lane, repeat
+
+
+def _on_bits(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def reinterpreted(builder: Any, x: Any) -> Any:
+        integers = ir.VectorType(cgutils.intp_t, LANES)
+        shift = repeat(builder, cgutils.intp_t(52), LANES)
+        return emit(builder, builder.bitcast(x, integers), shift, x.type)
+
+    return lane_by_lane(reinterpreted)
+
+
+@intrinsic
+def low_bits_as_exponent(typing: Any, x: Any) -> Any:
+    """The float64 whose biased exponent is the last 11 bits of x, and whose fraction is 0."""
+    return x(x), _on_bits(lambda b, bits, shift, kind: b.bitcast(b.shl(bits, shift), kind))
+
+
+@intrinsic
+def biased_exponent(typing: Any, x: Any) -> Any:
+    """floor(log2(x)) + 1023, for a positive float64."""
+    return x(x), _on_bits(lambda b, bits, shift, kind: b.uitofp(b.lshr(bits, shift), kind))
+
+
+_TAG = (1 << 20) - 1
+
+
+@intrinsic
+def tagged(typing: Any, x: Any, tags: Any) -> Any:
+    """Finite float64 values with their last 20 bits replaced by those of `tags`.
+
+    With tags of 2⁵² + index, a maximum brings its index along: see `tag_of`.
+    """
+
+    def emit(builder: Any, value: Any, tag: Any) -> Any:
+        keep, take = (repeat(builder, cgutils.intp_t(mask), LANES) for mask in (~_TAG, _TAG))
+        high, low = (builder.bitcast(part, keep.type) for part in (value, tag))
+        joined = builder.or_(builder.and_(high, keep), builder.and_(low, take))
+        return builder.bitcast(joined, value.type)
+
+    return x(x, tags), lane_by_lane(emit)
+
+
+@intrinsic
+def tag_of(typing: Any, scalar: Any) -> Any:
+    return types.intp(types.float64), lambda _, builder, __, args: builder.and_(
+        builder.bitcast(args[0], cgutils.intp_t), cgutils.intp_t(_TAG)
+    )
