@@ -263,6 +263,16 @@ def test_the_kernel_refuses_wrong_sizes(tall):
     assert_array_equal(coef, 1)
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+def test_the_kernels_measure_work_in_bytes(tall, intercept):
+    needed = len(kernels.lasso_workspace(40, 7))
+    memory = np.full(4 * needed, 7, np.int8)
+    fit = kernels.lasso(*tall, 1.0, np.zeros(7), memory[:needed], intercept=intercept)
+    assert fit[0] == fr.Status.BAD_SHAPE
+    assert np.isnan(kernels.l1_max(*tall, memory[:8], intercept=intercept))
+    assert_array_equal(memory, 7)
+
+
 @pytest.mark.parametrize("shape", [(3, 1), (100, 20), (20, 64), (10, 65)])
 def test_a_workspace_of_the_exact_size_is_enough(rng, shape):
     X, y = rng.standard_normal(shape), rng.standard_normal(shape[0])

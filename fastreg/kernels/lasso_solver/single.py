@@ -7,8 +7,9 @@ import numpy as np
 from ..compiler.jit import Array, allocating, helper, kernel
 from ..linalg.arrays import contiguous, copy, fill
 from ..linalg.products import correlate
+from ..simd import LANES
 from ..simd.views import operand, optional, shaped, target
-from ..simd.workspace import arena, overflowed, padded, stack, take
+from ..simd.workspace import arena, overflowed, stack, take
 from ..status import Status, as_status
 from .basis import WHOLE_COLUMNS
 from .paths import DEFAULT_MAX_ITER, Inputs, Outputs, Task, lasso_words, path_chunk
@@ -48,7 +49,8 @@ def lasso(
     """
     limit = default_tol(coef.itemsize) if tol is None else tol
     settings = Settings(positive, intercept, standardize, float(limit), int(max_iter))
-    rows, factors = optional(weights, work), optional(penalty_factor, work)
+    none = stack(1, np.float64)[:0]
+    rows, factors = optional(weights, none), optional(penalty_factor, none)
     return _solve(operand(X), operand(y), l1, l2, rows, factors, settings, target(coef), work, 1)
 
 
@@ -67,12 +69,15 @@ def l1_max(
     """The least l1 at which every penalised coefficient is 0; NaN if that cannot be found."""
     plain = weights is None and penalty_factor is None and not (intercept or standardize)
     if plain and l2 >= 0 and contiguous(y) and len(y) == len(X) and X.size:
-        products = shaped(work, (1, padded(X.shape[1], work)))
-        if products.size <= len(work):
-            correlate(operand(X), operand(y[None]), products)
-            return largest_pull(products[0], positive)
+        memory = arena(work)
+        products = take(memory, (1, (X.shape[1] + LANES - 1) & -LANES))
+        if overflowed(memory):
+            return np.nan
+        correlate(operand(X), operand(y[None]), products)
+        return largest_pull(products[0], positive)
     settings = Settings(positive, intercept, standardize, default_tol(8), DEFAULT_MAX_ITER)
-    rows, factors, none = optional(weights, work), optional(penalty_factor, work), target(work[:0])
+    none = target(stack(1, np.float64)[:0])
+    rows, factors = optional(weights, none), optional(penalty_factor, none)
     return _solve(operand(X), operand(y), 0.0, l2, rows, factors, settings, none, work, 0)[2]
 
 
