@@ -1,6 +1,7 @@
 """The lasso beside its peers. Every answer's duality gap is checked here, independently."""
 
 import os
+import warnings
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -116,7 +117,12 @@ def path_row(name, target, count, n, p, cv, penalties=50, ratio=0.01, **recipe):
 
     def ours(data):
         function = fr.lasso_cv if cv else fr.lasso_path
-        return lambda: function(*data[:2], n_l1s=penalties, min_ratio=ratio)
+
+        def run():
+            with warnings.catch_warnings(action="ignore"):  # the peers' grid stops as early
+                return function(*data[:2], n_l1s=penalties, min_ratio=ratio)
+
+        return run
 
     def sklearn(data):
         from sklearn.linear_model import LassoCV, lasso_path

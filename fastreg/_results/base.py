@@ -42,6 +42,8 @@ class Result:
         "or centre the data if it is far from 0",
         Status.NOT_FINITE: "the input holds NaN or infinity",
     }
+    #: Boolean fields that call for the warning even where the solver converged, and what it says.
+    cautions: ClassVar[Mapping[str, str]] = {}
 
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> Self:
@@ -127,8 +129,13 @@ def any_failed(status: Any) -> bool:
 
 
 def warn_of_failures(result: Result) -> None:
-    if any_failed(result.status):
-        warnings.warn(describe_failures(result), WARNING.get(), stacklevel=_depth_of_caller())
+    parts = [describe_failures(result)] if any_failed(result.status) else []
+    for name, caution in result.cautions.items():
+        if not is_lazy(flags := getattr(result, name)) and (count := np.count_nonzero(flags)):
+            place = f" (first at index {tuple(np.argwhere(flags)[0].tolist())})" * (flags.ndim > 0)
+            parts.append(f"In {count} of {flags.size} instances{place}, {caution}.")
+    if parts:
+        warnings.warn(" ".join(parts), WARNING.get(), stacklevel=_depth_of_caller())
 
 
 def describe_failures(result: Result, origin: tuple[int, ...] = ()) -> str:

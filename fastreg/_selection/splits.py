@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from .._batch import frozen
+from .._batch import Chunk, frozen
 from .._inputs.checks import Array
 from ..kernels.selection import deal
+
+
+def row_weights(c: Chunk) -> Array:
+    return c.weights if c.weights.size else np.ones((1, c.n))
 
 
 def shuffled(weights: Array, seed: int, draws: range) -> Array:

@@ -1,10 +1,19 @@
-"""Grids and random splits, for choosing a penalty or a stopping step."""
+"""Grids, random splits, held-out scores and the choice of a penalty."""
+
+import math
 
 import numpy as np
 
-from .compiler.jit import Array, inline, kernel
+from .chunks import row
+from .compiler.jit import Array, allocating, inline, kernel
+from .linalg.arrays import fill
+from .linalg.row_sums import combine, find_support
+from .simd import LANES, load_first, total, zeros
+from .simd.workspace import padded
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# Held-out rows predicted at a time.
+_PANEL = 64
 
 
 @inline
@@ -62,3 +71,98 @@ def deal(weights: Array, seed: int, first: int, order: Array, out: Array) -> Non
             for i in range(weights.shape[1]):
                 out[d, draw, i] = order[seen] if weights[d, i] > 0 else -1
                 seen += weights[d, i] > 0
+
+
+@allocating
+def held_out_errors(
+    X: Array, y: Array, held: Array, coef: Array, intercept: Array, out: Array
+) -> None:
+    """Sum the squared errors of each path, (count, A, p), with the weights `held`."""
+    (count, A, p), n = coef.shape, X.shape[1]
+    designs, width = max(len(X), len(held)), padded(p, out)
+    rows, places = np.empty(_PANEL, np.uint32), np.empty(width, np.uint32)
+    panel, w = np.zeros((p, _PANEL)), np.zeros(width)
+    observed, weight, predicted = np.empty(_PANEL), np.empty(_PANEL), np.empty(_PANEL)
+    fill(out.ravel(), 0.0)
+    for d in range(designs):
+        own, weights, size = X[row(X, d, designs)], held[row(held, d, designs)], 0
+        for r in range(n):
+            if weights[r] > 0:
+                rows[size], weight[size] = r, weights[r]
+                for j in range(p):
+                    panel[j, size] = own[r, j]
+                size += 1
+            if size < _PANEL and (r < n - 1 or size == 0):
+                continue
+            for i in range(d * count // designs, (d + 1) * count // designs):
+                for k in range(size):
+                    observed[k] = y[row(y, i, count), rows[k]]
+                for a in range(A):
+                    for j in range(p):
+                        w[j] = coef[i, a, j]
+                    combine(
+                        panel, w, places[: find_support(w, places)], predicted[: padded(size, w)]
+                    )
+                    out[i, a] += _squared_error(observed[:size], predicted, intercept[i, a], weight)
+            size = 0
+
+
+@inline
+def _squared_error(observed: Array, predicted: Array, intercept: float, weight: Array) -> float:
+    zero = sums = zeros(observed)
+    for k in range(0, len(observed), LANES):
+        left = len(observed) - k
+        error = (
+            load_first(zero, observed, k, left) - load_first(zero, predicted, k, left) - intercept
+        )
+        sums += load_first(zero, weight, k, left) * error * error
+    return total(sums)
+
+
+@kernel
+def average_folds(errors: Array, sizes: Array, mean: Array, standard_error: Array) -> None:
+    """From each fold's summed errors, (folds, count, A), and its weight, (folds, count)."""
+    for i in range(len(mean)):
+        weight, folds = 0.0, 0
+        for size in sizes[:, i]:
+            weight, folds = weight + size, folds + (size > 0)
+        for a in range(mean.shape[1]):
+            summed = spread = 0.0
+            for k in range(len(sizes)):
+                summed += errors[k, i, a]
+            for k in range(len(sizes)):
+                if sizes[k, i] > 0 and summed != 0:  # relative, as squares of squares can overflow
+                    share = errors[k, i, a] / summed * (weight / sizes[k, i])
+                    spread += sizes[k, i] * (share - 1) ** 2
+            mean[i, a] = summed / weight
+            standard_error[i, a] = abs(mean[i, a]) * math.sqrt(spread / weight / (folds - 1))
+
+
+@kernel
+def choose_penalties(
+    grids: Array,
+    scores: Array,
+    errors: Array,
+    one_se: bool,
+    chosen: Array,
+    edge: Array,
+    too_short: Array,
+) -> None:
+    """Ties go to the larger penalty, and a score that is not finite gives NaN.
+
+    A grid is `too_short` if its least penalty beats the others and is above 0.
+    """
+    for i in range(len(scores)):
+        grid, score, best, finite = grids[row(grids, i, len(scores))], scores[i], 0, True
+        least = most = grid[0]
+        for a in range(len(grid)):
+            finite &= abs(score[a]) < np.inf
+            least, most = min(least, grid[a]), max(most, grid[a])
+            if score[a] < score[best] or (score[a] == score[best] and grid[a] > grid[best]):
+                best = a
+        chosen[i] = grid[best] if finite else np.nan
+        edge[i], too_short[i] = chosen[i] in (least, most), 0 < chosen[i] == least < most
+        if one_se and finite:
+            for a in range(len(grid)):
+                if score[a] <= score[best] + errors[i, best]:
+                    chosen[i] = max(chosen[i], grid[a])

@@ -48,7 +48,47 @@ def test_the_one_standard_error_rule(data):
 
 
 def test_an_optimum_at_the_edge_is_flagged(data):
-    assert fr.lasso_cv(*data, n_l1s=5, min_ratio=0.5, intercept=True).at_edge.all()
+    with pytest.warns(fr.SolverWarning, match="4 of 4 instances.*least penalty") as caught:
+        fit = fr.lasso_cv(*data, n_l1s=5, min_ratio=0.5, intercept=True)
+    assert len(caught) == 1 and (fit.at_edge & fit.grid_too_short & fit.converged).all()
+
+
+def test_a_short_grid_shares_the_one_warning(data):
+    X, y = data
+    y[0, 0] = np.nan
+    with pytest.warns(fr.SolverWarning, match=r"NOT_FINITE.*3 of 4.*index \(1,\)") as caught:
+        fr.lasso_cv(X, y, [60, 90, 70], intercept=True)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("l1s", [[90], [0, 90], [1e3, 1e4]])
+def test_no_warning_where_no_smaller_penalty_could_be_meant(data, l1s):
+    assert not fr.lasso_cv(*data, l1s, intercept=True).grid_too_short.any()
+
+
+@pytest.mark.parametrize("own_x", [False, True])
+@pytest.mark.parametrize("shape", [(200, 10), (60, 150)])
+def test_a_default_grid_goes_on_while_its_low_end_is_best(rng, shape, own_x):
+    X = rng.standard_normal((5, 4, *shape) if own_x else shape)
+    truth = np.c_[[1, 1e3, 1e6, 1e9], np.ones((4, 2))]
+    y = (X[..., :3] @ truth[..., None])[..., 0] + 0.1 * rng.standard_normal((5, 4, shape[0]))
+    fit = fr.lasso_cv(X, y)
+    assert_allclose(fit.coef[..., :3] - truth, 0, atol=0.15)
+    assert fit.scores.min(-1).max() < 0.04
+    assert_allclose(fit.l1s[..., 0], fr.l1_max(X, y))
+    alone = fr.lasso_cv(X[3, 2] if own_x else X, y[3, 2])
+    assert_allclose(alone.l1s, fit.l1s[3, 2])
+    assert_allclose(alone.scores, fit.scores[3, 2], rtol=1e-5)
+
+
+def test_uneven_factors_act_as_rescaled_columns(data):
+    (X, y), factor = data, np.r_[1e-5, np.geomspace(1, 30, 24)]
+    for function in fr.lasso_path, fr.lasso_cv:
+        fit = function(X, y, penalty_factor=factor, intercept=True)
+        rescaled = function(X / factor, y, intercept=True)
+        assert_allclose(fit.l1s, rescaled.l1s)
+        assert_allclose(fit.coef, rescaled.coef / factor, atol=1e-7)
+    assert_allclose(fit.coef[:, :3], 1, atol=0.5)
 
 
 @pytest.mark.parametrize("ones", [0, 1])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._batch import Chunk, Job, Spec, repeated, run
-from ..._inputs.checks import NON_NEGATIVE, Array, choice, is_lazy, real_array, whole_number
+from ..._inputs.checks import Array
 from ..._results.base import Fit
-from ..._selection.splits import shuffled
+from ..._selection.choice import CHOICE_OUTPUTS, Scores, choose, instances
+from ..._selection.folds import FOLDS, folds_of, path_errors, score_folds
 from ...kernels.lasso_solver.paths import DEFAULT_MAX_ITER
-from ...kernels.lasso_solver.scores import choose_penalties, held_out_errors
 from ...kernels.status import Status
 from .chunks import DESIGN, GRID_SIZE, INPUTS, cost, data_of, grid_of, options_of
 from .fits import L1S
-from .resampling import row_weights, solve_on
+from .resampling import solve_on
 from .results import LassoFit, fit_outputs
 from .routes import find_top, solve_at
 
@@ -28,7 +27,8 @@ class LassoCVFit(LassoFit):
     """The fit to all rows at the chosen `l1`.
 
     `scores` is the held-out weighted mean squared error at each of `l1s`, and `score_errors` its
-    standard error over folds. `at_edge` says that the best score lies at an end of the grid.
+    standard error over folds. `at_edge` says that the best score lies at an end of the grid, and
+    `grid_too_short` that this is the low end of a grid that the caller set.
     """
 
     l1: Array
@@ -36,7 +36,12 @@ class LassoCVFit(LassoFit):
     scores: Array
     score_errors: Array
     at_edge: Array
+    grid_too_short: Any = np.False_
 
+    cautions = {
+        "grid_too_short": "the best score is at the least penalty of the grid, so a smaller one "
+        "may be much better; extend l1s, lower min_ratio, or leave both out"
+    }
     advice = {
         **Fit.advice,
         Status.NOT_FINITE: Fit.advice[Status.NOT_FINITE] + ". At least two folds must have weight",
@@ -44,45 +49,38 @@ class LassoCVFit(LassoFit):
 
 
 def _cross_validate(c: Chunk) -> None:
-    if c.given_l1s.size:
-        c.l1s[:] = repeated(c.given_l1s, c.count)
-    else:
+    def score(which: Array | None, l1s: Array) -> Scores:
+        part = instances(c, which, (*INPUTS, "folds"))
+
+        def fit(kept: Array, held: Array) -> tuple[Array, Array]:
+            out = solve_on(part, kept[:, None], l1s)
+            return path_errors(part, held, out.coef, out.intercept), out.status.max(1)
+
+        return score_folds(part, fit)
+
+    if not c.given_l1s.size:
         find_top(c, grid=c.l1s)
-    rows = max(len(c.weights), len(c.folds))
-    weights = repeated(row_weights(c), rows)
-    if c.folds.size:
-        labels = repeated(c.folds, rows)
-    else:
-        labels = shuffled(weights, c.seed, range(1))[:, 0] % c.n_folds
-    names, done = np.unique(labels), itertools.count(1)
-
-    def score(label: float) -> tuple[Array, Array, Array]:
-        held, errors = weights * (labels == label), np.empty((c.count, c.A))
-        out = solve_on(c, weights, labels[:, None] != label, c.l1s)
-        held_out_errors(c.X, c.y, held, out.coef, out.intercept, errors)
-        c.tick(next(done) / len(names))
-        return errors, repeated(held.sum(1), c.count), out.status.max(1)
-
-    errors, sizes, statuses = map(np.array, zip(*c.map(score, names), strict=True))
-    choose_penalties(errors, sizes, c.l1s, c.one_se, c.scores, c.score_errors, c.l1, c.at_edge)
+    grids = c.given_l1s if c.given_l1s.size else c.l1s
+    default = not (c.given_l1s.size or c.min_ratio)
+    c.l1[:], grids, scores = choose(c, grids, score, extend=default, one_se=c.one_se)
+    c.l1s[:], c.score_errors[:] = repeated(grids, c.count), scores.error
     solve_at(c, np.nan_to_num(c.l1))
-    np.maximum(c.status, statuses.max(0), out=c.status)
+    np.maximum(c.status, scores.status, out=c.status)
     # Squared errors that overflow or vanish cannot be compared.
-    worst, fitted = errors.sum(0).max(1), c.coef.any(1) | (c.l1 > 0) & (c.given_l1s.size == 0)
-    c.status[~(worst < np.inf) | (worst == 0) & fitted] = Status.NOT_FINITE
+    fitted = c.coef.any(1) | (c.l1 > 0) & (c.given_l1s.size == 0)
+    c.status[np.isnan(c.l1) | fitted & ~scores.mean.any(1)] = Status.NOT_FINITE
     failed = c.status == Status.NOT_FINITE
     c.coef[failed] = c.intercept[failed] = c.gap[failed] = c.l1[failed] = np.nan
 
 
 _CV = Job(
-    inputs={**INPUTS, "l1s": L1S, "folds": Spec("n", float, NON_NEGATIVE, optional=True)},
+    inputs={**INPUTS, "l1s": L1S, "folds": FOLDS},
     outputs={
         **fit_outputs(),
         "l1": Spec("", float),
         "l1s": Spec("A", float),
-        "scores": Spec("A"),
+        **CHOICE_OUTPUTS,
         "score_errors": Spec("A"),
-        "at_edge": Spec("", bool),
     },
     result=LassoCVFit,
     solve=_cross_validate,
@@ -90,15 +88,6 @@ _CV = Job(
     design=(*DESIGN, "folds"),
     grain=16,
 )
-
-
-def _fold_labels(folds: Any) -> Any:
-    if is_lazy(folds):
-        return folds
-    names, labels = np.unique(folds, return_inverse=True)
-    if len(names) < 2 or names[-1] != names[-1]:
-        raise ValueError(f"folds must label each row, with at least two labels, but has {names}")
-    return labels.reshape(np.shape(folds))
 
 
 def lasso_cv(
@@ -126,30 +115,12 @@ def lasso_cv(
 
     `folds` is a number of folds, into which `seed` shuffles the rows, or a label for each row,
     (..., n). Rule "min" takes the best score, and "1se" the largest penalty within one standard
-    error of it. Each fold's penalties are scaled by its share of the weight. `LassoCVFit` describes
+    error of it. Each fold's penalties are scaled by its share of the weight. Without `l1s` or
+    `min_ratio`, the grid goes on while the best score is at its low end. `LassoCVFit` describes
     the result, and `lasso` the other options. **No intercept is fitted unless `intercept=True`.**
     """
-    if hasattr(folds, "split") and not isinstance(folds, str):
-        raise TypeError(
-            "folds must be a number or a label for each row; for a splitter, use estimators.LassoCV"
-        )
-    counted = np.ndim(folds) == 0
-    if not counted and seed != 0:
-        raise ValueError("seed shuffles rows into a number of folds: pass it or labels, not both")
     arguments = data_of(X, y, weights, l2, penalty_factor)
-    n_folds = whole_number("folds", folds, 2) if counted else 0
-    rows = real_array("X", arguments["X"]).shape[-2:-1]
-    if rows and n_folds > rows[0]:
-        raise ValueError(f"folds must be at most the {rows[0]} rows of X, but got {n_folds}")
-    arguments |= {"l1s": l1s, "folds": None if counted else _fold_labels(folds)}
-    return run(
-        _CV,
-        arguments,
-        threads,
-        progress,
-        n_folds=n_folds,
-        one_se=choice("rule", rule, ("min", "1se")) == "1se",
-        seed=whole_number("seed", seed, 0),
-        **options_of(positive, intercept, standardize, tol, max_iter),
-        **grid_of(l1s, n_l1s, min_ratio),
-    )
+    labels, options = folds_of(arguments["X"], folds, rule, seed)
+    options |= options_of(positive, intercept, standardize, tol, max_iter)
+    options |= grid_of(l1s, n_l1s, min_ratio)
+    return run(_CV, arguments | {"l1s": l1s, "folds": labels}, threads, progress, **options)

@@ -6,21 +6,18 @@ import numpy as np
 
 from ..._batch import Chunk, frozen, repeated
 from ..._inputs.checks import Array
+from ..._selection.splits import row_weights
 from ...kernels.chunks import PROGRESS
 from ...kernels.lasso_solver.paths import Outputs
 from .chunks import new_outputs, solve_paths
 
 
-def row_weights(c: Chunk) -> Array:
-    return c.weights if c.weights.size else np.ones((1, c.n))
-
-
-def solve_on(c: Chunk, weights: Array, kept: Array, l1s: Array) -> Outputs:
-    """Paths on each draw of `kept` rows, (len(weights), draws, n), in the order of `by_draw`.
+def solve_on(c: Chunk, part: Array, l1s: Array) -> Outputs:
+    """Paths on each draw of row weights, (m, draws, n), in the order of `by_draw`.
 
     The penalties are scaled by those rows' share of the weight.
     """
-    designs, draws = max(len(c.X), len(weights)), kept.shape[1]
+    designs, draws = max(len(c.X), len(part)), part.shape[1]
 
     def each_draw(block: Array) -> Array:
         if len(block) <= designs or draws == 1:
@@ -28,8 +25,8 @@ def solve_on(c: Chunk, weights: Array, kept: Array, l1s: Array) -> Outputs:
         tiled = repeated(block, c.count).reshape(designs, 1, -1).repeat(draws, axis=1)
         return frozen(tiled.reshape(c.count * draws, *block.shape[1:]))
 
-    part = weights[:, None] * kept
-    share = part.sum(2) / weights.sum(1, keepdims=True).clip(np.finfo(float).tiny)
+    whole = repeated(row_weights(c).sum(1, keepdims=True), len(part))
+    share = part.sum(2) / whole.clip(np.finfo(float).tiny)
     if draws > 1:
         part, share = repeated(part, designs), repeated(share, designs)
     resampled = copy(c)

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from ..._batch import Chunk, Job, Spec, run
 from ..._inputs.checks import FRACTION, NON_NEGATIVE, Array, whole_number
 from ..._results.base import Fit, Result
-from ..._selection.splits import shuffled
+from ..._selection.splits import row_weights, shuffled
 from ...kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from .chunks import DESIGN, INPUTS, cost, data_of, options_of
-from .resampling import by_draw, row_weights, solve_on
+from .resampling import by_draw, solve_on
 
 # Subsamples are solved in groups that take about this long, which hides the Python around them.
 _GROUP_NS = 1e6
@@ -38,7 +38,7 @@ def _count_selections(c: Chunk) -> None:
 
     def count(first: int) -> tuple[Array, Array]:
         draws = range(first, min(first + groups.step, c.n_resamples))
-        out = solve_on(c, weights, shuffled(weights, c.seed, draws) < size, c.l1s)
+        out = solve_on(c, weights[:, None] * (shuffled(weights, c.seed, draws) < size), c.l1s)
         c.tick(next(done) / len(groups))
         return np.sign(abs(by_draw(c, out.coef))).sum(1), by_draw(c, out.status).max((1, 3))
 

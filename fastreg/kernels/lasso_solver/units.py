@@ -113,9 +113,9 @@ def intercept_cost(design: Design, intercept: float, coef: Array, scale: float) 
 
 @inline
 def default_ratio(unit: Array) -> float:
-    """Where a grid ends: lower if columns are in such small units that they could not enter."""
+    """Where a grid ends: lower if small units or large factors would keep columns from entering."""
     least, most = np.inf, 0.0
-    for share in unit[_L2]:
+    for share in unit[_L1]:
         least, most = min(least, share if share else least), max(most, share)
     return (
         _GRID_RATIO * min(max(_SIMILAR_UNITS * least / most, _GRID_RATIO**3), 1)

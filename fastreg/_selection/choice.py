@@ -1,0 +1,85 @@
+"""Choosing a penalty from a grid, and extending a default grid that stops too soon."""
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from .._batch import Chunk, Spec, frozen, repeated
+from .._inputs.checks import Array
+from ..kernels.selection import choose_penalties
+
+# Each extension takes a default grid's low end this much lower, with as many points as before.
+_EXTENSION = 1e-3
+# Twelve more decades: beyond them a penalty is lost in the rounding of the correlations.
+_MOST_EXTENSIONS = 4
+# A score that fell by less than this share over the grid's last decade has levelled off. Near a
+# penalty of 0 it is smooth, so all lower penalties together could gain a ninth of that.
+_LEVEL = 1e-3
+
+#: The outputs that `choose` writes.
+CHOICE_OUTPUTS = {"scores": Spec("A"), "at_edge": Spec("", bool), "grid_too_short": Spec("", bool)}
+
+
+class Scores(NamedTuple):
+    mean: Array  # (count, A), in float64
+    error: Array  # its standard error; it may have no columns unless the rule is "1se"
+    status: Array  # (count,): the worst of the fits behind them
+
+
+def choose(
+    c: Chunk,
+    grids: Array,
+    score: Callable[[Array | None, Array], Scores],
+    *,
+    extend: bool,
+    one_se: bool,
+) -> tuple[Array, Array, Scores]:
+    """Each instance's penalty, or NaN if a score is not finite; with the final grids and scores.
+
+    `grids` is a block, (m, A). `score(which, grids)` scores the instances `which`, or all for
+    None. `extend` says that the grids are defaults, which descend and may go on.
+    """
+    scores, penalty = score(None, grids), np.empty(c.count)
+
+    def pick() -> None:
+        rule = frozen(grids), scores.mean, scores.error, one_se
+        choose_penalties(*rule, penalty, c.at_edge, c.grid_too_short)
+
+    pick()
+    for _ in range(_MOST_EXTENSIONS):
+        which = np.flatnonzero(c.grid_too_short) if extend else np.empty(0, np.intp)
+        if len(which):
+            which = which[_still_falling(rows_for(grids, which, c.count), scores.mean[which])]
+        if not len(which):
+            break
+        longer = rows_for(grids, which, c.count) * np.geomspace(1, _EXTENSION, grids.shape[1])
+        grids = repeated(grids, c.count).copy()
+        grids[which] = longer
+        for whole, part in zip(scores, score(which, frozen(longer)), strict=True):
+            whole[which] = part
+        pick()
+    c.grid_too_short &= not extend
+    c.scores[:] = scores.mean
+    return penalty, grids, scores
+
+
+def _still_falling(grids: Array, scores: Array) -> Array:
+    decade_above = (np.count_nonzero(grids >= 10 * grids[:, -1:], axis=1) - 1).clip(0)
+    return scores[:, -1] < (1 - _LEVEL) * scores[np.arange(len(scores)), decade_above]
+
+
+def rows_for(block: Array, which: Array, count: int) -> Array:
+    """The block that serves only the instances `which`, of `count`."""
+    return block if len(block) <= 1 else frozen(block[which * len(block) // count])
+
+
+def instances(c: Chunk, which: Array | None, inputs: Iterable[str]) -> Chunk:
+    """The chunk with only the instances `which` of these inputs. Its outputs are not for use."""
+    if which is None:
+        return c
+    part = copy(c)
+    vars(part).update({name: rows_for(getattr(c, name), which, c.count) for name in inputs})
+    part.count = len(which)
+    return part

@@ -1,0 +1,76 @@
+"""Cross-validation's folds, which are row weights on the same X, and the scores over them."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._batch import Chunk, Spec, frozen, repeated
+from .._inputs.checks import NON_NEGATIVE, Array, choice, is_lazy, real_array, whole_number
+from ..kernels.selection import average_folds, held_out_errors
+from .choice import Scores
+from .splits import row_weights, shuffled
+
+FOLDS = Spec("n", float, NON_NEGATIVE, optional=True)
+
+
+def folds_of(X: Any, folds: Any, rule: Any, seed: Any) -> tuple[Any, dict[str, Any]]:
+    """From a caller's arguments to the input `folds`, and the options that go with it."""
+    if hasattr(folds, "split") and not isinstance(folds, str):
+        raise TypeError(
+            "folds must be a number or a label for each row; for a splitter, use fastreg.estimators"
+        )
+    counted = np.ndim(folds) == 0
+    if not counted and seed != 0:
+        raise ValueError("seed shuffles rows into a number of folds: pass it or labels, not both")
+    n_folds, rows = (
+        whole_number("folds", folds, 2) if counted else 0,
+        real_array("X", X).shape[-2:-1],
+    )
+    if rows and n_folds > rows[0]:
+        raise ValueError(f"folds must be at most the {rows[0]} rows of X, but got {n_folds}")
+    one_se = choice("rule", rule, ("min", "1se")) == "1se"
+    options = {"n_folds": n_folds, "one_se": one_se, "seed": whole_number("seed", seed, 0)}
+    return None if counted else _numbered(folds), options
+
+
+def _numbered(folds: Any) -> Any:
+    if is_lazy(folds):
+        return folds
+    names, labels = np.unique(folds, return_inverse=True)
+    if len(names) < 2 or names[-1] != names[-1]:
+        raise ValueError(f"folds must label each row, with at least two labels, but has {names}")
+    return labels.reshape(np.shape(folds))
+
+
+def score_folds(c: Chunk, fit: Callable[[Array, Array], tuple[Array, Array]]) -> Scores:
+    """`fit(kept, held)` trains on one set of row weights, (m, n), and is tested on the other.
+
+    It returns the summed held-out errors, (count, A), and each instance's worst status.
+    """
+    rows = max(len(c.weights), len(c.folds))
+    weights = repeated(row_weights(c), rows)
+    if c.folds.size:
+        labels = repeated(c.folds, rows)
+    else:
+        labels = shuffled(weights, c.seed, range(1))[:, 0] % c.n_folds
+    names, done = np.unique(labels), itertools.count(1)
+
+    def score(label: float) -> tuple[Array, Array, Array]:
+        held = weights * (labels == label)
+        errors, status = fit(frozen(weights - held), frozen(held))
+        c.tick(next(done) / len(names))
+        return errors, repeated(held.sum(1), c.count), status
+
+    errors, sizes, statuses = map(np.array, zip(*c.map(score, names), strict=True))
+    scores = Scores(np.empty(errors.shape[1:]), np.empty(errors.shape[1:]), statuses.max(0))
+    average_folds(errors, sizes, scores.mean, scores.error)
+    return scores
+
+
+def path_errors(c: Chunk, held: Array, coef: Array, intercept: Array) -> Array:
+    """The summed held-out errors of paths of linear models, (count, A, p) and (count, A)."""
+    errors = np.empty(intercept.shape)
+    held_out_errors(c.X, c.y, held, coef, intercept, errors)
+    return errors
