@@ -3,7 +3,7 @@
 from importlib import import_module
 from types import ModuleType
 
-from . import kernels
+from . import kernels, losses, penalties
 from ._api.elementwise import ridge_filter, soft_threshold
 from ._api.filters import gd_condition, gd_filter
 from ._api.norms import norm
@@ -77,8 +77,10 @@ __all__ = [
     "lasso_cv",
     "lasso_path",
     "lipschitz",
+    "losses",
     "norm",
     "ols",
+    "penalties",
     "pgd",
     "ridge",
     "ridge_cv",

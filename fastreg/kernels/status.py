@@ -19,6 +19,7 @@ class Status(IntEnum):
     DIVERGED = 4
     RULE_NOT_MET = 5
     BAD_SHAPE = 6
+    NO_SOLUTION = 7
 
 
 #: In a chunk's `status`, an instance that awaits a solver.

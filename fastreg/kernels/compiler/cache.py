@@ -67,6 +67,9 @@ class KernelCache(NullCache):
     def load_overload(self, signature: object, context: object) -> object:
         return self._disk.load_overload(signature, context)
 
-    def save_overload(self, signature: object, compiled: object) -> None:
-        with suppress(OSError):
-            self._disk.save_overload(signature, compiled)
+    def save_overload(self, signature: Any, compiled: object) -> None:
+        # The stamp would miss an edit to a loss or a penalty that is defined elsewhere.
+        classes = (getattr(kind, "instance_class", KernelCache) for kind in signature)
+        if all(kind.__module__.startswith("fastreg.") for kind in classes):
+            with suppress(OSError):
+                self._disk.save_overload(signature, compiled)

@@ -29,8 +29,16 @@ _FLAGS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_c
 
 def _without_literals(resolve: Compiled, args: Any, keywords: dict[str, Any]) -> Any:
     """Numba would compile a callee anew for each constant, such as 0 or True, passed to it."""
-    plain = {name: types.unliteral(kind) for name, kind in keywords.items()}
-    return resolve([types.unliteral(kind) for kind in args], plain)
+    return resolve([*map(_plain, args)], {name: _plain(kind) for name, kind in keywords.items()})
+
+
+def _plain(kind: Any) -> Any:
+    """Text stays constant, since it names a loss."""
+    return kind if isinstance(kind, types.StringLiteral) else types.unliteral(kind)
+
+
+def _with_constant_text(type_of: Compiled, value: Any) -> Any:
+    return types.literal(value) if type(value) is str else type_of(value)
 
 
 def _compiler(
@@ -39,6 +47,7 @@ def _compiler(
     def decorate(function: Compiled) -> Compiled:
         dispatcher = njit(forceinline=forceinline, **_FLAGS, **flags)(function)
         dispatcher.get_call_template = partial(_without_literals, dispatcher.get_call_template)
+        dispatcher.typeof_pyval = partial(_with_constant_text, dispatcher.typeof_pyval)
         if cached:
             dispatcher._cache = KernelCache(function)
         return dispatcher
@@ -63,5 +72,7 @@ _LINK_ONLY: dict[str, Any] = {
 helper = _compiler(cached=False, **_LINK_ONLY)
 #: As `helper`, and always inlined.
 inline = _compiler(cached=False, forceinline=True, **_LINK_ONLY)
+#: The options of `inline`, for Numba's `overload`.
+INLINED: dict[str, Any] = {"forceinline": True, **_FLAGS, **_LINK_ONLY}
 #: Plain Python when called from Python, and inlined in compiled code.
-formula = register_jitable(forceinline=True, **_FLAGS, **_LINK_ONLY)
+formula = register_jitable(**INLINED)

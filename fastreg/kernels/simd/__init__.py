@@ -19,11 +19,13 @@ from .access import (
     transpose_tile,
 )
 from .bitwise import biased_exponent, low_bits_as_exponent, tag_of, tagged
+from .entries import entry, set_entry
 from .kinds import LANES, Vector
 from .lanewise import (
     add_symmetric,
     floor,
     iota,
+    is_single,
     lanes,
     maximum,
     minimum,
@@ -43,8 +45,10 @@ __all__ = [
     "biased_exponent",
     "bits",
     "differ",
+    "entry",
     "floor",
     "iota",
+    "is_single",
     "lanes",
     "largest",
     "list_places",
@@ -57,6 +61,7 @@ __all__ = [
     "minimum",
     "polynomial",
     "prefetch",
+    "set_entry",
     "smallest",
     "splat",
     "sqrt",

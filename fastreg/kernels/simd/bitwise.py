@@ -1,4 +1,4 @@
-"""Tricks with the bits of float64 vectors."""
+"""Tricks with the bits of vectors."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,16 +13,17 @@ from .kinds import LANES, lane_by_lane, repeat
 
 def _on_bits(emit: Callable[..., Any]) -> Callable[..., Any]:
     def reinterpreted(builder: Any, x: Any) -> Any:
-        integers = ir.VectorType(cgutils.intp_t, LANES)
-        shift = repeat(builder, cgutils.intp_t(52), LANES)
-        return emit(builder, builder.bitcast(x, integers), shift, x.type)
+        count = x.type.count
+        fraction_bits = ir.IntType(64)(52) if count == LANES else ir.IntType(32)(23)
+        bits = builder.bitcast(x, ir.VectorType(fraction_bits.type, count))
+        return emit(builder, bits, repeat(builder, fraction_bits, count), x.type)
 
     return lane_by_lane(reinterpreted)
 
 
 @intrinsic
 def low_bits_as_exponent(typing: Any, x: Any) -> Any:
-    """The float64 whose biased exponent is the last 11 bits of x, and whose fraction is 0."""
+    """The float whose biased exponent is the last bits of x, and whose fraction is 0."""
     return x(x), _on_bits(lambda b, bits, shift, kind: b.bitcast(b.shl(bits, shift), kind))
 
 

@@ -71,6 +71,8 @@ def call_llvm(builder: Any, name: str, result: Any, *args: Any, **flags: Any) ->
 
 
 def suffix(register: Any) -> str:
+    if not isinstance(register, ir.VectorType):
+        return register.intrinsic_name
     return f"v{register.count}{register.element.intrinsic_name}"
 
 

@@ -41,6 +41,12 @@ def lanes(typing: Any, x: Any) -> Any:
 
 
 @intrinsic
+def is_single(typing: Any, x: Any) -> Any:
+    """Whether a vector is of float32."""
+    return _constant(types.boolean, x.dtype == types.float32, x)
+
+
+@intrinsic
 def splat(typing: Any, like: Any, scalar: Any) -> Any:
     return like(like, scalar), lane_by_lane(lambda builder, _, value: value)
 
@@ -87,7 +93,7 @@ def minimum(typing: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def sqrt(typing: Any, x: Any) -> Any:
-    return x(x), lane_by_lane(llvm_function("sqrt"))
+    return _for_scalars_too(llvm_function("sqrt"), x)
 
 
 @intrinsic

@@ -63,6 +63,8 @@ def _any_of(builder: Any, registers: Any) -> Any:
 
 @intrinsic
 def any_lane(typing: Any, mask: Any) -> Any:
+    if isinstance(mask, types.Boolean):
+        return types.boolean(types.boolean), lambda _, __, ___, args: args[0]
     return types.boolean(mask), lambda _, builder, __, args: _any_of(
         builder, cgutils.unpack_tuple(builder, args[0])
     )

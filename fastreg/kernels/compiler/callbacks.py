@@ -1,0 +1,49 @@
+"""Users' functions, called by address.
+
+The kernel that calls one is then the same for all of them, so it compiles once and is cached.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import cfunc, njit, types
+from numba.core import cgutils
+from numba.core.errors import NumbaError
+from numba.extending import intrinsic
+
+from .jit import Compiled
+
+_DOUBLES = types.CPointer(types.float64)
+_SIGNATURE = types.void(_DOUBLES, _DOUBLES, types.intp, types.intp)
+# Their addresses may be held for as long as the process lives.
+_ALIVE: list[Any] = []
+
+
+def inlinable(name: str, function: Any) -> Compiled:
+    """The user's function without Numba's checks for division by 0, which prevent vectors."""
+    if not callable(function):
+        raise TypeError(f"{name} must be an @njit function, but got {function!r}")
+    return njit(error_model="numpy", forceinline=True)(getattr(function, "py_func", function))
+
+
+def address_of(loop: Callable[..., None], expected: str) -> int:
+    """Compile `loop(pointer, pointer, rows, columns)`, over float64, for `call_back`."""
+    try:
+        _ALIVE.append(compiled := cfunc(_SIGNATURE, error_model="numpy")(loop))
+    except (NumbaError, TypeError) as error:
+        raise TypeError(f"{expected}, but Numba cannot compile it as one") from error
+    return compiled.address
+
+
+@intrinsic
+def call_back(typing: Any, address: Any, first: Any, second: Any, rows: Any, columns: Any) -> Any:
+    """Call the loop at `address` on the memory of two float64 arrays."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        arrays = zip((first, second), args[1:3], strict=True)
+        values = [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
+        kind = ir.FunctionType(ir.VoidType(), [values[0].type] * 2 + [cgutils.intp_t] * 2)
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), [*values, *args[3:]])
+
+    return types.none(types.intp, first, second, types.intp, types.intp), generate

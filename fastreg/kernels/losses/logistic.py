@@ -1,0 +1,42 @@
+"""Logistic regression."""
+
+from ..compiler.jit import Array
+from ..simd import Vector, any_lane, maximum, where
+from ..simd.elementary import exp, exp_as_ratio, log, log1p
+from .base import Loss
+
+
+class Logistic(Loss):
+    """log(1 + e^η) − yη, for y from 0 to 1."""
+
+    expected = (
+        "from 0 to 1 for the logistic loss. For two classes pass y == the positive label, "
+        "and for counts pass successes / trials with weights=trials"
+    )
+
+    def value(self, eta: Vector, y: Vector) -> Vector:
+        loss = log1p(exp(-abs(eta))) + where(eta > 0, 1 - y, y) * abs(eta)
+        if any_lane(y * (1 - y) > 0):
+            return maximum(0, loss + y * log(y) + (1 - y) * log(1 - y))
+        return loss
+
+    def slope(self, eta: Vector, y: Vector) -> Vector:
+        # Each class keeps its relative accuracy where it is fitted almost perfectly.
+        ones, zeros = exp_as_ratio(eta)
+        return ((1 - y) * ones - y * zeros) / (ones + zeros)
+
+    def curvature(self, eta: Vector, y: Vector) -> Vector:
+        ones, zeros = exp_as_ratio(eta)
+        share = 1 / (ones + zeros)
+        return (ones * share) * (zeros * share)
+
+    def max_curvature(self) -> float:
+        return 0.25
+
+    def domain(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def mean(self, eta: Array) -> Array:
+        from scipy.special import expit
+
+        return expit(eta)

@@ -1,0 +1,13 @@
+"""The penalties, a file each: see `Penalty`."""
+
+from ..compiler.terms import resolver
+from .base import Penalty
+from .concave import MCP, SCAD
+from .custom import Custom
+from .group import Group
+from .l1 import L1
+
+#: In a public kernel, the penalty that its argument is; None is L1.
+as_penalty = resolver({None: L1()}, Penalty)
+
+__all__ = ["L1", "MCP", "SCAD", "Custom", "Group", "Penalty", "as_penalty"]

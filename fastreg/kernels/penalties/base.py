@@ -1,0 +1,51 @@
+"""What a penalty supplies, and what it is told of each coefficient."""
+
+from typing import NamedTuple
+
+from ..compiler.jit import Array, inline
+from ..compiler.terms import Term
+from ..simd import Vector, maximum, minimum
+
+
+class Column(NamedTuple):
+    """What bears on one coefficient: scalars, or vectors with a coefficient in each lane."""
+
+    l1: Vector  # times the coefficient's penalty factor
+    squares: Vector  # the weighted squared length of its column of X
+    low: Vector
+    high: Vector
+    bounded: bool  # if not, `low` and `high` mean nothing
+
+
+class Columns(NamedTuple):
+    """The same for all coefficients. Each array is (p,), or (p, lanes) with an instance a lane."""
+
+    l1: Array
+    squares: Array
+    low: Array
+    high: Array
+    bounded: bool
+
+
+@inline
+def clip(w: Vector, column: Column) -> Vector:
+    return minimum(column.high, maximum(column.low, w)) if column.bounded else w
+
+
+class Penalty(Term):
+    """Its proximal step is `prox` on each coefficient, and then `prox_jointly` on all of them."""
+
+    def prox(self, x: Vector, step: Vector, column: Column) -> Vector:
+        """The w within the bounds that minimises ½(w − x)² + step·penalty(w)."""
+        raise NotImplementedError
+
+    def is_separable(self) -> bool:
+        """Whether `prox` is the whole step."""
+        return True
+
+    def prox_jointly(self, w: Array, step: Vector, columns: Columns, spare: Array) -> None:
+        """Finish the step in place. w is shaped as the columns are, and float64 `spare` as wᵀ."""
+
+    def check(self, p: int, bounded: bool) -> str:
+        """What is wrong with using it on p columns, with or without bounds and factors."""
+        return ""
