@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import fastreg as fr
+from fastreg._selection.splits import shuffled
 
-from .lasso_peers import GAP, MAX_ITER, PEERS, gap_for, sklearn_kernel
+from .lasso_peers import GAP, PATH_PEERS, PEERS, sklearn_path
 from .rows import OURS, SHAPES, Row, regression, sample
 
 SECTION = "Lasso"
@@ -110,64 +111,68 @@ def digit_codes():
 
 
 def path_row(name, target, count, n, p, cv, penalties=50, ratio=0.01, **recipe):
+    """For `cv`, every contender gets the same five folds, and must choose as well as the best."""
+    labels, few = np.arange(n) % 5, min(count, 20)
+
     def make():
         X, y = regression(count, n, p, **recipe)
         grid = fr.l1_max(X, y)[:, None] * np.geomspace(1, ratio, penalties)
-        return X, y, grid, list(zip(np.broadcast_to(X, (count, n, p)), y, grid, strict=True))
+        return X, y, list(zip(np.broadcast_to(X, (count, n, p)), y, grid, strict=True))
 
     def ours(data):
-        function = fr.lasso_cv if cv else fr.lasso_path
-
         def run():
+            grid = {"n_l1s": penalties, "min_ratio": ratio}
+            if not cv:
+                return fr.lasso_path(*data[:2], **grid).coef
             with warnings.catch_warnings(action="ignore"):  # the peers' grid stops as early
-                return function(*data[:2], n_l1s=penalties, min_ratio=ratio)
+                fit = fr.lasso_cv(*data[:2], folds=labels, **grid)
+            return fit.l1, fit.coef
 
         return run
 
-    def sklearn(data):
-        from sklearn.linear_model import LassoCV, lasso_path
+    def scores(path, A, b, grid):
+        squares = 0
+        for held in labels == np.arange(5)[:, None]:
+            w = path(A[~held], b[~held], grid * np.mean(~held))
+            squares += np.square(w @ A[held].T - b[held]).sum(1)
+        return squares
 
-        tol = gap_for(data[0]) / 2
-        options = {"alphas": penalties, "eps": ratio, "tol": tol, "max_iter": MAX_ITER}
-        if cv:
-            return lambda: [
-                LassoCV(fit_intercept=False, **options).fit(A, b) for A, b, _ in data[3][:20]
-            ]
-        return lambda: [lasso_path(A, b, **options)[1].T for A, b, _ in data[3][:20]]
+    def chosen(path, A, b, grid):
+        grid = grid[: scores(path, A, b, grid).argmin() + 1]
+        return grid[-1], path(A, b, grid)[-1]
 
-    def spams(data):
-        import spams
-
-        # By default SPAMS clears room for far more knots than any of these paths has.
-        options = {"return_reg_path": True, "numThreads": 1, "max_length_path": 2 * min(n, p)}
-        return lambda: [
-            spams.lasso(b[:, None], np.asfortranarray(A), lambda1=float(grid[-1]), **options)[0]
-            for A, b, grid in data[3]
-        ]
-
-    def check(data, answer, contender):
-        for i in sample(count if contender == OURS else len(answer), 5):
-            A, b, grid = data[3][i]
+    def peer(library, path):
+        def prepare(data):
+            import_module(library)
             if cv:
-                fit = answer if contender == OURS else answer[i]
-                pairs = [
-                    (fit.l1[i], fit.coef[i]) if contender == OURS else (n * fit.alpha_, fit.coef_)
-                ]
-            elif contender == "SPAMS knots":
-                pairs = [(grid[-1], answer[i])]
-            else:
-                pairs = zip(grid, (answer.coef if contender == OURS else answer)[i], strict=True)
-            for l1, w in pairs:
-                assert_solved(A, b, l1, w)
+                return lambda: [*zip(*(chosen(path, *one) for one in data[2][:few]), strict=True)]
+            return lambda: [path(*one) for one in data[2][:few]]
 
-    contenders = {OURS: ours, "scikit-learn": sklearn} | ({} if cv else {"SPAMS knots": spams})
+        return prepare
+
+    def check(data, answer, _):
+        for i in sample(len(answer[0] if cv else answer), 5):
+            A, b, grid = data[2][i]
+            for l1, w in (
+                [(answer[0][i], answer[1][i])] if cv else zip(grid, answer[i], strict=True)
+            ):
+                assert_solved(A, b, l1, w)
+            if cv:
+                exact = scores(
+                    partial(sklearn_path, gap=1e-12), A.astype(float), b.astype(float), grid
+                )
+                assert exact[abs(grid - answer[0][i]).argmin()] <= 1.001 * exact.min()
+
+    contenders = {OURS: ours} | {name: peer(*entry) for name, entry in PATH_PEERS.items()}
     return Row(
-        SECTION, name, make, contenders, check, target, count, {"scikit-learn": min(count, 20)}
+        SECTION, name, make, contenders, check, target, count, dict.fromkeys(PATH_PEERS, few)
     )
 
 
 def stability_row(count, n, p, resamples=50, **recipe):
-    """The two draw different halves of the rows, so their frequencies agree only roughly."""
+    """The peers are handed our subsamples, so that frequencies differ only by near ties."""
+    places = shuffled(np.ones((1, n)), 0, range(resamples))[0]
+    rows = places.argsort()[:, : n // 2]
 
     def make():
         X, y = regression(count, n, p, **recipe)
@@ -178,19 +183,23 @@ def stability_row(count, n, p, resamples=50, **recipe):
         l1 = l1.reshape(*y.shape[:-1], 1)
         return lambda: fr.stability_selection(X, y, l1, n_resamples=resamples).frequency[..., 0, :]
 
-    def frequency(A, b, l1):
-        rows = np.random.default_rng(0).random((resamples, n)).argpartition(n // 2)[:, : n // 2]
-        w = sklearn_kernel(A[rows], b[rows], np.repeat(l1 * (n // 2) / n, resamples), False)
+    def frequency(solve, A, b, l1):
+        w = solve(A[rows], b[rows], np.repeat(l1 * (n // 2) / n, resamples), False)
+        if isinstance(w, list):
+            return np.bincount(np.concatenate([one.indices for one in w]), minlength=p) / resamples
         return (w != 0).mean(0)
 
-    def sklearn(data, most=count):
+    def peer(name, data, most=count):
+        library, solve = PEERS[name]
+        import_module(library)
         X, y, l1 = np.broadcast_to(data[0], (count, n, p)), *data[1:]
-        return lambda: np.array([frequency(X[i], y[i], l1[i]) for i in range(min(count, most))])
+        return lambda: [frequency(solve, X[i], y[i], l1[i]) for i in range(min(count, most))]
 
     def check(data, answer, _):
-        assert abs(answer[:3] - sklearn(data, 3)()).mean() < 0.2
+        expected = peer("scikit-learn kernel", data, 3)()
+        assert abs(np.subtract(answer[:3], expected)).sum() <= 0.01 * np.sum(expected)
 
-    contenders = {OURS: ours, "scikit-learn kernel": sklearn}
+    contenders = {OURS: ours} | {name: partial(peer, name) for name in USUAL[:2]}
     return Row(SECTION, f"stability, {count} × ({n}×{p})", make, contenders, check, count=count)
 
 

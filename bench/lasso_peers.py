@@ -11,6 +11,7 @@ import numpy as np
 
 GAP = 1e-6
 MAX_ITER = 100_000
+_RANDOM = np.random.RandomState(0)
 
 
 def gap_for(X):
@@ -40,9 +41,9 @@ def sklearn_kernel(X, y, l1, positive):
     """scikit-learn's compiled coordinate descent, without its checks."""
     from sklearn.linear_model import _cd_fast
 
-    (n, p), random = X.shape[-2:], np.random.RandomState(0)
+    n, p = X.shape[-2:]
     w = np.zeros((len(y), p), X.dtype)
-    options = MAX_ITER, gap_for(X) / 2, random, False, positive
+    options = MAX_ITER, gap_for(X) / 2, _RANDOM, False, positive
     if p <= n or (X.ndim == 2 and len(y) > p / 8):
         correlations = y @ X if X.ndim == 2 else (y[:, None] @ X)[:, 0]
         for i, (G, b, penalty) in enumerate(each(X.swapaxes(-1, -2) @ X, y, l1)):
@@ -66,6 +67,36 @@ def spams_lars(X, y, l1, positive):
         solve(b[:, None], np.asfortranarray(A), lambda1=float(penalty))
         for A, b, penalty in each(X, y, l1)
     ]
+
+
+def sklearn_path(A, b, grid, gap=None):
+    """One problem along a descending grid, by warm starts of the compiled coordinate descent."""
+    from sklearn.linear_model import _cd_fast
+
+    w, path = np.zeros(A.shape[1], A.dtype), np.empty((len(grid), A.shape[1]), A.dtype)
+    options = MAX_ITER, (gap or gap_for(A)) / 2, _RANDOM, False, False
+    if A.shape[1] <= len(A):
+        solve, data = _cd_fast.enet_coordinate_descent_gram, (A.T @ A, b @ A, b)
+    else:
+        solve, data = _cd_fast.enet_coordinate_descent, (np.asfortranarray(A), b)
+    for out, l1 in zip(path, grid, strict=True):
+        solve(w, l1, 0, *data, *options)
+        out[:] = w
+    return path
+
+
+def spams_path(A, b, grid):
+    """The same by interpolating between the knots of LARS, which is exact."""
+    import spams
+
+    # By default SPAMS clears room for far more knots than any of these paths has.
+    options = {"return_reg_path": True, "numThreads": 1, "max_length_path": 3 * min(A.shape)}
+    knots = spams.lasso(b[:, None], np.asfortranarray(A), lambda1=float(grid[-1]), **options)[1]
+    knots = np.vstack([np.zeros_like(knots[:, 0]), knots.T[knots.any(0)]])
+    l1s = abs((b - knots @ A.T) @ A).max(1)
+    place = np.interp(-grid, -l1s, np.arange(len(knots)))
+    before, share = place.astype(int), place[:, None] % 1
+    return (1 - share) * knots[before] + share * knots[np.minimum(before + 1, len(knots) - 1)]
 
 
 def scipy_nnls(X, y, l1, positive):
@@ -148,3 +179,4 @@ PEERS = {
     "JAX FISTA": ("jax", partial(in_chunks, lambda *problem: _jax_fista()(*problem), 250)),
     "SciPy nnls": ("scipy", scipy_nnls),
 }
+PATH_PEERS = {"scikit-learn kernel": ("sklearn", sklearn_path), "SPAMS": ("spams", spams_path)}
