@@ -84,6 +84,8 @@ def normalised(block: Array, spec: Spec, dtype: np.dtype[Any]) -> Array:
     """One type for every input, since each layout and read-only flag would compile anew."""
     keep_order = spec.any_order and block.strides[-2] == block.itemsize
     block = np.asarray(block, spec.dtype or dtype, "K" if keep_order else "C")
+    if not block.flags.aligned:  # such as a field of packed records
+        block = block.copy("K")
     block.setflags(write=False)
     return block
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.linalg.lapack import LARGEST_SIZE
 from .job import Job
 
 Shape = tuple[int, ...]
@@ -48,6 +49,8 @@ def resolve(job: Job[Any], given: Mapping[str, Shape], options: Mapping[str, Any
             sources.setdefault(axis, name)
             if size == 0 and axis not in job.may_be_empty:
                 raise ValueError(f"{expected} with {axis} at least 1, but has shape {shape}")
+            if size > LARGEST_SIZE and len(spec.core) > 1:
+                raise ValueError(f"{expected} with {axis} below 2**31, but has shape {shape}")
             if sizes.setdefault(axis, size) != size:
                 transposed = len(spec.core) == 1 and shape[-2:-1] == (sizes[axis],)
                 hint = _TARGETS_LEAD if name == "y" else f"; batch axes lead: try {name}.T"

@@ -10,12 +10,16 @@ from numba.extending import get_cython_function_address, intrinsic
 from ..compiler.jit import Compiled
 from ..simd.kinds import call_llvm
 
+#: The largest size or stride that their 32-bit integers hold.
+LARGEST_SIZE = 2**31 - 1
+
 
 def routine(name: str, library: str = "lapack") -> Compiled:
     """A routine such as "gesdd", to call with one tuple of its Fortran arguments.
 
     Its precision is that of the first float array. Arrays go as pointers to their data (use int32
     for integer results, `info` among them), numbers by reference, and characters as `ord("N")`.
+    An integer above `LARGEST_SIZE` raises `OverflowError`.
     """
     symbols = {types.float32: f"fastreg_s{name}", types.float64: f"fastreg_d{name}"}
     for symbol in symbols.values():
@@ -33,6 +37,8 @@ def routine(name: str, library: str = "lapack") -> Compiled:
                 if isinstance(kind, types.Array):
                     pointer = context.make_array(kind)(context, builder, value).data
                 else:
+                    if isinstance(kind, types.Integer):
+                        _check_size(context, builder, value, kind)
                     wanted = real if isinstance(kind, types.Float) else types.int32
                     value = context.cast(builder, value, kind, wanted)
                     pointer = cgutils.alloca_once_value(builder, value)
@@ -42,3 +48,10 @@ def routine(name: str, library: str = "lapack") -> Compiled:
         return types.none(arguments), generate
 
     return call
+
+
+def _check_size(context: Any, builder: Any, value: Any, kind: Any) -> None:
+    size = context.cast(builder, value, kind, types.intp)
+    with cgutils.if_unlikely(builder, builder.icmp_signed(">", size, size.type(LARGEST_SIZE))):
+        message = "the problem is too large for LAPACK, whose sizes must be below 2**31"
+        context.call_conv.return_user_exc(builder, OverflowError, (message,))

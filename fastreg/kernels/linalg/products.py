@@ -20,7 +20,7 @@ from ..simd import (
 from ..simd.views import operand, shaped, target
 from ..simd.workspace import padded, stack
 from .arrays import contiguous, copy_matrix, fill
-from .lapack import routine
+from .lapack import LARGEST_SIZE, routine
 
 #: Multiply-adds from which BLAS, with its cache blocking and its threads, is the faster.
 BLAS_WORK = 1 << 24
@@ -56,7 +56,7 @@ def _product(A: Array, B: Array, out: Array, symmetric: bool) -> None:
     m, depth, n = len(A), len(B), B.shape[1]
     large = m * depth * n >= BLAS_WORK and m >= (128 if symmetric else 16)
     large = large and A.itemsize == B.itemsize == out.itemsize
-    if large and _blas_stride(A) and _blas_stride(B):
+    if large and _blas_stride(A) and _blas_stride(B) and _blas_stride(out):
         _blas_product(A, B, out, symmetric)
     else:
         spare = stack(_PANEL, B)
@@ -149,7 +149,14 @@ def _blas_stride(A: Array) -> int:
     """The leading dimension, or 0 if BLAS cannot read A."""
     axis = 0 if A.strides[1] == A.itemsize else 1
     stride = A.strides[axis] // A.itemsize
-    return stride if A.strides[1 - axis] == A.itemsize and stride >= A.shape[1 - axis] else 0
+    dense = A.strides[1 - axis] == A.itemsize and stride >= A.shape[1 - axis]
+    whole = stride * A.itemsize == A.strides[axis] and _aligned(A)
+    return stride if dense and whole and max(stride, A.shape[axis]) <= LARGEST_SIZE else 0
+
+
+@inline
+def _aligned(a: Array) -> bool:
+    return a.ctypes.data & uintp(a.itemsize - 1) == 0
 
 
 @inline
@@ -175,7 +182,7 @@ def matvec(A: Array, x: Array, out: Array) -> None:
 def _matvec(A: Array, x: Array, out: Array) -> None:
     m, n = A.shape
     alike = A.itemsize == x.itemsize == out.itemsize == out.strides[0]
-    if A.size >= _BLAS_ELEMENTS and alike and _blas_stride(A):
+    if A.size >= _BLAS_ELEMENTS and alike and _blas_stride(A) and _aligned(x):
         order, rows, columns = (_TRANSPOSED, n, m) if A.strides[1] == A.itemsize else (_PLAIN, m, n)
         _gemv((order, rows, columns, 1.0, A, _blas_stride(A), x, 1, 0.0, out, 1))
         return

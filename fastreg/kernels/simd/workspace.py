@@ -39,14 +39,17 @@ def stack(typing: Any, size: Any, dtype: Any) -> Any:
 
 @intrinsic
 def arena(typing: Any, work: Any) -> Any:
-    """Hands out the memory of `work`; lasts until the calling function returns."""
+    """Hands out the memory of `work`; lasts until the calling function returns.
+
+    Workspaces are float64. An array of any other type counts as empty, and so is `overflowed`.
+    """
     kind = types.CPointer(types.intp)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         array = context.make_array(work)(context, builder, args[0])
         first = builder.ptrtoint(array.data, cgutils.intp_t)
         last = builder.add(first, builder.mul(array.nitems, array.itemsize))
-        return _cursor(builder, first, last)
+        return _cursor(builder, first, last if work.dtype == types.float64 else first)
 
     return (kind(work), generate) if work.layout == "C" and work.mutable else None
 
