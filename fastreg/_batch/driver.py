@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.checks import Array, check_labels, flag, is_lazy, real_array, whole_number
+from .._inputs.checks import Array, flag, is_lazy, real_array, whole_number
+from .._inputs.labels import check_labels, columns_of
 from .._results.base import any_failed, warn_of_failures
 from .blocks import without_repeats
 from .job import Job, R
@@ -23,8 +24,8 @@ def run(
     `options` become attributes of each chunk, and give the core axes that no input has.
     """
     result = job.result.of(_fields(job, arguments, threads, progress, options))
-    if (columns := getattr(arguments.get("X"), "columns", None)) is not None:
-        vars(result)["_columns"] = tuple(columns)
+    if columns := columns_of(arguments.get("X")):
+        vars(result)["_columns"] = columns
     warn_of_failures(result)
     return result
 
@@ -53,7 +54,7 @@ def _fields(
     if not progress and (call := quick_call(job, arguments, options)):
         return call(arguments)
 
-    check_labels(arguments)
+    check_labels(arguments, job.cores)
     arrays = {
         name: real_array(name, value)
         for name, value in arguments.items()
@@ -84,7 +85,8 @@ def _fields(
 def _at_full_rank(array: Any, own: tuple[int, ...], core: tuple[int, ...]) -> Any:
     if array.shape != own + core:
         array = array[(None,) * (len(own + core) - array.ndim)]
-        array = array if array.shape == own + core else np.broadcast_to(array, own + core)
+    if array.shape != own + core:  # a scalar that stands for a vector
+        array = array * np.ones(own + core, array.dtype)
     return array if is_lazy(array) else without_repeats(array, len(own))
 
 

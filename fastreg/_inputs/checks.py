@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -10,6 +10,8 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .labels import with_labels
 
 Array = NDArray[Any]
 
@@ -71,26 +73,6 @@ def _keeping_masks(value: Any) -> Any:
     return value
 
 
-def check_labels(arguments: Mapping[str, Any]) -> None:
-    """Refuse pandas objects whose labels are those of X's rows or columns in another order."""
-    X: Any = arguments.get("X")
-    axes = {"y": "index", "weights": "index", "penalty_factor": "columns", "w0": "columns"}
-    for name, axis in axes.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
-        other: Any = arguments.get(name)
-        if hasattr(other, "iloc") and other.ndim == 1 and is_shuffle(other.index, getattr(X, axis)):
-            raise ValueError(
-                f"{name} has the labels of X.{axis} in another order: pass {name}.loc[X.{axis}] to "
-                f"pair them by label, or {name}.to_numpy() to pair them by position"
-            )
-
-
-def is_shuffle(labels: Any, others: Any) -> bool:
-    """Values pair by position, which for such labels can hardly be what the caller means."""
-    if len(labels) != len(others) or np.array_equal(labels, others):
-        return False
-    return set(labels) == set(others)
-
-
 def mask_as_nan(value: Any) -> Any:
     """A masked array as a plain one with NaN for what is missing; anything else unchanged."""
     if not np.ma.is_masked(value := _keeping_masks(value)):
@@ -108,9 +90,8 @@ def masks_as_weights(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
     missing = [X.mask.any(axis=-1)] if np.ma.is_masked(X) else []
     missing += [y.mask] if np.ma.is_masked(y) else []
     for absent in missing:
-        weights = (
-            ~absent if weights is None else np.where(absent, 0, real_array("weights", weights))
-        )
+        kept = ~absent if weights is None else np.where(absent, 0, real_array("weights", weights))
+        weights = with_labels(kept, weights)
     X, y = (a.data if isinstance(a, np.ma.MaskedArray) else a for a in (X, y))
     return X, y, weights
 

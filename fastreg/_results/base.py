@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -14,7 +14,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.checks import Array, is_lazy, is_shuffle, mask_as_nan, real_array
+from .._inputs.checks import Array, is_lazy, mask_as_nan, real_array
+from .._inputs.labels import check_columns
 from ..kernels.status import Status
 
 _CONVERGED: Any = np.int8(Status.CONVERGED)
@@ -61,7 +62,7 @@ class Result:
         import dask
 
         (values,) = dask.compute({f.name: getattr(self, f.name) for f in fields(self)}, **options)
-        result = replace(self, **{name: value[()] for name, value in values.items()})
+        result = self.of(vars(self) | {name: value[()] for name, value in values.items()})
         warn_of_failures(result)
         return result
 
@@ -86,10 +87,7 @@ class Fit(Result):
 
     def predict(self, X: ArrayLike) -> Array:
         """Predictions (..., m), or (..., A, m) for a path, for X of shape (..., m, p)."""
-        if self._columns and is_shuffle(getattr(X, "columns", ()), self._columns):
-            raise ValueError(
-                f"X has the fitted columns in another order: pass X[{list(self._columns)}]"
-            )
+        check_columns(X, self._columns)
         X = real_array("X", mask_as_nan(X))
         if X.ndim < 2 or X.shape[-1] != self.coef.shape[-1]:
             p = self.coef.shape[-1]
@@ -153,7 +151,7 @@ def describe_failures(result: Result, origin: tuple[int, ...] = ()) -> str:
 
 
 def _depth_of_caller() -> int:
-    package, frame, depth = Path(__file__).parent, sys._getframe(1), 1
+    package, frame, depth = Path(__file__).parents[1], sys._getframe(1), 1
     while frame.f_back and Path(frame.f_code.co_filename).is_relative_to(package):
         frame, depth = frame.f_back, depth + 1
     return depth

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._batch import Chunk, Spec, frozen, repeated
 from .._inputs.checks import NON_NEGATIVE, Array, choice, is_lazy, real_array, whole_number
+from .._inputs.labels import with_labels
 from ..kernels.selection import average_folds, held_out_errors
 from .choice import Scores
 from .splits import row_weights, shuffled
@@ -21,7 +22,7 @@ def folds_of(X: Any, folds: Any, rule: Any, seed: Any) -> tuple[Any, dict[str, A
         raise TypeError(
             "folds must be a number or a label for each row; for a splitter, use fastreg.estimators"
         )
-    counted = np.ndim(folds) == 0
+    counted = not is_lazy(folds) and np.ndim(folds) == 0
     if not counted and seed != 0:
         raise ValueError("seed shuffles rows into a number of folds: pass it or labels, not both")
     n_folds, rows = (
@@ -41,7 +42,7 @@ def _numbered(folds: Any) -> Any:
     names, labels = np.unique(folds, return_inverse=True)
     if len(names) < 2 or names[-1] != names[-1]:
         raise ValueError(f"folds must label each row, with at least two labels, but has {names}")
-    return labels.reshape(np.shape(folds))
+    return with_labels(labels.reshape(np.shape(folds)), folds)
 
 
 def score_folds(c: Chunk, fit: Callable[[Array, Array], tuple[Array, Array]]) -> Scores:
