@@ -1,7 +1,6 @@
 """What a batched function declares, and what its solver is handed."""
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -12,7 +11,8 @@ from .._inputs.checks import Array, Range
 from .._results.base import Result, Values
 from ..kernels.chunks import PROGRESS, STOP
 from ..kernels.status import Status
-from .threads import serial_blas
+from .blas import serial_blas
+from .threads import new_pool
 
 R = TypeVar("R", bound=Result)
 T = TypeVar("T")
@@ -91,7 +91,7 @@ class Chunk:
         if not self.spare_threads:
             yield from map(function, items)
             return
-        with serial_blas(), ThreadPoolExecutor(self.spare_threads, "fastreg") as pool:
+        with serial_blas(), new_pool(self.spare_threads) as pool:
             yield from pool.map(function, items)
 
     @property
@@ -127,7 +127,6 @@ class Job(Generic[R]):
     #: The fields of `result`, but for `status` and `converged`.
     outputs: Mapping[str, Spec]
     result: type[R]
-    #: A lambda must not name a kernel, which Dask would then send to its workers by value.
     solve: Callable[[Chunk], None]
     #: Rough nanoseconds for one instance, from the sizes, the options and `per_design`.
     cost: Callable[[Chunk], float]
@@ -145,6 +144,10 @@ class Job(Generic[R]):
     def attribute(self, name: str) -> str:
         """What an input is called on a chunk."""
         return f"given_{name}" if name in self.outputs else name
+
+    @cached_property
+    def cores(self) -> dict[str, tuple[str, ...]]:
+        return {name: spec.core for name, spec in self.inputs.items()}
 
     @cached_property
     def fields(self) -> dict[str, Spec]:

@@ -13,17 +13,16 @@ from uuid import uuid4
 import dask
 import dask.array as da
 import numpy as np
-from dask.layers import ArraySliceDep
 from dask.utils import parse_bytes
 
 from .._inputs.checks import Array, is_lazy, real_array
 from .._results.base import SolverWarning, describe_failures
 from .allocator import reusing_freed_memory
-from .blocks import Box, without_repeats
+from .blas import serial_blas
+from .blocks import without_repeats
 from .job import Job
 from .memory import check_memory, solve_in_memory
 from .shapes import Shape, Shapes
-from .threads import serial_blas
 
 #: Dask's form: the lengths of the blocks along each axis.
 Lengths = tuple[tuple[int, ...], ...]
@@ -37,23 +36,25 @@ def solve_lazily(
     threads: int | None,
 ) -> dict[str, Any]:
     """As `solve_in_memory`, but the fields are Dask arrays."""
-    rank, token = len(shapes.batch), uuid4().hex
+    rank = len(shapes.batch)
     fields = {
         name: (shapes.outputs[name][1], job.dtype_of(name, settings["dtype"]))
         for name in job.returned
     }
     lengths, batch_axes = _block_lengths(shapes.batch, arrays, fields), tuple(range(rank))
-    operands: list[Any] = [ArraySliceDep(lengths), batch_axes] if rank else [(), None]
+    operands: list[Any] = []
+    for axis, size in enumerate(shapes.batch):  # each block learns its place in the batch
+        operands += da.arange(size, chunks=(lengths[axis],)), (axis,)
     labels = count(rank)
     for array in arrays.values():
         core_axes = tuple(islice(labels, array.ndim - rank))
         operands += _in_blocks(array, lengths), batch_axes + core_axes
-    solver = _BlockSolver(job, shapes, tuple(arrays), settings, threads or 1)
+    solver = _BlockSolver(job, shapes, tuple(arrays), settings, threads or 1, uuid4().hex)
     solved = da.blockwise(
         solver,
         batch_axes,
         *operands,
-        name=f"fastreg-{token}",
+        token="fastreg",
         meta=_meta(rank, object),
         align_arrays=False,
     )
@@ -66,7 +67,7 @@ def solve_lazily(
             solved,
             batch_axes,
             new_axes=dict(enumerate(core, rank)),
-            name=f"{name}-{token}",
+            token=name,
             meta=_meta(rank + len(core), dtype),
             align_arrays=False,
         )
@@ -89,9 +90,9 @@ def _block_lengths(
         ends = sorted({0, size}.union(*cuts))
         lengths.append([stop - start for start, stop in pairwise(ends)] or [0])
 
-    given = [math.prod(array.chunksize) * array.itemsize for array in lazy]
+    given = [math.prod(map(max, array.chunks)) * array.dtype.itemsize for array in lazy]
     limit = max(parse_bytes(dask.config.get("array.chunk-size")), *given)
-    layouts = [(array.shape, array.itemsize) for array in arrays.values()]
+    layouts = [(array.shape, array.dtype.itemsize) for array in arrays.values()]
     layouts += [(batch + core, dtype.itemsize) for core, dtype in fields.values()]
     for shape, itemsize in layouts:
         varying = [axis for axis in range(rank) if shape[axis] > 1]
@@ -118,9 +119,13 @@ class _BlockSolver:
     names: tuple[str, ...]
     settings: dict[str, Any]
     threads: int
+    token: str
 
-    def __call__(self, location: Box, *blocks: Any) -> dict[str, Array]:
-        places = [range(part.start, part.stop) for part in location]
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+    def __call__(self, *operands: Any) -> dict[str, Array]:
+        places, blocks = operands[: -len(self.names)], operands[-len(self.names) :]
         arrays = dict(zip(self.names, map(self._checked, self.names, blocks), strict=True))
         if "index" in self.job.inputs:
             flat = np.ravel_multi_index(np.ix_(*places), self.shapes.batch) if places else 0
@@ -130,7 +135,7 @@ class _BlockSolver:
         with reusing_freed_memory(), serial_blas() if self.threads == 1 else nullcontext():
             fields = solve_in_memory(self.job, shapes, arrays, self.settings, self.threads, False)
         if len(fields) > len(self.job.returned):
-            self._warn(fields, tuple(place.start for place in places))
+            self._warn(fields, tuple(place[0] for place in places))
         return vars(self.job.result.of(fields)) if "status" in fields else fields
 
     def _checked(self, name: str, block: Any) -> Array:

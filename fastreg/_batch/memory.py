@@ -11,13 +11,17 @@ import numpy as np
 
 from .._inputs.checks import Array
 from .._results.base import any_failed
+from .blas import serial_blas
 from .blocks import Box, arrangement, boxes, chunk_size, input_block, is_quick, within
 from .job import Chunk, Job
+from .resources import default_threads, usable_memory
 from .shapes import Shape, Shapes
-from .threads import default_threads, run_tasks, serial_blas
+from .threads import run_tasks
 
 # Smaller matrices never make BLAS start its threads.
 _BLAS_ELEMENTS = 64 * 64
+# Bytes of a result that is too small to be worth the look-up of the memory limit.
+_ALWAYS_FITS = 2**28
 
 
 def solve_in_memory(
@@ -57,14 +61,11 @@ def check_memory(job: Job[Any], shapes: Shapes, dtype: np.dtype[Any]) -> None:
         math.prod(shapes.outputs[name][0]) * job.dtype_of(name, dtype).itemsize
         for name in job.returned
     )
-    if size > 2**28:
-        import psutil
-
-        if size > (memory := psutil.virtual_memory().total):
-            raise MemoryError(
-                f"the result for a batch of shape {shapes.batch} needs {size / 2**30:,.1f} GiB, "
-                f"but this machine has {memory / 2**30:,.1f} GiB: split the batch or use Dask"
-            )
+    if size > _ALWAYS_FITS and size > (memory := usable_memory()):
+        raise MemoryError(
+            f"the result for a batch of shape {shapes.batch} needs {size / 2**30:,.1f} GiB, "
+            f"but this process may use {memory / 2**30:,.1f} GiB: split the batch or use Dask"
+        )
 
 
 class _Once:

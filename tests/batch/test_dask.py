@@ -1,3 +1,4 @@
+import inspect
 import os
 import platform
 import time
@@ -16,6 +17,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastreg as fr
 from fastreg._batch import lazy
+
+from ..interpreters import output_of, start
 
 RNG = np.random.default_rng(0)
 X, Y, S = RNG.normal(size=(30, 6)), RNG.normal(size=(7, 30)), RNG.uniform(0.1, 1, (7, 6))
@@ -89,7 +92,7 @@ def solved_blocks(monkeypatch):
 
 
 def test_every_function_is_covered():
-    assert set(CALLS) == {name for name in fr.__all__ if name.islower()} - {"kernels"}
+    assert set(CALLS) == {name for name in fr.__all__ if inspect.isfunction(getattr(fr, name))}
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -195,6 +198,24 @@ def test_lazy_values_are_checked_when_computed():
     fit = fr.lasso(X, da.ma.masked_greater(in_blocks(Y), 1), 1.0)
     with pytest.raises(ValueError, match="y has masked entries"):
         fit.compute()
+
+
+def solve_in_blocks():
+    import dask.array as da
+    import numpy as np
+
+    import fastreg as fr
+
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 6)), rng.normal(size=(4, 7, 30))
+    for targets in y, y[0, 0]:
+        fit = fr.ridge(X, da.from_array(targets, 3), 1.0).compute()
+        print(np.allclose(fit.coef, fr.ridge(X, targets, 1.0).coef))
+    print(np.allclose(fr.norm(da.from_array(y, 3)).compute(), fr.norm(y)))
+
+
+def test_dasks_query_planning():
+    assert output_of(start(solve_in_blocks, DASK_ARRAY__QUERY_PLANNING=True)) == ["True"] * 3
 
 
 def wait_until(condition):

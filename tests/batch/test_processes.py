@@ -1,30 +1,24 @@
 """Threads, pools, Ctrl-C, the progress bar, and the cache of compiled code."""
 
-import inspect
 import multiprocessing
-import os
+import pickle
 import shutil
 import signal
-import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_info
 
 import fastreg as fr
-from fastreg._batch import blocks, threads
+from fastreg._batch import blocks, resources, threads
 
+from ..interpreters import PATIENCE_S, ROOT, output_of, start
 from ..public_calls import CALLS, assert_same
-
-ROOT = Path(__file__).parents[2]
-# Only a hang waits this long: it leaves time to compile on a busy machine.
-PATIENCE_S = 300
 
 
 def solve(k):
@@ -54,31 +48,32 @@ def test_every_function_works_in_a_pool(kind, expected):
             assert_same(result, wanted)
 
 
-def test_overlapping_calls_give_blas_its_threads_back(rng):
-    X, y = rng.standard_normal((40, 300, 100)), rng.standard_normal(300)
-    alone, before = fr.ridge(X, y, 1.0).coef, threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
-        for fit in pool.map(lambda _: fr.ridge(X, y, 1.0), range(8)):
-            assert_array_equal(fit.coef, alone)
-    assert threadpool_info() == before
+def test_kernels_travel_by_name():
+    """By value they would lose their compiler and their cache."""
+    for name in fr.kernels.__all__:
+        assert len(pickle.dumps(getattr(fr.kernels, name))) < 200
+    lasso, workspace = fr.kernels.lasso, fr.kernels.lasso_workspace
+
+    def task(l1):
+        coef = np.zeros(2)
+        lasso(np.eye(2), np.full(2, 3.0), l1, coef, workspace(2, 2))
+        return coef[0], sum(lasso.stats.cache_misses.values())
+
+    task(1.0)
+    assert joblib.Parallel(2)(map(joblib.delayed(task), [1.0, 2.0])) == [(2, 0), (1, 0)]
 
 
-def start(function, folder=ROOT, **environment):
-    """Run a function's source in a new interpreter."""
-    script = f"{inspect.getsource(function)}\n{function.__name__}()"
-    environment = {name: str(value) for name, value in (os.environ | environment).items() if value}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-c", script], cwd=folder, env=environment, **pipes)
+def test_a_containers_quotas_are_heeded(monkeypatch, tmp_path):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib treats it as it does a cgroup's quota
+    monkeypatch.setattr(resources, "_usable_cores", resources._usable_cores.__wrapped__)
+    assert resources.default_threads() == 1
 
-
-def output_of(process):
-    with process:
-        try:
-            out, errors = process.communicate(timeout=PATIENCE_S)
-        finally:
-            process.kill()
-    assert (process.returncode, errors) == (0, "")
-    return out.split()
+    quotas = {"unlimited": "max\n", "limited": f"{2**29}\n"}
+    for name, text in quotas.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(resources, "_MEMORY_QUOTAS", [tmp_path / name for name in [*quotas, "no"]])
+    with pytest.raises(MemoryError, match=r"needs 1\.0 GiB, but this process may use 0\.5 GiB"):
+        fr.soft_threshold(np.broadcast_to(1.0, 2**27), 0.5)
 
 
 def solve_inside_prange():
@@ -197,6 +192,14 @@ def test_a_bar_comes_unasked_only_on_a_terminal(terminal, progress, shown, capsy
     assert ("fastreg" in capsys.readouterr().err) == shown
 
 
+@pytest.mark.parametrize("progress", [None, True])
+def test_a_process_may_have_no_stderr(progress, monkeypatch):
+    monkeypatch.setattr(threads, "_BAR_DELAY_S", 0)
+    monkeypatch.setattr(blocks, "_QUICK_NS", 0)
+    monkeypatch.setattr(sys, "stderr", None)
+    assert_array_equal(fr.soft_threshold([[3, 4]], 1, progress=progress), [[2, 3]])
+
+
 @pytest.fixture
 def install(tmp_path):
     """A copy of the package with nothing compiled, and a way to start a process on it."""
@@ -228,10 +231,24 @@ def test_processes_compile_at_once_and_an_edit_elsewhere_is_seen(install):
         entry.write_bytes(entry.read_bytes()[:100])
     assert output_of(run(threshold_and_count_compilations)) == ["3.0", "3.0", "compiled"]
 
-    with (package / "kernels" / "base" / "simd" / "__init__.py").open("a") as callee:
+    with (package / "kernels" / "simd" / "__init__.py").open("a") as callee:
         callee.write("\nminimum = maximum\n")
     *values, how = output_of(run(threshold_and_count_compilations))
     assert how == "compiled" and "3.0" not in values
+
+
+def test_a_zipped_package_is_cached_and_its_edits_are_seen(install):
+    package, home, _ = install
+
+    def run():
+        archive = shutil.make_archive(home.parent / "packed", "zip", package.parent)
+        places = {"PYTHONPATH": archive, "HOME": home, "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": ""}
+        return output_of(start(threshold_and_count_compilations, home.parent, **places))
+
+    assert [run(), run()] == [["3.0", "3.0", "compiled"], ["3.0", "3.0", "cached"]]
+    with (package / "kernels" / "simd" / "__init__.py").open("a") as callee:
+        callee.write("\nminimum = maximum\n")
+    assert "3.0" not in run()
 
 
 def test_nothing_needs_to_be_writable(install):

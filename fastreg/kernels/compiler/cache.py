@@ -8,10 +8,11 @@ with the source of every kernel.
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import numba
@@ -22,10 +23,17 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    """Through `importlib`, since the package may be in a zip file."""
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir() and entry.name != "__pycache__":
+            yield from _sources(entry)
+        elif entry.name.endswith((".py", ".pyc")):
+            yield entry.read_bytes()
+
+
 # Read at import, so that it describes the code in memory even if a file is edited later.
-_SOURCE_STAMP = _digest(
-    *(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-)
+_SOURCE_STAMP = _digest(*_sources(files(__name__.rsplit(".", 2)[0])))
 
 
 def _entry_name(base: str, key: object) -> str:

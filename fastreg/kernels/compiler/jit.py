@@ -6,6 +6,7 @@ free, and an accidental allocation (`a[:] = b`, `a + b`) fails to compile. Such 
 return views only inside a tuple, and only to its own kind.
 """
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -41,6 +42,13 @@ def _with_constant_text(type_of: Compiled, value: Any) -> Any:
     return types.literal(value) if type(value) is str else type_of(value)
 
 
+def _reduce_to_name(dispatcher: Compiled, protocol: int) -> Any:
+    """Pickle by name where there is one: by value, a kernel loses its pipeline and its cache."""
+    name = dispatcher.__qualname__
+    named = getattr(sys.modules.get(dispatcher.__module__), name, None) is dispatcher
+    return name if named else dispatcher.__reduce__()
+
+
 def _compiler(
     *, cached: bool = True, forceinline: bool = False, **flags: Any
 ) -> Callable[[Compiled], Compiled]:
@@ -48,6 +56,7 @@ def _compiler(
         dispatcher = njit(forceinline=forceinline, **_FLAGS, **flags)(function)
         dispatcher.get_call_template = partial(_without_literals, dispatcher.get_call_template)
         dispatcher.typeof_pyval = partial(_with_constant_text, dispatcher.typeof_pyval)
+        dispatcher.__reduce_ex__ = partial(_reduce_to_name, dispatcher)
         if cached:
             dispatcher._cache = KernelCache(function)
         return dispatcher

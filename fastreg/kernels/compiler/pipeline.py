@@ -5,12 +5,28 @@ these, a first call takes a third of the time, and the vector loops are no slowe
 """
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Compiling makes millions of objects, and scanning them would take a seventh of its time."""
+    usual, *older = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *older)
+    try:
+        yield
+    finally:
+        if gc.get_threshold()[0] == _OBJECTS_BETWEEN_COLLECTIONS:  # or another thread has set it
+            gc.set_threshold(usual)
 
 
 def _pass_builder(library: Any) -> Any:
@@ -73,14 +89,8 @@ class HelperCompiler(Compiler):
     def compile_extra(self, func: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
         self.state.library.enable_object_caching()
-        # Compiling makes millions of objects, and scanning them takes a seventh of its time.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with _rare_collections():
             return super().compile_extra(func)
-        finally:
-            if collecting:
-                gc.enable()
 
 
 class KernelCompiler(HelperCompiler):
