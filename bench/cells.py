@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from sklearn import linear_model
 
 from fastreg.estimators import EarlyStoppingRegressor
 
@@ -106,7 +105,7 @@ def _estimator(name, **parameters):
         def make():
             X, y = regression(*s[:3], shared=True, seed=seed, **s.recipe)
             X, y = X * s.n**0.5, np.ascontiguousarray(y.T * s.n**0.5 + 1).squeeze()
-            return X, y, getattr(linear_model, name)(**parameters).fit(X, y)
+            return X, y, estimators.strict_fit(name, parameters, X, y)
 
         row = estimators.estimator_row(name, s.n, s.p, s.count, s.dtype, **parameters)
         return replace(row, make=make, count=s.count)
@@ -257,10 +256,6 @@ FAMILIES = {
     "EarlyStoppingRegressor": _whole(
         interfaces.through(_early_stop, _stopping_regressor), _stopping_cost, _one_design
     ),
-    "lasso in Dask": _whole(
-        interfaces.under_dask(_lasso, ["scikit-learn kernel"]), _lasso_cost, _stack
-    ),
-    "ridge in Dask": _whole(
-        interfaces.under_dask(_ridge, ["NumPy, batched solve"]), _products, _stack
-    ),
+    "lasso in Dask": _whole(interfaces.under_dask(_lasso), _lasso_cost, _stack),
+    "ridge in Dask": _whole(interfaces.under_dask(_ridge), _products, _stack),
 }

@@ -1,42 +1,53 @@
-"""The estimators beside scikit-learn's own, both at their default accuracy."""
+"""The estimators beside their namesakes in other libraries, all at their default accuracy."""
+
+from importlib import import_module
 
 import numpy as np
 from sklearn import linear_model
-from sklearn.base import clone
-
-from fastreg import estimators
 
 from .rows import OURS, Row, regression, sample
 
+SKLEARN = "sklearn.linear_model"
 ALPHAS = np.geomspace(1e-3, 1e2, 20)
+
+
+def strict_fit(name, parameters, X, y):
+    """scikit-learn's answer in float64, at a tolerance that leaves no doubt."""
+    model = getattr(linear_model, name)(**parameters)
+    if "tol" in model.get_params():
+        model.set_params(tol=1e-9, max_iter=10**5)
+    return model.fit(X.astype(float), y.astype(float))
 
 
 def estimator_row(name, n, p, targets=1, dtype=np.float64, **parameters):
     def make():
         X, y = regression(targets, n, p, shared=True, k=max(p // 50, 5), dtype=dtype)
         X, y = X * n**0.5, np.ascontiguousarray(y.T * n**0.5 + 1).squeeze()
-        return X, y, getattr(linear_model, name)(**parameters).fit(X, y)
+        return X, y, strict_fit(name, parameters, X, y)
 
-    def contender(module):
-        return lambda data: lambda: getattr(module, name)(**parameters).fit(*data[:2])
+    def contender(library, **settings):
+        def prepare(data):
+            model = getattr(import_module(library), name)
+            return lambda: model(**parameters, **settings).fit(*data[:2])
+
+        return prepare
 
     def check(data, model, contender):
+        """Peers may stop at their default tolerance; fastreg must match a strict solve."""
         X, y, reference = data
         rows = X[sample(n, 50)]
-
-        def agrees(other):
-            return abs(model.predict(rows) - other.predict(rows)).max() < 0.05 * y.std()
-
-        # At its default tolerance, scikit-learn can be the one that is off.
-        strict = {"tol": 1e-9, "max_iter": 10**5} if "tol" in reference.get_params() else {}
-        assert agrees(reference) or agrees(
-            clone(reference).set_params(**strict).fit(X.astype(float), y.astype(float))
-        )
+        error = abs(model.predict(rows) - reference.predict(rows)).max() / y.std()
+        assert error < (2e-3 if contender == OURS else 0.05)
 
     options = "".join(f", {key}" for key in parameters if key not in ("alpha", "alphas"))
     label = f"{name} {n}×{p}" + f", {targets:,} targets" * (targets > 1) + options
     label += ", float32" * (dtype == np.float32)
-    contenders = {OURS: contender(estimators), "scikit-learn": contender(linear_model)}
+    contenders = {OURS: contender("fastreg.estimators"), "scikit-learn": contender(SKLEARN)}
+    if name in ("Lasso", "ElasticNet") and n > p:
+        contenders["scikit-learn, Gram"] = contender(SKLEARN, precompute=True)
+    if name in ("Lasso", "ElasticNet") and targets == 1 and dtype == np.float64:
+        ratio = {"l1_ratio": 0.5} if name == "ElasticNet" else {}  # celer's default differs
+        contenders |= {library: contender(library, **ratio) for library in ("celer", "skglm")}
     return Row("Estimators", label, make, contenders, check)
 
 

@@ -7,14 +7,17 @@ from numpy.testing import assert_allclose
 
 import fastreg as fr
 
-from .core import SECTION, STEP_SIZE, numpy_lipschitz, spectra
+from .core import SECTION, STEP_SIZE, in_best_chunks, numpy_lipschitz, spectra
 from .rows import OURS, Row, regression
 
 NOISE = THRESHOLD = 0.1
 
 
-def agreeing_row(name, shape, make, ours, peers, rtol=1e-3):
-    """Contenders are functions of the data. Each must agree with the first peer."""
+def agreeing_row(name, shape, make, ours, peers, rtol=1e-3, fused=None, shared=0):
+    """Contenders are functions of the data. Each must agree with the first peer.
+
+    Every peer also runs in chunks that stay in the cache. `fused(jax.numpy, *data)` is JAX's entry.
+    """
 
     def check(data, answer, _):
         expected = next(iter(peers.values()))(*data)
@@ -24,7 +27,37 @@ def agreeing_row(name, shape, make, ours, peers, rtol=1e-3):
         key: lambda data, solve=solve: partial(solve, *data)
         for key, solve in {OURS: ours, **peers}.items()
     }
+    if shape.count > 1:
+        for key, solve in peers.items():
+            contenders[f"{key}, in chunks"] = partial(_in_chunks, solve, shape.count, shared)
+    if fused:
+        contenders["JAX"] = partial(_under_jax, fused)
     return Row(SECTION, f"{name}, {shape}", make, contenders, check, count=shape.count)
+
+
+def _in_chunks(solve, count, shared, data):
+    """The first `shared` arrays of the data have no batch axis."""
+    out = [like := solve(*data)]
+
+    def solve_part(part):
+        out[0][part] = solve(*data[:shared], *(array[part] for array in data[shared:]))
+
+    solve_all = in_best_chunks(solve_part, count)
+
+    def call():
+        out[0] = np.empty_like(like)
+        solve_all()
+        return out[0]
+
+    return call
+
+
+def _under_jax(formula, data):
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    compiled = jax.jit(partial(formula, jax.numpy))
+    return lambda: np.asarray(compiled(*data))
 
 
 def _vectors(shape):
@@ -40,8 +73,11 @@ def soft_threshold_row(shape, _):
         clipped = x.clip(-THRESHOLD, THRESHOLD)
         return np.subtract(x, clipped, out=clipped)
 
-    ours = partial(fr.soft_threshold, threshold=THRESHOLD)
-    return agreeing_row("soft_threshold", shape, _vectors(shape), ours, {"NumPy": numpy})
+    def fused(_, x):
+        return x - x.clip(-THRESHOLD, THRESHOLD)
+
+    ours, peers = partial(fr.soft_threshold, threshold=THRESHOLD), {"NumPy": numpy}
+    return agreeing_row("soft_threshold", shape, _vectors(shape), ours, peers, fused=fused)
 
 
 def ridge_filter_row(shape, _):
@@ -50,16 +86,24 @@ def ridge_filter_row(shape, _):
         z += 0.1
         return np.divide(s, z, out=z)
 
-    ours = partial(fr.ridge_filter, l2=0.1)
-    return agreeing_row("ridge_filter", shape, _vectors(shape), ours, {"NumPy": numpy})
+    def fused(_, s):
+        return s / (s * s + 0.1)
+
+    ours, peers = partial(fr.ridge_filter, l2=0.1), {"NumPy": numpy}
+    return agreeing_row("ridge_filter", shape, _vectors(shape), ours, peers, fused=fused)
 
 
 def norm_row(shape, _):
     peers = {
         "NumPy, vecdot": lambda x: np.sqrt(np.vecdot(x, x)),
         "NumPy, einsum": lambda x: np.sqrt(np.einsum("ij,ij->i", x, x)),
+        "NumPy, matmul": lambda x: np.sqrt((x * x) @ np.ones(shape.p, x.dtype)),
     }
-    return agreeing_row("norm", shape, _vectors(shape), partial(fr.norm, ord=2), peers)
+
+    def fused(xp, x):
+        return xp.sqrt((x * x).sum(-1))
+
+    return agreeing_row("norm", shape, _vectors(shape), partial(fr.norm, ord=2), peers, fused=fused)
 
 
 def lipschitz_row(shape, seed):
@@ -81,7 +125,20 @@ def l1_max_row(shape, seed):
     def numpy(X, y):
         return abs(y @ X if X.ndim == 2 else (y[:, None] @ X)[:, 0]).max(-1)
 
-    return agreeing_row("l1_max", shape, _regression(shape, seed), fr.l1_max, {"NumPy": numpy})
+    def batch_last(X, y):
+        """A maximum across few columns is slow along the last axis."""
+        return abs(X.T @ y.T if X.ndim == 2 else np.einsum("bij,bi->jb", X, y, order="C")).max(0)
+
+    make, peers = _regression(shape, seed), {"NumPy": numpy, "NumPy, batch last": batch_last}
+    return agreeing_row(
+        "l1_max",
+        shape,
+        make,
+        fr.l1_max,
+        peers,
+        fused=lambda _, *data: numpy(*data),
+        shared=shape.shared,
+    )
 
 
 def risk_row(shape, _, *, descent):
@@ -96,10 +153,11 @@ def risk_row(shape, _, *, descent):
             return fr.gd_risk(s, signal, NOISE, path, step_size=STEP_SIZE).total
         return fr.ridge_risk(s, signal, NOISE, path).total
 
-    def numpy(s, signal):
+    def formula(xp, s, signal):
         squares, k = s[..., None] ** 2, path.astype(s.dtype)
-        kept = -np.expm1(np.log1p(-STEP_SIZE * squares) * k) if descent else squares / (squares + k)
+        kept = -xp.expm1(xp.log1p(-STEP_SIZE * squares) * k) if descent else squares / (squares + k)
         bias2 = (signal * signal).astype(s.dtype)[:, None] @ (1 - kept) ** 2
         return (bias2 + (NOISE**2 / squares).mT @ (kept * kept))[:, 0]
 
-    return agreeing_row("gd_risk" if descent else "ridge_risk", shape, make, ours, {"NumPy": numpy})
+    name, peers = "gd_risk" if descent else "ridge_risk", {"NumPy": partial(formula, np)}
+    return agreeing_row(name, shape, make, ours, peers, fused=formula)

@@ -120,7 +120,13 @@ def own_loss_row(shape, seed):
         G = X.mT @ X * step
         return ista(product, X.mT @ y[..., None] * step, l1[:, None, None] * step)[..., 0]
 
-    return agreeing_row("prox_gradient", shape, make, _own_loss_loop, {"NumPy": numpy})
+    def batch_last(X, y, l1, bounds):
+        keep = np.moveaxis(np.eye(shape.p, dtype=X.dtype) - X.mT @ X / bounds[:, None, None], 0, -1)
+        keep, offset = keep.copy(), (y[:, None] @ X)[:, 0].T.copy() / bounds
+        return ista(lambda w, z: np.einsum("ijb,jb->ib", keep, w, out=z), offset, l1 / bounds).T
+
+    peers = {"NumPy": numpy, "NumPy, batch last": batch_last}
+    return agreeing_row("prox_gradient", shape, make, _own_loss_loop, peers)
 
 
 def through(build, ours):
@@ -138,7 +144,7 @@ def in_loop(build, loop):
     return through(build, lambda _, data: loop(*data))
 
 
-def under_dask(build, peers):
+def under_dask(build):
     """The batch in four blocks. Each peer is mapped over them, as its user would do."""
 
     def blocks(data):
@@ -158,7 +164,9 @@ def under_dask(build, peers):
             import dask.array as da
 
             def solve(*block):
-                return row.contenders[name](block)()
+                answer = row.contenders[name](block)()
+                sparse = hasattr(answer[0], "toarray")
+                return np.array([w.toarray().ravel() for w in answer]) if sparse else answer
 
             axes = zip(blocks(data), ("inp", "in", "i", None), strict=False)
             arguments = [item for pair in axes for item in pair]
@@ -167,6 +175,7 @@ def under_dask(build, peers):
                 scheduler="synchronous"
             )
 
+        peers = [name for name in row.contenders if name != OURS and name not in (row.fewer or {})]
         contenders = {OURS: ours} | {f"{name} in Dask": partial(mapped, name) for name in peers}
         return replace(row, contenders=contenders, fewer=None)
 
