@@ -179,7 +179,7 @@ def _loop_cost(solves):
 
 
 _ridge, _ols = _least_squares(least_squares.ridge_row), _least_squares(least_squares.ols_row)
-_early_stop = _least_squares(least_squares.early_stop_row, peer="NumPy, SVD")
+_early_stop = _least_squares(least_squares.early_stop_row)
 _svt = _matrices(lowrank.svt_row)
 _whole = partial(Family, single_calls=False)
 

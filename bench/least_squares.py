@@ -62,14 +62,14 @@ def _system(X, l2):
     return G
 
 
-def _normal_equations(X, y, solve):
+def _normal_equations(X, y, solve, l2):
     if X.shape[-2] >= X.shape[-1]:
-        return solve(_system(X, L2), _vectors(X, y))
-    return _vectors(X, solve(_system(X, L2), y))
+        return solve(_system(X, l2), _vectors(X, y))
+    return _vectors(X, solve(_system(X, l2), y))
 
 
-def _batched_solve(X, y):
-    return _normal_equations(X, y, lambda G, b: np.linalg.solve(G, b[..., None])[..., 0])
+def _solve_all(G, rows):
+    return np.linalg.solve(G, rows[..., None])[..., 0]
 
 
 def _cholesky(G, rows):
@@ -77,9 +77,41 @@ def _cholesky(G, rows):
     return linalg.cho_solve(factor, rows.T, check_finite=False).T
 
 
-def _ridge_operator(X, y):
-    G = _system(X, L2)
+def _ridge_operator(X, y, l2):
+    G = _system(X, l2)
     return y @ (_cholesky(G, X) if len(X) >= X.shape[1] else _cholesky(G, X.T).T)
+
+
+def _solvers(count, shared, l2):
+    """The normal equations, which are accurate on these well-conditioned problems."""
+    scipy = partial(_normal_equations, solve=_cholesky, l2=l2)
+    if shared:
+        return {"SciPy, Cholesky": scipy, "SciPy, one operator": partial(_ridge_operator, l2=l2)}
+    batched = partial(in_chunks, partial(_normal_equations, solve=_solve_all, l2=l2))
+    return {"NumPy, batched solve": batched} | (
+        {"SciPy, Cholesky": partial(_each, scipy)} if count <= 200 else {}
+    )
+
+
+def _by_svd(X, y):
+    """s, the right singular vectors as rows, and the coordinates of y; and u on demand."""
+    u, s, v = np.linalg.svd(X, full_matrices=False)
+    return s, v, _vectors(u, y), lambda: u
+
+
+def _by_eigh(X, y):
+    """As `_by_svd`, from the Gram matrix of a tall, well-conditioned X."""
+    values, vectors = np.linalg.eigh(X.mT @ X)
+    s, v = np.sqrt(values[..., ::-1]), np.ascontiguousarray(vectors.mT[..., ::-1, :])
+    scaled = v.mT / s[..., None, :]
+    c = y @ (X @ scaled) if X.ndim == 2 else _vectors(scaled, _vectors(X, y))
+    return s, v, c, lambda: X @ scaled
+
+
+def _spectral(solve, n, p, shared):
+    """Squaring X is accurate only if it is well conditioned, as these are unless nearly square."""
+    ways = {"NumPy, SVD": _by_svd} | ({"NumPy, eigh": _by_eigh} if n >= 1.5 * p else {})
+    return {name: _batched(partial(solve, factor=way), shared) for name, way in ways.items()}
 
 
 def _ridge_by_svd(X, y, l2):
@@ -96,33 +128,28 @@ def _batched(solve, shared):
 
 
 def ridge_row(count, n, p, target=4.0, *, shared=False, **options):
-    scipy = partial(_normal_equations, solve=_cholesky)
-    if shared:
-        peers = {"SciPy, Cholesky": scipy, "SciPy, one operator": _ridge_operator}
-    else:
-        peers = {"NumPy, batched solve": partial(in_chunks, _batched_solve)}
-        peers |= {"SciPy, Cholesky": partial(_each, scipy)} if count <= 200 else {}
     return _row(
         "ridge",
         (count, n, p),
         target,
         lambda X, y: fr.ridge(X, y, L2, threads=1).coef,
-        peers,
+        _solvers(count, shared, L2),
         lambda X, y, coef, tolerance: _agrees(coef, _ridge_by_svd(X, y, L2), tolerance),
         shared=shared,
         **options,
     )
 
 
-def ols_row(count, n, p, target=10.0, *, shared=False, **options):
-    some = min(count, 2000)
-    if shared:
-        peers = {
-            "NumPy, pinv": lambda X, y: y @ np.linalg.pinv(X).T,
-            "NumPy, lstsq": lambda X, y: np.linalg.lstsq(X, y.T)[0].T,
-        }
-    else:
-        peers = {"NumPy, lstsq loop": lambda X, y: _each(_lstsq, X, y[:some])}
+def ols_row(count, n, p, target=4.0, *, shared=False, **options):
+    if max(n, p) >= 1.5 * min(n, p):
+        peers = _solvers(count, shared, 0.0)
+    else:  # too ill-conditioned for the normal equations
+        peers = {"NumPy, pinv": _batched(lambda X, y: _vectors(np.linalg.pinv(X).mT, y), shared)}
+        peers |= (
+            {"NumPy, batched solve": partial(in_chunks, _solve_all)}
+            if n == p and not shared
+            else {}
+        )
     return _row(
         "ols",
         (count, n, p),
@@ -131,7 +158,6 @@ def ols_row(count, n, p, target=10.0, *, shared=False, **options):
         peers,
         lambda X, y, coef, tolerance: _agrees(coef, _each(_lstsq, X, y), tolerance),
         shared=shared,
-        fewer=None if shared else {"NumPy, lstsq loop": some},
         **options,
     )
 
@@ -140,24 +166,34 @@ def _lstsq(X, y):
     return np.linalg.lstsq(X, y)[0]
 
 
+def _cond_by_eigh(X, y):
+    values = np.linalg.eigvalsh(_system(X, 0.0))
+    return np.sqrt(values[:, -1] / values[:, 0])
+
+
 def cond_row(count, n, p, target=3.0, **options):
     return _row(
         "cond",
         (count, n, p),
         target,
         lambda X, y: fr.cond(X, threads=1),
-        {"NumPy, batched cond": lambda X, y: np.linalg.cond(X)},
+        {"NumPy, batched cond": lambda X, y: np.linalg.cond(X)}
+        | (
+            {"NumPy, eigvalsh": partial(in_chunks, _cond_by_eigh)}
+            if max(n, p) >= 1.5 * min(n, p)
+            else {}
+        ),
         lambda X, y, answer, tolerance: _agrees(answer, np.linalg.cond(X), tolerance),
         **options,
     )
 
 
-def _descent_by_svd(X, y):
-    u, s, v = np.linalg.svd(X, full_matrices=False)
+def _descent(X, y, factor=_by_svd):
+    s, v, c, _ = factor(X, y)
     s = s[..., None, :]
     with np.errstate(divide="ignore"):
         z = -np.expm1(STEPS[:, None].astype(s.dtype) * np.log1p(-((s / s[..., :1]) ** 2))) / s
-    filtered = z * _vectors(u, y)[:, None]
+    filtered = z * c[:, None]
     if v.ndim == 2:
         return (filtered.reshape(-1, len(v)) @ v).reshape(len(y), len(STEPS), -1)
     return filtered @ v
@@ -169,35 +205,43 @@ def descent_row(count, n, p, target=3.0, *, shared=False, **options):
         (count, n, p),
         target,
         lambda X, y: fr.gradient_descent(X, y, STEPS, threads=1),
-        {"NumPy, SVD": _batched(_descent_by_svd, shared)},
-        lambda X, y, path, tolerance: _agrees(path, _descent_by_svd(X, y), tolerance),
+        _spectral(_descent, n, p, shared),
+        lambda X, y, path, tolerance: _agrees(path, _descent(X, y), tolerance),
         shared=shared,
         **options,
     )
 
 
-def _leave_one_out(X, y):
-    """The coefficients at the best penalty."""
-    u, s, v = np.linalg.svd(X, full_matrices=False)
-    l2s, squares, c = L2S.astype(s.dtype), s[..., None, :] ** 2, _vectors(u, y)
+def _leave_one_out(y, s, c, u):
+    """The summed squared errors at each penalty."""
+    l2s, squares = L2S.astype(s.dtype), s[..., None, :] ** 2
     kept = squares / (squares + l2s[:, None])
     inflation = 1 / (1 - kept @ (u * u).mT)
-    best = np.empty(len(y), int)
-    size = max(1, _CACHED // inflation.size) if X.ndim == 2 else len(y)
+    scores = np.empty((len(y), len(l2s)))
+    size = max(1, _CACHED // inflation.size) if u.ndim == 2 else len(y)
     for i in range(0, len(y), size):
         fitted = kept * c[i : i + size, None]
-        errors = (fitted.reshape(-1, len(s)) if X.ndim == 2 else fitted) @ u.mT
+        errors = (fitted.reshape(-1, len(s)) if u.ndim == 2 else fitted) @ u.mT
         errors = errors.reshape(-1, len(l2s), y.shape[1])
         errors -= y[i : i + size, None]
         errors *= inflation
-        best[i : i + size] = np.vecdot(errors, errors).argmin(axis=1)
-    return _vectors(v, c * s / (s * s + l2s[best, None]))
+        scores[i : i + size] = np.vecdot(errors, errors)
+    return scores
+
+
+def _best_ridge(X, y, factor):
+    s, v, c, left = factor(X, y)
+    best = _leave_one_out(y, s, c, left()).argmin(axis=1)
+    return _vectors(v, c * s / (s * s + L2S.astype(s.dtype)[best, None]))
 
 
 def _check_cv(X, y, coef, tolerance):
-    """Rounding may break a near tie the other way, so compare the instances one by one."""
-    expected = _leave_one_out(X, y)
-    assert np.mean(abs(coef - expected).max(axis=1) <= 10 * tolerance * abs(expected).max()) > 0.7
+    """Each answer must be ridge at a penalty whose score is the best, but for rounding."""
+    s, _, c, left = _by_svd(X, y)
+    scores = _leave_one_out(y, s, c, left())
+    fits = np.stack([_ridge_by_svd(X, y, l2) for l2 in L2S], axis=1)
+    matches = abs(fits - coef[:, None]).max(axis=2) <= 10 * tolerance * abs(fits).max()
+    assert (matches & (scores <= (1 + 10 * tolerance) * scores.min(axis=1)[:, None])).any(1).all()
 
 
 def ridge_cv_row(count, n, p, target=3.0, *, shared=False, **options):
@@ -206,7 +250,7 @@ def ridge_cv_row(count, n, p, target=3.0, *, shared=False, **options):
         (count, n, p),
         target,
         lambda X, y: fr.ridge_cv(X, y, L2S, threads=1).coef,
-        {"NumPy, SVD": _batched(_leave_one_out, shared)},
+        _spectral(_best_ridge, n, p, shared),
         _check_cv,
         shared=shared,
         **options,
@@ -227,10 +271,10 @@ def _landweber(X, y):
     return solver.get_estimate(stop)
 
 
-def _discrepancy_by_svd(X, y):
+def _discrepancy(X, y, factor=_by_svd):
     """Doubling and then bisection on the step, for the whole batch at once."""
-    u, s, v = np.linalg.svd(X, full_matrices=False)
-    c, log_t = _vectors(u, y), np.log(np.maximum(1 - (s / s[..., :1]) ** 2, 1e-30))
+    s, v, c, _ = factor(X, y)
+    log_t = np.log(np.maximum(1 - (s / s[..., :1]) ** 2, 1e-30))
     squares = c * c
     room = y.shape[1] * noise_level(X) ** 2 - np.vecdot(y, y) + squares.sum(axis=1)
 
@@ -246,27 +290,25 @@ def _discrepancy_by_svd(X, y):
     return _vectors(v, -np.expm1(high[:, None] * log_t) / s * c)
 
 
-def early_stop_row(count, n, p, target=20.0, *, peer="EarlyStoppingPy", shared=False, **options):
-    some = min(count, 100)
-    peers = {
-        "EarlyStoppingPy": lambda X, y: _each(_landweber, X, y[:some]),
-        "NumPy, SVD": _batched(_discrepancy_by_svd, shared),
-    }
+def early_stop_row(count, n, p, target=3.0, *, shared=False, **options):
+    peers, fewer = _spectral(_discrepancy, n, p, shared), None
+    if not shared and n * p <= 10_000:  # it walks every step, with n × n matrices
+        fewer = {"EarlyStoppingPy": min(count, 100)}
+        peers["EarlyStoppingPy"] = lambda X, y: _each(_landweber, X, y[:100])
     return _row(
         "early_stop",
         (count, n, p),
         target,
         lambda X, y: fr.early_stop(X, y, rule="discrepancy", noise=noise_level(X), threads=1).coef,
-        {peer: peers[peer]},
-        lambda X, y, coef, tolerance: _agrees(coef, _discrepancy_by_svd(X, y), tolerance),
+        peers,
+        lambda X, y, coef, tolerance: _agrees(coef, _discrepancy(X, y), tolerance),
         shared=shared,
-        fewer={peer: some} if peer == "EarlyStoppingPy" else None,
+        fewer=fewer,
         **options,
     )
 
 
 _TINY, _SMALL, _LARGE, _SHARED = (32, 8), (100, 30), (1, 4000, 500), (50_000, 300, 40)
-_early_stop_by_svd = partial(early_stop_row, peer="NumPy, SVD")
 
 ROWS = [
     *(
@@ -282,10 +324,10 @@ ROWS = [
     early_stop_row(2000, *_SMALL),
     *(
         make(*_LARGE, 0.9)
-        for make in (ridge_row, ols_row, cond_row, descent_row, ridge_cv_row, _early_stop_by_svd)
+        for make in (ridge_row, ols_row, cond_row, descent_row, ridge_cv_row, early_stop_row)
     ),
     *(
         make(*_SHARED, 0.9, shared=True)
-        for make in (ridge_row, ols_row, descent_row, ridge_cv_row, _early_stop_by_svd)
+        for make in (ridge_row, ols_row, descent_row, ridge_cv_row, early_stop_row)
     ),
 ]
