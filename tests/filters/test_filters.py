@@ -131,7 +131,25 @@ def test_kernels_refuse_wrong_sizes():
     z = np.ones(3)
     assert kernels.gd_step(z, S, 0.1, 0.0) == fr.Status.BAD_SHAPE
     assert kernels.gd_leap(z, S, 5, 0.1, 0.0) == fr.Status.BAD_SHAPE
+    assert kernels.gd_step(np.ones(3, int), z, 0.1, 0.0) == fr.Status.BAD_SHAPE
     assert_array_equal(z, 1)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -1.0, -np.inf])
+@pytest.mark.parametrize("place", range(3))
+def test_kernels_refuse_bad_scalars(bad, place):
+    scalars, (leapt, stepped) = [5.0, 0.1, 0.0], np.zeros((2, len(S)))
+    scalars[place] = bad
+    assert kernels.gd_leap(leapt, S, *scalars) == fr.Status.NOT_FINITE
+    assert np.isnan(leapt).all()
+    if place:
+        assert kernels.gd_step(stepped, S, *scalars[1:]) == fr.Status.NOT_FINITE
+        assert np.isnan(stepped).all()
+
+
+def test_one_step_reports_as_a_leap_does():
+    assert kernels.gd_step(np.zeros(2), np.array([1, np.nan]), 0.1, 0.0) == fr.Status.NOT_FINITE
+    assert kernels.gd_step(np.zeros(2), np.array([1, 9.0]), 0.1, 0.0) == fr.Status.DIVERGED
 
 
 @given(

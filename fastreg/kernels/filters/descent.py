@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler.jit import Array, inline, kernel, tiny_kernel
+from ..linalg.arrays import fill
 from ..simd import (
     LANES,
     Vector,
@@ -80,24 +81,36 @@ def stability(peak: float, step_size: float, l2: float) -> tuple[Status, float]:
     return Status.DIVERGED if step_size * curvature > _STABLE else Status.CONVERGED, 2 / curvature
 
 
+@inline
+def _check(z: Array, s: Array, steps: float, step_size: float, l2: float) -> Status:
+    """The status of these steps. If it is NOT_FINITE, z becomes NaN."""
+    if len(z) != len(s) or z.dtype.type(0.5) != 0.5:  # integers cannot hold a filter
+        return Status.BAD_SHAPE
+    peak, usable = 0.0, steps >= 0 and 0 < step_size < np.inf and 0 <= l2 < np.inf
+    for i in range(len(z)):
+        peak = max(peak, abs(s[i]))
+        usable &= (abs(s[i]) < np.inf) & (abs(z[i]) < np.inf)
+    if not usable:
+        fill(z, np.nan)
+    return stability(peak if usable else np.nan, step_size, l2)[0]
+
+
 @tiny_kernel
 def gd_step(z: Array, s: Array, step_size: float, l2: float = 0.0) -> Status:
-    """Advance the filter z by one step, in place. Returns BAD_SHAPE if the lengths differ."""
-    if len(z) != len(s):
-        return Status.BAD_SHAPE
-    for i in range(len(z)):
-        z[i] = (1 - step_size * (l2 + s[i] * s[i])) * z[i] + step_size * s[i]
-    return Status.CONVERGED
+    """Advance the filter z by one step, in place, and return its status."""
+    status = _check(z, s, 1.0, step_size, l2)
+    if status == Status.CONVERGED or status == Status.DIVERGED:
+        for i in range(len(z)):
+            z[i] = (1 - step_size * (l2 + s[i] * s[i])) * z[i] + step_size * s[i]
+    return status
 
 
 @kernel
 def gd_leap(z: Array, s: Array, steps: float, step_size: float, l2: float = 0.0) -> Status:
     """Advance z by any number of steps at the cost of one, in place, and return its status."""
-    if len(z) != len(s):
-        return Status.BAD_SHAPE
-    peak = poison = 0.0
-    for i in range(len(z)):
-        peak, poison = max(peak, abs(s[i])), poison + 0.0 * s[i] + 0.0 * z[i]
+    status = _check(z, s, steps, step_size, l2)
+    if status == Status.BAD_SHAPE or status == Status.NOT_FINITE:
+        return status
     values, starts = stack(LANES, np.float64), stack(LANES, np.float64)
     zero = zeros(values)
     for first in range(0, len(z), LANES):
@@ -107,7 +120,7 @@ def gd_leap(z: Array, s: Array, steps: float, step_size: float, l2: float = 0.0)
         store(filter_at(rate, load(zero, starts, 0), splat(zero, steps)), values, 0)
         for i in range(min(LANES, len(z) - first)):
             z[first + i] = values[i]
-    return stability(peak + poison, step_size, l2)[0]
+    return status
 
 
 @inline
