@@ -52,7 +52,7 @@ CALLS = [
     Call("stability_selection", XY, {"l1s": [2.0, 20.0], "n_resamples": 6}, "row"),
     Call("ols", XY, {}, "row"),
     Call("ridge", XY, {"l2": 0.5}, "row"),
-    Call("ridge_cv", XY, {"l2s": [0.5, 50.0]}, "row"),
+    Call("ridge_cv", XY, {"l2s": [0.0, 50.0]}, "row"),
     Call("gradient_descent", XY, {"steps": [1, 30]}),
     Call("early_stop", XY, {}, "row"),
     Call("gd_risk", SPECTRUM, {"noise": 0.5, **DESCENT}),

@@ -1,5 +1,6 @@
 """Ridge, whose alpha is the functions' l2."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -66,7 +67,9 @@ class RidgeCV(DenseRegressor, linear_model.RidgeCV):
 
     def _leave_one_out(self, X: Array, y: Array, weights: Array | None, grid: Array) -> Fit:
         options: dict[str, Any] = {"intercept": self.fit_intercept, "weights": weights}
-        fit = ridge_cv(X, y, grid, **options)
+        with warnings.catch_warnings():  # as its namesake, it takes `alphas` as they are
+            warnings.filterwarnings("ignore", "In .* the least penalty of the grid")
+            fit = ridge_cv(X, y, grid, **options)
         scores = fit.scores.astype(float) * (-total_weight(X, weights) / len(X))
         if self.alpha_per_target or y.ndim == 1:
             self.alpha_, self.best_score_ = fit.l2, scores.max(axis=-1)

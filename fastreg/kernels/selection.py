@@ -45,16 +45,6 @@ def log_grid(top: float, ratio: float, out: Array) -> None:
         value *= factor
 
 
-@inline
-def at_edge(grid: Array, best: int) -> bool:
-    """Whether grid[best] is the least or the greatest value of a grid in any order."""
-    below = above = False
-    for k in range(len(grid)):
-        below |= grid[k] < grid[best]
-        above |= grid[k] > grid[best]
-    return not (below and above)
-
-
 @kernel
 def deal(weights: Array, seed: int, first: int, order: Array, out: Array) -> None:
     """Give each row of positive weight its place in each shuffle of those rows, and others -1.

@@ -290,6 +290,14 @@ def test_kernels_refuse_wrong_sizes():
     assert (coef == 7).all()
 
 
+def test_kernels_refuse_a_workspace_of_float32():
+    X, y, coef, size = np.eye(40), np.ones(40), np.full(40, 7.0), len(kernels.ols_workspace(40, 40))
+    memory = np.zeros(3 * size, np.float32)
+    assert kernels.ridge(X, y, 1.0, coef, memory[:size])[0] == Status.BAD_SHAPE
+    assert kernels.ols(X, y, coef, memory[:size])[0] == Status.BAD_SHAPE
+    assert (coef == 7).all() and not memory.any()
+
+
 def test_no_singular_system_passes_for_a_sound_one(rng):
     """Rounding leaves pivots of any sign, so a test of them fails only now and then."""
     X = rng.standard_normal((50_000, 23, 5)) @ rng.standard_normal((5, 7))

@@ -1,3 +1,6 @@
+import tracemalloc
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -53,7 +56,9 @@ def test_leave_one_out_equals_brute_force(n, p, seed, flags):
 def test_matches_scikit_learn_on_a_shared_design(rng, n, p, targets):
     X, l2s = rng.standard_normal((n, p)), np.geomspace(1e-2, 1e4, 13)
     y = rng.standard_normal((targets, p)) @ X.T + 3 * rng.standard_normal((targets, n))
-    fit = ridge_cv(X, y, l2s, intercept=True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*least penalty of the grid")
+        fit = ridge_cv(X, y, l2s, intercept=True)
     peer = RidgeCV(l2s, alpha_per_target=True, store_cv_results=True).fit(X, y.T)
     assert_allclose(fit.scores, peer.cv_results_.mean(axis=0), rtol=1e-8)
     assert_allclose(fit.l2, peer.alpha_)
@@ -81,8 +86,28 @@ def test_uneven_columns_keep_their_accuracy(rng):
 def test_edges_and_grids_for_each_instance(rng):
     X = rng.standard_normal((50, 3))
     y = X.sum(axis=1) + rng.standard_normal(50)
-    fit = ridge_cv(X, y, [[1e3, 1e4, 1e5], [1e-9, 1e9, ridge_cv(X, y).l2]])
-    assert fit.at_edge.tolist() == [True, False]
+    with pytest.warns(SolverWarning, match="1 of 2.*extend l2s"):
+        fit = ridge_cv(X, y, [[1e3, 1e4, 1e5], [1e-9, 1e9, ridge_cv(X, y).l2]])
+    assert fit.at_edge.tolist() == fit.grid_too_short.tolist() == [True, False]
+    assert fit.converged.all()
+
+
+def test_a_default_grid_goes_on_while_the_score_falls(rng):
+    X, noise = rng.standard_normal((200, 10)), np.array([[1], [1e-3], [1e-7]])
+    y = X.sum(axis=1) + noise * rng.standard_normal(200)
+    fit, wide = ridge_cv(X, y), ridge_cv(X, y, np.r_[0, np.geomspace(1e-20, 1e4, 200)])
+    assert_allclose(fit.scores.min(axis=1), wide.scores.min(axis=1), rtol=2e-3)
+    assert_allclose(fit.scores[2], ridge_cv(X, y[2], np.r_[fit.l2s[2], 0]).scores[:-1])
+
+
+def test_very_many_penalties_need_little_memory(rng):
+    X, y, l2s = rng.standard_normal((30, 5)), rng.standard_normal(30), np.linspace(0, 9, 100_000)
+    some = ridge_cv(X, y, l2s[::999])
+    tracemalloc.start()
+    fit, peak = ridge_cv(X, y, l2s), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * l2s.nbytes
+    assert_allclose(fit.scores[::999], some.scores)
 
 
 def test_failures_and_mistakes(rng):

@@ -12,7 +12,7 @@ from ..._results.base import Iterates
 from ...kernels.filters.paths import filter_chunk, filter_workspace
 from ...kernels.simd import LANES
 from ...kernels.status import Status
-from ..designs import times
+from ..designs import plain_blur, precision_of, times
 from .spectrum import least_chunk, spectral_cost, spectrum
 from .svd import Svd
 
@@ -20,7 +20,7 @@ _FROM_ZERO = frozen(np.empty((1, 0)))
 
 
 def _factors(c: Chunk) -> Svd:
-    u, s, v = spectrum(c.X)
+    u, s, v = spectrum(c.X, plain_blur(c.precision, c.p)[0])
     return Svd(u.astype(c.dtype, copy=False), s, v.astype(c.dtype, copy=False))
 
 
@@ -97,4 +97,4 @@ def gradient_descent(
     cost that does not grow with the steps. The default step size is 1 / (‖X‖₂² + l2).
     """
     arguments = {"X": X, "y": y, "steps": steps, "step_size": step_size, "l2": l2}
-    return values(_DESCENT, arguments, threads, progress)
+    return values(_DESCENT, arguments, threads, progress, precision=precision_of(X))

@@ -25,12 +25,12 @@ from ..._selection.splits import hold_out
 from ...kernels.filters import stopping
 from ...kernels.simd import LANES
 from ...kernels.status import Status
-from ..designs import Designs, times
+from ..designs import Designs, precision_of, times
 from .gram_svd import over
 from .lane_spectra import spectra_of
 from .spectrum import OUT_OF_RANGE, Spectra, least_chunk, spectral_cost
 
-_RULES = {"gcv": stopping.GCV, "discrepancy": stopping.DISCREPANCY, "holdout": stopping.HOLDOUT}
+_NOT_HELD = np.empty((1, 0, 0)), np.empty((1, 0))
 _MAX_STEPS, _HOLDOUT = 2**62, 0.2
 
 
@@ -70,7 +70,7 @@ class _Split:
         weights = c.weights if c.weights.size else np.ones((1, c.n))
         held = hold_out(weights, c.holdout, c.seed)
         kept = frozen(np.where(held, 0, weights))
-        self.training = fit = Spectra(Designs(c.X, kept, c.centre, c.standardize), c.n)
+        self.training = fit = Spectra(Designs(c.X, kept, c.centre, c.standardize, c.precision), c.n)
         count = len(fit.s)
         self.roots = repeated(np.sqrt(weights * held), count)
         self.share = repeated(1 - (weights * held).sum(axis=1) / weights.sum(axis=1), count)
@@ -89,54 +89,70 @@ class _Split:
         return times(y.reshape(-1, c.n), self.predictions.mT)
 
 
-def _choose_steps(
-    c: Chunk, spectra: Spectra, relative: Array, step: Array, y: Array, *held: Array
-) -> Array:
-    """Fill in `steps` and `status`, and return the coordinates of y."""
-    coordinates = spectra.coordinates(y)
-    stopping.stop_chunk(
-        c.rule,
-        relative,
-        spectra.designs.store,
-        (c.n, c.p),
-        c.centre,
-        step,
-        c.noise,
-        float(c.max_steps),
-        spectra.outside(y, coordinates),
-        coordinates,
-        *(held or (np.empty((1, 0, 0)), np.empty((1, 0)))),
-        c.steps,
-        c.status,
-        stopping.stopping_workspace(spectra.s.shape[1]),
-    )
-    return coordinates
+class _Fits:
+    """The targets of a chunk in the basis of their designs, and their step in its own units."""
+
+    def __init__(self, c: Chunk, spectra: Spectra, step_size: Array) -> None:
+        self.spectra, (self.relative, top) = spectra, _in_own_units(spectra)
+        self.top = repeated(top, c.count)
+        self.step = (
+            repeated(step_size, c.count) * self.top * self.top
+            if step_size.size
+            else np.ones(c.count)
+        )
+        self.y, self.means = spectra.designs.targets(c.y)
+        self.coordinates = spectra.coordinates(self.y)
+
+    def stop(self, c: Chunk, kind: int, allowance: Array, safe: Array, *held: Array) -> None:
+        """Fill in `steps` and `status`."""
+        outside, s = self.spectra.outside(self.y, self.coordinates), self.relative
+        runs = stopping.Runs(s, self.step, self.coordinates, outside, float(c.max_steps))
+        rule = stopping.Rule(kind, self.spectra.rows, allowance, *(held or _NOT_HELD))
+        work = stopping.stopping_workspace(s.shape[1])
+        stopping.stop_chunk(runs, rule, safe, c.steps, c.status, work)
 
 
-def _choose_by_holdout(c: Chunk, split: _Split, top: Array, step: Array) -> None:
-    training = split.training
-    relative, training_top = _in_own_units(training)
-    y, means = training.designs.targets(c.y)
+def _stop_by_discrepancy(c: Chunk, fits: _Fits, safe: Array) -> None:
+    weight = repeated(fits.spectra.designs.summaries["weight"], c.count)
+    fits.stop(c, stopping.DISCREPANCY, weight * repeated(c.noise, c.count) ** 2, safe)
+
+
+def _stop_by_gcv(c: Chunk, fits: _Fits, safe: Array) -> None:
+    fits.stop(c, stopping.GCV, fits.spectra.free_rows(fits.y, fits.coordinates), safe)
+
+
+def _stop_by_holdout(c: Chunk, fits: _Fits, safe: Array) -> None:
+    _stop_by_gcv(c, fits, safe)
+    split = c.shared(lambda: _Split(c), "split")
+    training = _Fits(c, split.training, c.given_step_size)
     # A share of the data needs a step larger by as much to keep pace, as far as that is stable.
-    pace = repeated(training_top**2 / split.share, c.count) / top**2
-    training_step = np.minimum(step * pace, np.maximum(step, 1))
-    _choose_steps(c, training, relative, training_step, y, split.curvature, split.slope(c, means))
+    pace = (training.top / fits.top) ** 2 / repeated(split.share, c.count)
+    training.step = np.minimum(fits.step * pace, np.maximum(fits.step, 1))
+    held = split.curvature, split.slope(c, training.means)
+    training.stop(c, stopping.HOLDOUT, np.zeros(1), safe, *held)
     c.status[repeated(split.share == 1, c.count)] = Status.RULE_NOT_MET
+
+
+_RULES = {"gcv": _stop_by_gcv, "discrepancy": _stop_by_discrepancy, "holdout": _stop_by_holdout}
+
+
+def _spectra(c: Chunk) -> Spectra:
+    spectra = spectra_of(c, Designs.of(c))
+    return spectra if c.rule == "discrepancy" else spectra.counting_means(c)
 
 
 @np.errstate(all="ignore")
 def _solve(c: Chunk) -> None:
-    held = c.rule == stopping.HOLDOUT
-    spectra, split = c.shared(lambda: (spectra_of(c), _Split(c) if held else None))
-    relative, top = _in_own_units(spectra)
-    top, given = repeated(top, c.count), c.given_step_size.size
-    step = repeated(c.given_step_size, c.count) * top * top if given else np.ones(c.count)
-    y, means = spectra.designs.targets(c.y)
-    if split:
-        _choose_by_holdout(c, split, top, step)
-        coordinates = spectra.coordinates(y)
-    else:
-        coordinates = _choose_steps(c, spectra, relative, step, y)
+    spectra = c.shared(lambda: _spectra(c))
+    fits, given = _Fits(c, spectra, c.given_step_size), c.given_step_size.size
+    _RULES[c.rule](c, fits, np.full((c.count, 2), (0, np.inf)))
+    relative, top, step, coordinates, means = (
+        fits.relative,
+        fits.top,
+        fits.step,
+        fits.coordinates,
+        fits.means,
+    )
 
     filtered, conditions = np.empty((c.count, spectra.s.shape[1])), np.empty(c.count)
     out, work = (filtered, conditions, c.status), stopping.stopping_workspace(relative.shape[1])
@@ -167,7 +183,7 @@ _EARLY_STOP = Job(
     },
     result=EarlyStopFit,
     solve=_solve,
-    cost=lambda c: spectral_cost(c, 200 + 30 * min(c.n, c.p)) * (1 + (c.rule == stopping.HOLDOUT)),
+    cost=lambda c: spectral_cost(c, 200 + 30 * min(c.n, c.p)) * (1 + (c.rule == "holdout")),
     design=("X", "weights"),
     grain=LANES,
     least_chunk=least_chunk,
@@ -194,12 +210,14 @@ def early_stop(
     """Gradient descent on ½‖y − Xw‖² from w = 0, stopped at the step k that `rule` picks.
 
     - "gcv" minimises ‖y − Xw_k‖² / (n − df)², where df is the trace of the map from y to the fit,
-      while n − df ≥ 1 (Golub, Heath and Wahba, 1979). Below ν = min(n/3, 10), where it is often
-      low by chance, the value is multiplied by (ν / (n − df))².
+      while n − df ≥ 1 (Golub, Heath and Wahba, 1979).
     - "discrepancy" takes the first k with ‖y − Xw_k‖² ≤ n·noise² (Morozov, 1966); with weights,
       n is their sum. `noise` (...) is the standard deviation of y's errors.
     - "holdout" minimises the error on a share `holdout` = 0.2 of the rows, drawn from `seed` = 0,
       of descent on the others; the fit then uses all rows.
+
+    "gcv" and "holdout" stop from the first step whose GCV is as good as the best but for chance.
+    They go over 16 times as far only if √GCV·‖w‖² hardly grows.
 
     X is (..., n, p); y and `weights` are (..., n). The default step size is 1 / ‖X‖₂². `kind` is as
     in `gd_condition`. A rule not met by `max_steps` gives the last iterate and RULE_NOT_MET.
@@ -221,11 +239,12 @@ def early_stop(
         {"X": X, "y": y, "weights": weights, "noise": noise, "step_size": step_size},
         threads,
         progress,
-        rule=_RULES[rule],
+        rule=rule,
         max_steps=whole_number("max_steps", max_steps, 0),
         holdout=_HOLDOUT if holdout is None else FRACTION.scalar("holdout", holdout),
         seed=0 if seed is None else whole_number("seed", seed, 0),
         weak_strong=choice("kind", kind, ("max_min", "weak_strong")) == "weak_strong",
         centre=flag("intercept", intercept),
         standardize=flag("standardize", standardize),
+        precision=precision_of(X),
     )

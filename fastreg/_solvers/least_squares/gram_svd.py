@@ -22,7 +22,7 @@ def rank_tolerance(n: int, p: int) -> float:
     return 2 * max(n, p, 8) * EPS
 
 
-def short_vectors(X: Array) -> tuple[Array, Array] | None:
+def short_vectors(X: Array, blur: float) -> tuple[Array, Array] | None:
     """s, which is 0 beyond the rank, and the singular vectors of X's shorter side, as rows."""
     A = X if len(X) >= X.shape[1] else X.T
     gram, (length, order) = A.T @ A, A.shape
@@ -33,6 +33,8 @@ def short_vectors(X: Array) -> tuple[Array, Array] | None:
     # The long vectors lose orthogonality by eps times the ratio of two eigenvalues. This keeps that
     # within what `leave_one_out` allows for rounding.
     weak = values * min(2 * order + length / 4, 1e4) < values[0]
+    if values[~weak][-1] <= blur * blur * values[0]:
+        return None
     if weak.any() and not _spans_nothing(X, A @ vectors[weak].T, np.sqrt(values[0])):
         return None
     return np.sqrt(np.where(weak, 0, values)), vectors

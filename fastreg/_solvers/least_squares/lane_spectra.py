@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._batch import Chunk, c_ordered
 from ..._inputs.checks import Array
+from ..._selection.choice import rows_for
 from ...kernels.linalg import gram_spectra
 from ...kernels.linalg.lane_eigen import eigen_words
 from ...kernels.simd import LANES
@@ -22,16 +23,15 @@ def _suits_lanes(c: Chunk) -> bool:
     return tall and c.per_design == 1 and c.batch_count >= LANES // 2
 
 
-def spectra_of(c: Chunk) -> Spectra:
-    designs = Designs.of(c)
+def spectra_of(c: Chunk, designs: Designs) -> Spectra:
     lanes = _suits_lanes(c) and len(designs.matrices) == c.count
-    return LaneSpectra(designs) if lanes else Spectra(designs, c.per_design)
+    return (LaneSpectra if lanes else Spectra)(designs, c.per_design)
 
 
 class LaneSpectra(Spectra):
     """From Gram matrices; `u` and `v` hold only the SVDs of designs for which that is unsound."""
 
-    def __init__(self, designs: Designs) -> None:
+    def __init__(self, designs: Designs, targets: int) -> None:
         count, _, p = designs.matrices.shape
         self.designs, self.s = designs, np.empty((count, p))
         self._work = buffer(p * p * LANES)
@@ -39,10 +39,10 @@ class LaneSpectra(Spectra):
         gram_spectra.sorted_spectra(
             *c_ordered(designs.matrices), _WELL_CONDITIONED, self._store, self.s, self._work
         )
-        self._unsound = np.flatnonzero(np.isnan(self.s[:, 0]))
+        self._unsound = np.flatnonzero(~(self.s[:, -1] > designs.worst * self.s[:, 0]))
         if len(self._unsound):
             self.u, self.s[self._unsound], self.v = stable_spectrum(
-                designs.matrices[self._unsound], LANES
+                designs.matrices[self._unsound], rows_for(designs.blur, self._unsound, count), LANES
             )
 
     def coordinates(self, y: Array) -> Array:

@@ -20,17 +20,17 @@ def solve_penalties(c: Chunk) -> None:
     y, means = designs.targets(c.y)
     c.status.fill(Status.CONVERGED)
     out = c.coef if designs.plain else np.empty(c.coef.shape)
-    if len(designs.matrices) == 1 and c.l2.all() and _by_gram(c, designs.matrices, y, out):
+    if len(designs.matrices) == 1 and c.l2.all() and _by_gram(c, designs, y, out):
         designs.restore(c, out, means)
     else:
         designs.restore(c, _by_svd(c, designs, y), means)
 
 
-def _by_gram(c: Chunk, X: Array, y: Array, out: Array) -> bool:
+def _by_gram(c: Chunk, designs: Designs, y: Array, out: Array) -> bool:
     """Solve at a third of the SVD's cost, if that is accurate."""
-    X, s, vectors = c.shared(lambda: _diagonalise(X.astype(np.float64, copy=False)), "gram")
+    X, s, vectors = c.shared(lambda: _diagonalise(np.asarray(designs.matrices, float)), "gram")
     low, high = s[0, [0, -1]] ** 2 + c.l2.min()
-    if not 1e-100 < high < min(_WELL_CONDITIONED * low, 1e100):
+    if not 1e-100 < high < min(_WELL_CONDITIONED * low, low / designs.worst[0], 1e100):
         return False
     coordinates = times(times(y, X) if c.n >= c.p else y, vectors) / s
     shrunk = np.empty((c.count, s.size))

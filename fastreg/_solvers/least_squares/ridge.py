@@ -14,6 +14,7 @@ from ..._batch.regression import REGRESSION_INPUTS
 from ..._inputs.checks import NON_NEGATIVE, Array, flag, masks_as_weights, real_array
 from ..._results.base import Fit
 from ...kernels.simd import LANES
+from ..designs import precision_of
 from . import spectrum
 from .penalties import solve_penalties
 from .solvers import solve_ridge
@@ -125,6 +126,7 @@ def _fit(
         standardize=standardize,
         plain=not (centre or standardize) and weights is None,
         penalties=penalties,
+        precision=precision_of(X),
     )
 
 

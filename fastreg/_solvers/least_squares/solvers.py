@@ -20,7 +20,6 @@ _LANES_ORDER, _REPEATED_SIZE, _FEW_TARGETS = 56, 320, 8
 _TINY_SIZE, _TINY_COLUMN, _LANES_SIZE = 640, 48, 6144
 # Multiplications with one design that repay the Python it takes to set up its operator.
 _OPERATOR_WORK = 500_000
-_NO_BLUR = np.empty((1, 0))
 
 
 def solve_ridge(c: Chunk) -> None:
@@ -38,17 +37,23 @@ def _solve_each(c: Chunk) -> None:
     c.status.fill(PENDING)
     if c.plain:  # X is then used where it lies, and in its own dtype
         c.intercept.fill(0)
-        if not _by_normal_equations(c, c.X, c.y, plain_blur(c.X), c.coef):
+        blur, worst = plain_blur(c.precision, c.p)
+        if not _by_normal_equations(c, c.X, c.y, worst, c.coef):
             return
         if c.dtype == np.float64:
-            by_qr(c, c.X, c.y, _NO_BLUR, c.coef, ranks)
+            by_qr(c, c.X, c.y, blur, c.coef, ranks)
             staging.flag_failures(c.coef, c.intercept, c.status)
             return
-    designs, wanted, solution = Designs.of(c), c.status == PENDING, np.empty(c.coef.shape)
+    _solve_in_float64(c, ranks)
+
+
+@np.errstate(all="ignore")
+def _solve_in_float64(c: Chunk, ranks: Array) -> None:
+    designs, solution = Designs.of(c), c.coef.astype(float) if c.plain else np.empty(c.coef.shape)
     X, (y, means) = designs.matrices.astype(np.float64, copy=False), designs.targets(c.y)
     if _by_normal_equations(c, X, y, designs.worst, solution):
         by_qr(c, X, y, designs.blur, solution, ranks)
-    designs.restore(c, solution, means, wanted)
+    designs.restore(c, solution, means)
 
 
 def _ranks(c: Chunk) -> Array:
@@ -143,7 +148,7 @@ class _Operator:
         if sound[0]:
             factors = _factors(X, inverses, c.per_design)
         else:
-            basis, _, back, rank = orthogonal_factors(X[0], l2, designs.blur[0, : 0 if l2 else c.p])
+            basis, _, back, rank = orthogonal_factors(X[0], l2, designs.blur[0])
             if not _is_benign(back, X[0]):
                 return cls(designs, (basis.T[None], back[None]), rank)
             factors = _cheapest((basis.T[None], back[None]), c.per_design)

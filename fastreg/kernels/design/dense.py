@@ -31,8 +31,17 @@ from ..simd import (
 from ..simd.views import operand, shaped
 from ..simd.workspace import Arena, padded, take
 
-# Positions in `Design.facts`.
-_COUNT, _WEIGHT, _HEAVIEST, _WEIGHTED, _CENTRED = range(5)
+#: A design's scalars, which lie in memory beside its arrays so that a loaded design can be shared.
+SUMMARY = np.dtype(
+    [
+        ("rows", int),
+        ("heaviest_row", int),
+        ("weight", float),
+        ("weighted", bool),
+        ("centred", bool),
+    ],
+    align=True,
+)
 
 
 class Design(NamedTuple):
@@ -43,31 +52,31 @@ class Design(NamedTuple):
     norm: Array  # of each column of the design
     rows: Array  # where each row of the design stands in X
     root: Array  # the root of each row's weight
-    facts: Array  # scalars, kept in the buffer so that a loaded design can be shared
+    summary: Array  # one record of SUMMARY
 
 
 @inline
 def take_design(arena: Arena, n: int, p: int) -> Design:
-    facts = take(arena, 5)
-    width = padded(p, facts)
-    mean, norm, root = take(arena, width), take(arena, width), take(arena, padded(n, facts))
-    return Design(take(arena, (n, width)), mean, norm, take(arena, n, np.uint32), root, facts)
+    summary, width = take(arena, 1, SUMMARY), (p + LANES - 1) & -LANES
+    mean, norm = take(arena, width), take(arena, width)
+    root, matrix = take(arena, padded(n, mean)), take(arena, (n, width))
+    return Design(matrix, mean, norm, take(arena, n, np.uint32), root, summary)
 
 
 @inline
 def row_count(design: Design) -> int:
-    return int(design.facts[_COUNT])
+    return design.summary[0].rows
 
 
 @inline
 def total_weight(design: Design) -> float:
-    return design.facts[_WEIGHT]
+    return design.summary[0].weight
 
 
 @inline
 def is_plain(design: Design) -> bool:
     """Whether the design is X itself."""
-    return not (design.facts[_WEIGHTED] or design.facts[_CENTRED])
+    return not (design.summary[0].weighted or design.summary[0].centred)
 
 
 @inline
@@ -88,9 +97,9 @@ def select_rows(n: int, weights: Array, intercept: bool, design: Design) -> bool
     else:
         for i in range(n):
             design.rows[i], design.root[i] = i, 1.0
-    facts = design.facts
-    facts[_COUNT], facts[_WEIGHT], facts[_HEAVIEST] = count, weight, heaviest
-    facts[_WEIGHTED], facts[_CENTRED] = len(weights) > 0, intercept
+    summary = design.summary[0]
+    summary.rows, summary.weight, summary.heaviest_row = count, weight, heaviest
+    summary.weighted, summary.centred = len(weights) > 0, intercept
     return 0 < weight < np.inf
 
 
@@ -112,7 +121,7 @@ def _select_weighted(weights: Array, design: Design) -> tuple[int, float, int]:
 @helper
 def load_columns(X: Array, design: Design) -> bool:
     """The second half of `load_design`."""
-    matrix, count, centred = design.matrix, row_count(design), design.facts[_CENTRED] != 0
+    matrix, count, centred = design.matrix, row_count(design), design.summary[0].centred
     if matrix.shape[1] == 1:  # an unpadded column, which fills the lanes as a target does
         column = shaped(matrix, (count,))
         fill(design.mean, 0.0)
@@ -138,13 +147,13 @@ def load_columns(X: Array, design: Design) -> bool:
 @inline
 def _load_strips(zero: Vector, X: Array, design: Design) -> None:
     """Centre and weight a vector's worth of columns at a time; `norm` gets their squares."""
-    matrix, count, centred = design.matrix, row_count(design), design.facts[_CENTRED] != 0
+    matrix, count, centred = design.matrix, row_count(design), design.summary[0].centred
     for j in range(0, len(design.mean), lanes(zero)):
         origin = shift = squares = zero
         left = X.shape[1] - j
         if centred:
             # Centring on a row first makes a constant column exactly 0, and large offsets harmless.
-            origin = load_first(zero, X, (int(design.facts[_HEAVIEST]), j), left)
+            origin = load_first(zero, X, (design.summary[0].heaviest_row, j), left)
             for i in range(count):
                 _look_ahead(zero, X, design.rows[i], j)
                 root = design.root[i]
@@ -243,8 +252,8 @@ def load_target(y: Array, design: Design, out: Array) -> float:
 @helper
 def _load_target(y: Array, design: Design, out: Array) -> float:
     count, root, origin, shift = row_count(design), design.root, 0.0, 0.0
-    if design.facts[_CENTRED]:
-        origin, sums = np.float64(y[int(design.facts[_HEAVIEST])]), zeros(root)
+    if design.summary[0].centred:
+        origin, sums = np.float64(y[design.summary[0].heaviest_row]), zeros(root)
         for i in range(0, count, LANES):
             weight = load_first(sums, root, i, count - i)
             sums += weight * weight * (_present(y, design, i) - origin)
@@ -267,4 +276,4 @@ def _present(y: Array, design: Design, i: int) -> Vector:
 @inline
 def fitted_intercept(design: Design, y_mean: float, coef: Array) -> float:
     """The intercept that goes with contiguous `coef`, in the caller's units."""
-    return y_mean - dot(design.mean[: len(coef)], coef) if design.facts[_CENTRED] else 0.0
+    return y_mean - dot(design.mean[: len(coef)], coef) if design.summary[0].centred else 0.0

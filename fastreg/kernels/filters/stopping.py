@@ -11,9 +11,6 @@ import numpy as np
 
 from ..chunks import row
 from ..compiler.jit import Array, helper, inline, kernel
-from ..design.dense import row_count, total_weight
-from ..design.staging import stored_design
-from ..least_squares.leave_one_out import weakest
 from ..simd import (
     LANES,
     Vector,
@@ -34,6 +31,7 @@ from ..simd import (
 from ..simd.workspace import arena, buffer, padded, take
 from ..status import Status
 from .descent import Rate, powers_of, rate_of, spread, stability
+from .horizon import Path, safe_range, take_path, weakest
 
 GCV, DISCREPANCY, HOLDOUT = range(3)
 # Steps tried at once.
@@ -42,17 +40,24 @@ _WIDTH = 8
 _GRID = np.concatenate([np.arange(4.0), np.floor(2 ** np.arange(2, 64, 0.5))])
 # After this many time constants, tᵏ is below rounding.
 _SETTLED = 40.0
-_FEW = 10.0
 
 
-class Problem(NamedTuple):
-    """What a rule needs to know of one instance."""
+class Runs(NamedTuple):
+    """Blocks of a chunk. Each spectrum is divided by its largest value."""
 
-    rule: int
+    s: Array
+    step_size: Array
     coordinates: Array
-    outside: float  # the squared residual that no number of steps removes
-    allowance: float  # GCV: the rows, less the intercept and the rank; discrepancy: the threshold
-    few: float  # GCV: degrees of freedom below which it is unreliable
+    outside: Array  # the squared residual that no number of steps removes
+    max_steps: float
+
+
+class Rule(NamedTuple):
+    """Blocks of a chunk, or their rows for one instance. Each rule reads only its own."""
+
+    kind: int
+    rows: Array
+    allowance: Array  # GCV: the rows that least squares leaves free; discrepancy: the threshold
     curvature: Array  # hold-out: the error is fᵀ·curvature·f − 2·slope·f for fitted coordinates f
     slope: Array
 
@@ -61,69 +66,83 @@ class Tables(NamedTuple):
     rates: Array  # the three parts of a `Rate`
     powers: Array  # tᵏ (r, _WIDTH) for each block of the grid, and last for `steps`
     steps: Array
-    values: Array
+    values: Array  # of the rule, at `steps`
+    path: Path  # along the grid
+    filled: Array  # one number: the blocks of the grid that have their powers
 
 
 def stopping_workspace(r: int) -> Array:
-    return buffer((len(_GRID) + _WIDTH + 4) * (r + LANES))
+    return buffer((len(_GRID) + _WIDTH + 4) * (r + LANES + 4))
 
 
 @kernel
 def stop_chunk(
-    rule: int,
-    s: Array,
-    designs: Array,
-    shape: tuple[int, int],
-    intercept: bool,
-    step_size: Array,
-    noise: Array,
-    max_steps: float,
-    outside: Array,
-    coordinates: Array,
-    curvature: Array,
-    slope: Array,
-    steps: Array,
-    status: Array,
-    work: Array,
+    runs: Runs, rules: Rule, safe: Array, steps: Array, status: Array, work: Array
 ) -> None:
-    """Choose each instance's step. Each spectrum is divided by its largest value."""
-    count, r, (n, p), scratch = len(steps), s.shape[1], shape, arena(work)
+    """Choose each instance's step within its `safe` range, (count, 2), which GCV itself sets."""
+    count, r, scratch = len(steps), runs.s.shape[1], arena(work)
     tables = Tables(
         take(scratch, (3, padded(r, work))),
         take(scratch, (len(_GRID) // _WIDTH + 1, r, _WIDTH)),
         take(scratch, _WIDTH),
         take(scratch, _WIDTH),
+        take_path(scratch, len(_GRID)),
+        take(scratch, 1, np.intp),
     )
-    known, tabulated, settled, rank = (-1, 0.0), 0, 0.0, 0
+    known, settled, rank = (-1, 0.0), 0.0, 0
     for i in range(count):
-        d, at, a = (
-            row(s, i, count),
-            row(outside, i, count),
-            float(step_size[row(step_size, i, count)]),
-        )
-        if known != (d, a):
-            rank = weakest(s[d]) + (s[d, 0] > 0)
-            known, tabulated, settled = (d, a), 0, _tabulate_rates(s[d, :rank], a, tables.rates)
-        design, c = stored_design(designs[row(designs, i, count)], n, p), coordinates[at, :rank]
-        allowance = float(row_count(design) - intercept - rank)
-        steps[i], status[i] = 0, stability(s[d, 0], a, 0.0)[0]
-        if not outside[at] < np.inf:
+        d, at = row(runs.s, i, count), row(runs.outside, i, count)
+        s, step_size, outside = runs.s[d], runs.step_size[i], runs.outside[at]
+        if known != (d, step_size):
+            known, tables.filled[0], rank = (d, step_size), 0, weakest(s) + (s[0] > 0)
+            settled = _tabulate_rates(s[:rank], step_size, tables.rates)
+        steps[i], status[i] = 0, stability(s[0], step_size, 0.0)[0]
+        if not outside < np.inf:
             status[i] = Status.NOT_FINITE
         if status[i] != Status.CONVERGED:
             continue
-        if rule == DISCREPANCY:
-            allowance = total_weight(design) * noise[row(noise, i, count)] ** 2
-        held = curvature[row(curvature, i, count)], slope[row(slope, i, count)]
-        last = min(settled, max_steps)
-        best, tabulated = _search(
-            Problem(rule, c, outside[at], allowance, min(row_count(design) / 3, _FEW), *held),
-            tables,
-            last,
-            tabulated,
-        )
+        rule, c = _rule_of(rules, i, count), runs.coordinates[at, :rank]
+        last = min(settled, runs.max_steps)
+        scanned = _scan(rule, c, outside, tables, last)
+        if rule.kind == GCV:
+            safe[i, 0], safe[i, 1] = _safe_steps(rule, c, tables, scanned, step_size)
+        first, last = min(safe[i, 0], runs.max_steps), min(last, safe[i, 1])
+        best = _refine(rule, c, outside, tables, tables.path.scores[:scanned], last)
+        if rule.kind == HOLDOUT:  # a few rows cannot see all that there is to fit
+            best = max(best, first)
         steps[i] = last if best < 0 else best
-        if best < 0 or (rule != DISCREPANCY and best == max_steps < settled):
+        if best < 0 or (rule.kind != DISCREPANCY and best == runs.max_steps < settled):
             status[i] = Status.RULE_NOT_MET
+
+
+@inline
+def _rule_of(rules: Rule, i: int, count: int) -> Rule:
+    return Rule(
+        rules.kind,
+        rules.rows[row(rules.rows, i, count)],
+        rules.allowance[row(rules.allowance, i, count)],
+        rules.curvature[row(rules.curvature, i, count)],
+        rules.slope[row(rules.slope, i, count)],
+    )
+
+
+@helper
+def _safe_steps(
+    rule: Rule, c: Array, tables: Tables, scanned: int, step_size: float
+) -> tuple[float, float]:
+    """The first step whose GCV is good, and the last that is safe."""
+    path, zero = tables.path, zeros(tables.steps)
+    for at in range(0, scanned, LANES):
+        free, squares = zero + rule.allowance, zero
+        for j in range(len(c)):
+            power = load(zero, tables.powers, (at // _WIDTH, j, at % _WIDTH))
+            coef = c[j] * tables.rates[2, j] * (1 - power)
+            free, squares = free + power, squares + coef * coef
+        store(step_size * load(zero, _GRID, at), path.times, at)
+        store(free, path.free_rows, at)
+        store(squares, path.squares, at)
+    first, last = safe_range(path, scanned, len(c), rule.rows)
+    return _GRID[first], _GRID[last] if last + 1 < scanned else np.inf
 
 
 @inline
@@ -139,41 +158,51 @@ def _tabulate_rates(s: Array, step_size: float, rates: Array) -> float:
 
 
 @helper
-def _search(problem: Problem, tables: Tables, last: float, tabulated: int) -> tuple[float, int]:
-    """The best step up to `last`, or −1; and how many blocks of the grid now have their powers."""
-    steps, values, rank = tables.steps, tables.values, len(problem.coordinates)
+def _scan(rule: Rule, c: Array, outside: float, tables: Tables, last: float) -> int:
+    """Evaluate the rule along the grid, which stops at `last`. Returns how many steps it took."""
+    for block, start in enumerate(range(0, len(_GRID), _WIDTH)):
+        for w in range(_WIDTH):
+            tables.steps[w] = min(_GRID[start + w], last)
+        powers = tables.powers[block, : len(c)]
+        if block == tables.filled[0]:
+            _tabulate_powers(tables, powers)
+            tables.filled[0] += 1
+        _evaluate(rule, c, outside, powers, tables.steps, tables.path.scores[start:])
+        met = rule.kind == DISCREPANCY and tables.path.scores[start + _WIDTH - 1] < np.inf
+        if met or tables.steps[-1] == last:
+            return start + _WIDTH
+    return len(_GRID)
+
+
+@helper
+def _refine(
+    rule: Rule, c: Array, outside: float, tables: Tables, values: Array, last: float
+) -> float:
+    """The best step up to `last`, or −1, given the `values` along the grid."""
     best, least, low, high = -1.0, np.inf, 0.0, 0.0
-    for block in range(len(_GRID) // _WIDTH):
-        for w in range(_WIDTH):
-            steps[w] = min(_GRID[block * _WIDTH + w], last)
-        if block == tabulated:
-            _tabulate_powers(tables, tables.powers[block, :rank])
-            tabulated += 1
-        _evaluate(problem, tables.powers[block, :rank], steps, values)
-        for w in range(_WIDTH):
-            if values[w] < least:
-                at = block * _WIDTH + w
-                best, least = steps[w], values[w]
-                low, high = _GRID[max(at - 1, 0)], min(_GRID[at + 1], last)
-        if steps[-1] == last or (problem.rule == DISCREPANCY and best >= 0):
+    for at in range(len(values)):
+        if values[at] < least:
+            best, least = min(_GRID[at], last), values[at]
+            low, high = _GRID[max(at - 1, 0)], min(_GRID[at + 1], last)
+        if _GRID[at] >= last:
             break
-    if problem.rule == DISCREPANCY:
+    if rule.kind == DISCREPANCY:
         high = best
+    steps, values, powers = tables.steps, tables.values, tables.powers[-1, : len(c)]
     # Until no untried step lies between low and high, or none that a float can tell apart.
     while high - low > max(1.0 + (low < best < high), 1e-14 * high):
         for w in range(_WIDTH):
-            steps[w] = min(
-                low + max(w + 1.0, np.floor((high - low) * (w + 1) / (_WIDTH + 1))), high
-            )
-        _tabulate_powers(tables, tables.powers[-1, :rank])
-        _evaluate(problem, tables.powers[-1, :rank], steps, values)
+            offset = np.floor((high - low) * (w + 1) / (_WIDTH + 1))
+            steps[w] = min(low + max(w + 1.0, offset), high)
+        _tabulate_powers(tables, powers)
+        _evaluate(rule, c, outside, powers, steps, values)
         for w in range(_WIDTH):
             if values[w] < least:
                 best, least = steps[w], values[w]
-        for w in range(_WIDTH):
-            low = steps[w] if low < steps[w] < best else low
-            high = steps[w] if best < steps[w] < high else high
-    return best, tabulated
+        for step in steps:
+            low = step if low < step < best else low
+            high = step if best < step < high else high
+    return best
 
 
 @helper
@@ -186,39 +215,37 @@ def _tabulate_powers(tables: Tables, powers: Array) -> None:
 
 
 @helper
-def _evaluate(problem: Problem, powers: Array, steps: Array, values: Array) -> None:
+def _evaluate(
+    rule: Rule, c: Array, outside: float, powers: Array, steps: Array, values: Array
+) -> None:
     """The rule's value at each step: the lower the better, and infinite where it rules one out."""
-    zero, c = zeros(powers), problem.coordinates
+    zero = zeros(powers)
     for w in range(0, _WIDTH, LANES):
-        if problem.rule == HOLDOUT:
-            store(_held_out_error(problem, powers, w), values, w)
+        if rule.kind == HOLDOUT:
+            store(_held_out_error(rule, c, powers, w), values, w)
             continue
-        residual, freedom = zero + problem.outside, zero + problem.allowance
+        residual, freedom = zero + outside, zero + rule.allowance
         for j in range(len(c)):
             power = load(zero, powers, (j, w))
             residual += (c[j] * power) * (c[j] * power)
             freedom += power
-        if problem.rule == GCV:
+        if rule.kind == GCV:
             # With under one degree of freedom left, the ratio tends to 0/0 and estimates nothing.
-            # With few, it is often low by chance, so there it must be lower to win.
-            doubt = maximum(problem.few / freedom, 1) / freedom
-            value = where(freedom >= 1, residual * doubt * doubt, np.inf)
+            value = where(freedom >= 1, residual / (freedom * freedom), np.inf)
         else:
-            value = where(residual <= problem.allowance, load(zero, steps, w), np.inf)
+            value = where(residual <= rule.allowance, load(zero, steps, w), np.inf)
         store(value, values, w)
 
 
 @inline
-def _held_out_error(problem: Problem, powers: Array, w: int) -> Vector:
+def _held_out_error(rule: Rule, c: Array, powers: Array, w: int) -> Vector:
     """Up to a constant."""
     error = zero = zeros(powers)
     for j in range(len(powers)):
-        fitted = problem.coordinates[j] * (1 - load(zero, powers, (j, w)))
-        half = 0.5 * problem.curvature[j, j] * fitted - problem.slope[j]
+        fitted = c[j] * (1 - load(zero, powers, (j, w)))
+        half = 0.5 * rule.curvature[j, j] * fitted - rule.slope[j]
         for i in range(j):
-            half += problem.curvature[j, i] * (
-                problem.coordinates[i] * (1 - load(zero, powers, (i, w)))
-            )
+            half += rule.curvature[j, i] * (c[i] * (1 - load(zero, powers, (i, w))))
         error += fitted * half
     return error
 

@@ -9,16 +9,17 @@ l2 falls to 0.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..chunks import row
 from ..compiler.jit import Array, helper, inline, kernel
-from ..design.dense import Design, row_count, total_weight
-from ..design.staging import stored_design
 from ..filters.descent import ridge_factor
-from ..linalg.arrays import EPS, copy_matrix, fill
+from ..filters.horizon import safe_range, take_path, weakest
+from ..linalg.arrays import EPS, copy, copy_matrix, fill
 from ..linalg.products import matmul
-from ..selection import at_edge, log_grid
+from ..selection import log_grid
 from ..simd import LANES, load, load_first, store, store_first, total, where, zeros
 from ..simd.views import shaped
 from ..simd.workspace import arena, buffer, padded, take
@@ -28,6 +29,18 @@ _ROWS_AT_ONCE = 256
 # The default grid runs from where 1% of the strongest component is kept to where 99.9% of the
 # weakest is.
 _ABOVE, _BELOW = 1e2, 1e-3
+
+
+class Fits(NamedTuple):
+    """Blocks of a chunk: first of its designs, and then of its targets."""
+
+    u: Array  # its rows are 0 where s is
+    s: Array
+    summaries: Array
+    roots: Array
+    free_rows: Array  # an instance without any has no slack
+    y: Array
+    coordinates: Array
 
 
 class Block(NamedTuple):
@@ -47,15 +60,6 @@ def scores_workspace(r: int, penalties: int) -> Array:
     )
 
 
-@inline
-def weakest(s: Array) -> int:
-    """The place of the last value above 0 in a descending spectrum, or 0."""
-    last = len(s) - 1
-    while last and not s[last] > 0:
-        last -= 1
-    return last
-
-
 @kernel
 def default_grids(s: Array, l2s: Array) -> None:
     for d in range(len(s)):
@@ -64,24 +68,37 @@ def default_grids(s: Array, l2s: Array) -> None:
 
 
 @kernel
-def score_chunk(
-    u: Array,
-    s: Array,
-    designs: Array,
-    p: int,
-    intercept: bool,
-    l2s: Array,
-    y: Array,
-    coordinates: Array,
-    scores: Array,
-    work: Array,
-) -> None:
-    """Weighted mean squared errors (count, A). Rows of u are 0 where s is."""
-    (count, A), (_, r, n), groups = scores.shape, u.shape, max(len(u), len(l2s))
+def least_safe_penalties(fits: Fits, l2s: Array, scores: Array, out: Array, work: Array) -> None:
+    """The last safe value in each instance's descending grid."""
+    (count, A), zero = scores.shape, zeros(work)
+    path = take_path(arena(work), padded(A, work))
+    for i in range(count):
+        s, grid = fits.s[row(fits.s, i, count)], l2s[row(l2s, i, count)]
+        c, rank = fits.coordinates[row(fits.coordinates, i, count)], weakest(s) + 1
+        for a in range(0, A, LANES):
+            time = s[0] * s[0] / load_first(zero, grid, a, A - a)
+            free, squares = zero + fits.free_rows[row(fits.free_rows, i, count)], zero
+            for j in range(rank):
+                relative = s[j] / s[0]
+                unfitted = 1 / (1 + time * (relative * relative))
+                coef = (c[j] * relative) * (time * unfitted)
+                free, squares = free + unfitted, squares + coef * coef
+            store(time, path.times, a)
+            store(free, path.free_rows, a)
+            store(squares, path.squares, a)
+        copy(scores[i], path.scores)
+        rows = fits.summaries[row(fits.summaries, i, count)].rows
+        out[i] = grid[safe_range(path, A, rank, float(rows))[1]]
+
+
+@kernel
+def score_chunk(fits: Fits, l2s: Array, scores: Array, work: Array) -> None:
+    """Weighted mean squared errors (count, A)."""
+    (count, A), (_, r, n), groups = scores.shape, fits.u.shape, max(len(fits.u), len(l2s))
     fill(shaped(scores, (scores.size,)), 0.0)
     for group in range(groups):
-        d = row(u, group, groups)
-        design = stored_design(designs[row(designs, group, groups)], n, p)
+        d, staged = row(fits.u, group, groups), row(fits.summaries, group, groups)
+        summary, roots = fits.summaries[staged], fits.roots[staged]
         for first in range(0, n, _ROWS_AT_ONCE):
             scratch, width = arena(work), padded(min(_ROWS_AT_ONCE, n - first), work)
             block = Block(
@@ -93,11 +110,16 @@ def score_chunk(
                 take(scratch, (A + 1, width)),
             )
             if not first:
-                _tabulate_damping(s[d], l2s[row(l2s, group, groups)], block.damping)
-            _load_block(u[d, :, first : first + width], design, intercept, first, block)
+                _tabulate_damping(fits.s[d], l2s[row(l2s, group, groups)], block.damping)
+            u, loaded = fits.u[d, :, first : first + width], -1
             for i in range(group * count // groups, (group + 1) * count // groups):
-                at = row(y, i, count)
-                _add_errors(block, y[at, first:], coordinates[at], total_weight(design), scores[i])
+                has_slack = fits.free_rows[row(fits.free_rows, i, count)] > 0
+                if has_slack != loaded:
+                    _load_block(u, summary, roots[first : summary.rows], has_slack, block)
+                    loaded = has_slack
+                at = row(fits.y, i, count)
+                y, coordinates = fits.y[at, first:], fits.coordinates[at]
+                _add_errors(block, y, coordinates, summary.weight, scores[i])
 
 
 @inline
@@ -113,17 +135,18 @@ def _tabulate_damping(s: Array, l2s: Array, damping: Array) -> None:
 
 
 @helper
-def _load_block(u: Array, design: Design, intercept: bool, first: int, block: Block) -> None:
+def _load_block(u: Array, summary: Any, roots: Array, has_slack: bool, block: Block) -> None:
     (r, width), zero, A = block.u.shape, zeros(block.u), len(block.damping) - 1
     copy_matrix(u, block.u)
     for j in range(r):
         for i in range(0, width, LANES):
             store(load(zero, block.u, (j, i)) * load(zero, block.u, (j, i)), block.u, (j, i))
     matmul(block.damping[:, :r], block.u, block.inflation)
+    least = (8 * (r + 8) + summary.rows) * EPS if has_slack else np.inf
     for i in range(0, width, LANES):
-        root = load_first(zero, design.root, first + i, intercept * (row_count(design) - first - i))
-        slack = 1 - root * root / total_weight(design) - load(zero, block.inflation, (A, i))
-        slack = where(slack > (8 * (r + 8) + row_count(design)) * EPS, slack, 0)
+        root = load_first(zero, roots, i, len(roots) - i if summary.centred else 0)
+        slack = 1 - root * root / summary.weight - load(zero, block.inflation, (A, i))
+        slack = where(slack > least, slack, 0)
         store(slack, block.slack, i)
         for a in range(A):
             room = slack + load(zero, block.inflation, (a, i))
@@ -149,20 +172,6 @@ def _add_errors(block: Block, y: Array, coordinates: Array, weight: float, score
             error *= load(zero, block.inflation, (a, i))
             squares += error * error
         scores[a] += total(squares) * (1 / weight)
-
-
-@kernel
-def pick_penalties(scores: Array, l2s: Array, chosen: Array, edges: Array) -> None:
-    """The penalty of the least score; the larger one in a tie. NaN if a score is not finite."""
-    for i in range(len(scores)):
-        grid, best, poison = l2s[row(l2s, i, len(scores))], 0, 0.0
-        for a in range(len(grid)):
-            poison += 0 * scores[i, a]
-            if scores[i, a] < scores[i, best] or (
-                scores[i, a] == scores[i, best] and grid[a] > grid[best]
-            ):
-                best = a
-        chosen[i], edges[i] = grid[best] + poison, poison == 0 and at_edge(grid, best)
 
 
 @kernel

@@ -83,8 +83,8 @@ def refinements(
         return where(magnification < 200 * order, where(magnification > 10 * order, 1, 0), HOPELESS)
     unpenalised = 30 * order if size > _POLISHED_SIZE else 0
     count = where(magnification > where(l2 == 0, unpenalised, 1e3 + 30 * order), 1, 0)
-    # Without a penalty, a system as ill-conditioned as its data is blurred has no clear rank.
-    ceiling = where(l2 == 0, minimum(1e10, 1e-2 / (blur * blur)), 1e10)
+    # A direction that may be mere rounding is for QR to judge, unless the penalty suppresses it.
+    ceiling = minimum(1e10, where(l2 == 0, 1e-2 / (blur * blur), 1 / blur))
     return where(magnification <= ceiling, where(magnification > 1e7, 2, count), HOPELESS)
 
 

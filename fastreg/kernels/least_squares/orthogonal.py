@@ -62,7 +62,7 @@ def take_orthogonal(arena: Arena, n: int, p: int, targets: int) -> Orthogonal:
 def reveal_rank(X: Array, blur: Array, factors: Orthogonal) -> int:
     """Factor X = Q·T and return the rank, or −1 if X is not finite.
 
-    `blur`, unless empty, is the relative error that each column had on arrival.
+    `blur` is the relative error that each column had on arrival.
     """
     (n, p), ledger = X.shape, factors.ledger
     columns = factors.tall if n > p else factors.pivoted
@@ -72,7 +72,7 @@ def reveal_rank(X: Array, blur: Array, factors: Orthogonal) -> int:
         if ledger[_SCALE, j] != ledger[_SCALE, j]:
             return -1
         ledger[_REMAINING, j] = ledger[_MEASURED, j] = norm = tail_norm(columns, j, 0)
-        ledger[_NOISE, j] = norm * ((16 + max(n, p) / 2) * EPS + (blur[j] if len(blur) else 0.0))
+        ledger[_NOISE, j] = norm * ((16 + max(n, p) / 2) * EPS + blur[j])
     if n > p:
         qr(columns, factors.tall_weights, factors.scratch)
         copy_matrix(columns[:, :p], factors.pivoted)

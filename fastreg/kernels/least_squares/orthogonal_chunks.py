@@ -49,17 +49,14 @@ def orthogonal_chunk(
     for i in range(count):
         if status[i] == PENDING and not peak(y[row(y, i, count)]) >= 0:
             _fail(i, coef, ranks, status)
-    revealed, penalised, rank = (-1, False), -1.0, 0
+    revealed, penalised, rank = -1, -1.0, 0
     size = _gather(0, X, l2, status, members)
     while size:
         d, penalty = row(X, members[0], count), float(l2[row(l2, members[0], count)])
-        if revealed != (d, penalty == 0):
+        if revealed != d:
             A = oriented(X[d], transposed)
-            # With a penalty the answer is unique, so the data is taken to be exact.
-            rank = reveal_rank(
-                A, operand(blur[row(blur, d, len(X)), : 0 if penalty else p]), factors
-            )
-            revealed, penalised = (d, penalty == 0), -1.0
+            rank = reveal_rank(A, operand(blur[row(blur, d, len(X))]), factors)
+            revealed, penalised = d, -1.0
         if rank >= 0:
             if penalty != penalised:
                 penalise(factors, rank, penalty)

@@ -6,11 +6,12 @@ import numpy as np
 
 from ..compiler.jit import Array, allocating, helper, inline, kernel
 from ..design.dense import Design, load_target, row_count, take_design
-from ..design.staging import rounding, stage, to_caller_units
+from ..design.staging import rounding, stage
+from ..design.units import to_caller_units
 from ..linalg.arrays import contiguous, copy, copy_matrix, fill
 from ..linalg.magnitudes import peak
 from ..simd.views import operand, optional, unless_converted
-from ..simd.workspace import Arena, arena, measuring_arena, take, words_needed
+from ..simd.workspace import Arena, arena, measuring_arena, overflowed, take, words_needed
 from ..status import Status
 from .normal_equations import HOPELESS, form_gram, in_range, plan, solve_targets, take_normal
 from .orthogonal import penalise, project, read_coef, recover, reveal_rank, take_orthogonal
@@ -22,17 +23,16 @@ def _take_problem(scratch: Arena, n: int, p: int) -> tuple[Design, Array, Array,
 
 
 @inline
-def _words(n: int, p: int) -> int:
-    measured = measuring_arena()
-    take_normal(measured, n, p, 1, _take_problem(measured, n, p)[1])
-    take_orthogonal(measured, n, p, 1)
-    return words_needed(measured)
+def _take_all(scratch: Arena, n: int, p: int) -> Arena:
+    take_normal(scratch, n, p, 1, _take_problem(scratch, n, p)[1])
+    take_orthogonal(scratch, n, p, 1)
+    return scratch
 
 
 @allocating
 def ridge_workspace(n: int, p: int, dtype: Any = np.float64) -> Array:
     """Scratch for `ridge` or `ols` on any problem up to n × p, of either dtype."""
-    return np.empty(_words(n, p))
+    return np.empty(words_needed(_take_all(measuring_arena(), n, p)))
 
 
 ols_workspace = ridge_workspace
@@ -80,17 +80,19 @@ def _fit(
 ) -> tuple[Status, int, float]:
     (n, p), scratch = X.shape, arena(work)
     design, target, blur, solution = _take_problem(scratch, n, p)
-    fits = len(y) == n and len(coef) == p and min(n, p) > 0 and _words(n, p) <= len(work)
-    if not fits or (weights is not None and len(weights) != n):
+    fits = len(y) == n and len(coef) == p and min(n, p) > 0
+    roomy = work.itemsize == 8 and not overflowed(_take_all(arena(work), n, p))
+    if not (fits and roomy) or (weights is not None and len(weights) != n):
         return Status.BAD_SHAPE, 0, np.nan
     plain = weights is None and not (intercept or standardize)
     in_place = plain and X.itemsize == 8 and contiguous(X)
+    worst = rounding(np.finfo(X.dtype).eps, p)
+    fill(blur, worst)
     if plain:
-        rows, worst, y_mean = n, rounding(X), 0.0
+        rows, y_mean = n, 0.0
         if not in_place:
             copy_matrix(X, design.matrix)
         copy(y, target[0])
-        fill(blur, worst)
     else:
         worst = stage(operand(X), optional(weights, work), intercept, standardize, design, blur)
         rows, y_mean = row_count(design), load_target(y, design, target[0])
@@ -99,7 +101,9 @@ def _fit(
         if in_place:
             A = unless_converted(X, A)
         rank = _solve(A, Y, np.float64(l2), blur, worst, solution, scratch)
-        offset = 0.0 if plain else to_caller_units(design, y_mean, solution, solution)
+        offset = 0.0
+        if not plain:
+            offset = to_caller_units(design, solution, design.norm, 1.0, y_mean, solution)
         if rank >= 0 and peak(solution) + 0 * offset <= np.finfo(coef.dtype).max:
             copy(solution, coef)
             return Status.CONVERGED, rank, offset
@@ -122,7 +126,7 @@ def _solve(
             copy(normal.coef[0], out)
             return min(n, p)
     factors = take_orthogonal(scratch, n, p, 1)
-    rank = reveal_rank(X, operand(blur[: 0 if l2 else p]), factors) if peak(Y[0]) >= 0 else -1
+    rank = reveal_rank(X, operand(blur), factors) if peak(Y[0]) >= 0 else -1
     if rank >= 0:
         penalise(factors, rank, l2)
         copy_matrix(Y, factors.long)

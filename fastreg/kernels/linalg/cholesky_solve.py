@@ -11,7 +11,7 @@ import numpy as np
 from ..compiler.jit import Array, helper, inline
 from ..simd import Vector, iota, lanes, load, load_first, store, store_first, total, where, zeros
 from ..simd.workspace import Arena, padded, stack, take
-from .arrays import copy_matrix
+from .arrays import copy_matrix, fill
 from .lapack import routine
 
 # From this order LAPACK's blocking wins for the factor, and from this much work for the solves.
@@ -102,6 +102,9 @@ def solve(factor: Cholesky, rows: Array) -> None:
     if len(rows) > 2 and len(rows) * order > _LAPACK_SOLVES:
         stride, info = rows.strides[0] // rows.itemsize, stack(1, np.int32)
         _potrs((ord("L"), order, len(rows), U, U.shape[1], rows, stride, info))
+        if info[0]:
+            for t in range(len(rows)):
+                fill(rows[t], np.nan)
         return
     for t in range(len(rows)):
         b = rows[t]

@@ -1,7 +1,8 @@
 """Householder QR of one matrix: in registers for small sizes, through LAPACK for large ones.
 
 A matrix is held as `columns`, one column a row, each padded with zeros to whole registers. The
-factors overwrite it as in LAPACK: R on and above the diagonal, the reflectors below.
+factors overwrite it as in LAPACK: R on and above the diagonal, the reflectors below. What LAPACK
+fails at becomes NaN.
 """
 
 import math
@@ -10,7 +11,9 @@ import numpy as np
 
 from ..compiler.jit import Array, helper, inline
 from ..simd import LANES, Vector, iota, load, store, total, where, zeros
+from ..simd.views import shaped
 from ..simd.workspace import stack
+from .arrays import fill
 from .lapack import routine
 
 #: Reflectors that LAPACK applies at once.
@@ -97,6 +100,8 @@ def qr(columns: Array, weights: Array, scratch: Array) -> None:
     if _blocked(columns):
         info, block = stack(1, np.int32), min(BLOCK, count)
         _geqrt((length, count, block, columns, length, weights, block, scratch, info))
+        if info[0]:
+            fill(shaped(columns, (columns.size,)), np.nan)
     else:
         for k in range(count):
             weights[k] = eliminate(columns, k)
@@ -112,6 +117,8 @@ def apply_q(
         info, block = stack(1, np.int32), min(BLOCK, count)
         how = (ord("L"), ord("T") if transposed else ord("N"), length, len(vectors), count, block)
         _gemqrt((*how, columns, length, weights, block, vectors, length, scratch, info))
+        if info[0]:
+            fill(shaped(vectors, (vectors.size,)), np.nan)
     else:
         for step in range(count):
             k = step if transposed else count - 1 - step
