@@ -8,7 +8,8 @@ from ._api.elementwise import ridge_filter, soft_threshold
 from ._api.filters import gd_condition, gd_filter
 from ._api.norms import norm
 from ._api.pgd import lipschitz, pgd
-from ._results.base import Fit, Result, SolverWarning
+from ._results.base import Fit, Result
+from ._results.warning import SolverWarning
 from ._solvers.lasso import (
     LassoCVFit,
     LassoFit,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from .job import Chunk, Job, Spec
 from .shapes import Shape
 

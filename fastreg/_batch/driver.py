@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.checks import Array, flag, is_lazy, real_array, whole_number
+from .._inputs.checks import flag, whole_number
+from .._inputs.containers import Array, is_lazy, real_array
 from .._inputs.labels import check_labels, columns_of
-from .._results.base import any_failed, warn_of_failures
+from .._results.warning import any_failed, warn_of_failures
 from .blocks import without_repeats
 from .job import Job, R
 from .memory import check_memory, solve_in_memory

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from .._inputs.checks import Array, Range
+from .._inputs.checks import Range
+from .._inputs.containers import Array
 from .._results.base import Result, Values
 from ..kernels.chunks import PROGRESS, STOP
 from ..kernels.status import Status

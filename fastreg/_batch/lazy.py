@@ -15,8 +15,8 @@ import dask.array as da
 import numpy as np
 from dask.utils import parse_bytes
 
-from .._inputs.checks import Array, is_lazy, real_array
-from .._results.base import SolverWarning, describe_failures
+from .._inputs.containers import Array, is_lazy, real_array
+from .._results.warning import SolverWarning, describe_failures
 from .allocator import reusing_freed_memory
 from .blas import serial_blas
 from .blocks import without_repeats

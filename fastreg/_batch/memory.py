@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.checks import Array
-from .._results.base import any_failed
+from .._inputs.containers import Array
+from .._results.warning import any_failed
 from .blas import serial_blas
 from .blocks import Box, arrangement, boxes, chunk_size, input_block, is_quick, within
 from .job import Chunk, Job

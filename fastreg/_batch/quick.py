@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from ..kernels.ranges import all_within
 from .blocks import arrangement, chunk_size, input_block, is_quick, normalised, spanned
 from .job import Chunk, Job, Spec

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from ..kernels.chunks import PROGRESS, STOP
 from .blas import serial_blas
 

@@ -1,99 +1,15 @@
-"""Checks on arguments, made once at the boundary."""
+"""Checks on the values of arguments, made once at the boundary."""
 
 import math
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .labels import with_labels
-
-Array = NDArray[Any]
-
-
-def is_lazy(value: object) -> bool:
-    """Whether this is a Dask array. If Dask was never imported, it cannot be."""
-    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
-
-
-def real_array(name: str, value: Any) -> Array:
-    """`value` as an array of real numbers, uncopied if it is one. Dask arrays stay lazy."""
-    if type(value) is not np.ndarray and not is_lazy(value):
-        value = _from_container(name, value)
-    if value.dtype.kind in "fiub":
-        return value
-    if value.dtype.kind == "O" and is_lazy(value):
-        return cast(Any, value).map_blocks(partial(real_array, name), meta=np.empty(0))
-    if value.dtype.kind == "O" and not any(isinstance(x, str | bytes) for x in value.flat):
-        try:
-            return value.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise TypeError(f"{name} must hold real numbers: {error}") from None
-    text = "text; encode categories first, as with pandas.get_dummies"
-    found = text if value.dtype.kind in "OUST" else value.dtype
-    raise TypeError(f"{name} must hold real numbers, but holds {found}")
-
-
-def _from_container(name: str, value: Any) -> Array:
-    if isinstance(value, float | int):
-        return np.asarray(value)
-    if value is None:
-        raise TypeError(f"{name} must hold real numbers, but is None")
-    if hasattr(value, "nnz"):
-        raise TypeError(f"{name} is sparse, but must be dense: pass {name}.toarray()")
-    if np.ma.is_masked(value := _keeping_masks(value)):
-        raise ValueError(
-            f"{name} has masked entries, which have no meaning here: fill or remove them first"
-        )
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} must be a rectangular array: {error}") from None
-    if array.dtype.kind == "O" and hasattr(value, "isna"):  # pandas' NA is no float
-        return np.where(value.isna(), np.nan, array)
-    return array
-
-
-def _holds_masks(value: Any) -> bool:
-    if not isinstance(value, list | tuple):
-        return np.ma.is_masked(value)
-    numbers_only = {*map(type, value)} <= {float, int}
-    return not numbers_only and any(map(_holds_masks, value))
-
-
-def _keeping_masks(value: Any) -> Any:
-    """Lists of masked arrays as one, since `np.asarray` would drop their masks."""
-    if isinstance(value, list | tuple) and _holds_masks(value):
-        return np.ma.stack([*map(_keeping_masks, value)])
-    return value
-
-
-def mask_as_nan(value: Any) -> Any:
-    """A masked array as a plain one with NaN for what is missing; anything else unchanged."""
-    if not np.ma.is_masked(value := _keeping_masks(value)):
-        return value
-    return np.where(value.mask, np.nan, value.data)
-
-
-def masks_as_weights(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
-    """Unmask X and y, and give weight 0 to each row with a masked entry."""
-    if type(X) is type(y) is np.ndarray:
-        return X, y, weights
-    X, y = _keeping_masks(X), _keeping_masks(y)
-    if not (isinstance(X, np.ma.MaskedArray) or isinstance(y, np.ma.MaskedArray)):
-        return X, y, weights
-    missing = [X.mask.any(axis=-1)] if np.ma.is_masked(X) else []
-    missing += [y.mask] if np.ma.is_masked(y) else []
-    for absent in missing:
-        kept = ~absent if weights is None else np.where(absent, 0, real_array("weights", weights))
-        weights = with_labels(kept, weights)
-    X, y = (a.data if isinstance(a, np.ma.MaskedArray) else a for a in (X, y))
-    return X, y, weights
+from .containers import Array, is_lazy, mask_as_nan, masks_as_weights, real_array  # noqa: F401
 
 
 @dataclass(frozen=True)

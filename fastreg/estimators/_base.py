@@ -11,8 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import check_array, validate_data
 
-from .._inputs.checks import NON_NEGATIVE, Array
-from .._results.base import WARNING, Fit, SolverWarning
+from .._inputs.checks import NON_NEGATIVE
+from .._inputs.containers import Array
+from .._results.base import Fit
+from .._results.warning import WARNING, SolverWarning
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from .._solvers.least_squares import early_stop
 from ._base import DenseRegressor, convergence_warnings
 

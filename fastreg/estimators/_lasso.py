@@ -11,7 +11,7 @@ from sklearn import linear_model
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED
 
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from .._solvers.lasso import LassoFit, l1_max, lasso, lasso_path
 from ._base import DenseRegressor, convergence_warnings, penalties, total_weight
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import get_config, linear_model
 from sklearn.model_selection import GridSearchCV
 
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from .._results.base import Fit
 from .._solvers.lasso import lasso
 from .._solvers.least_squares import ridge, ridge_cv

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from .._api.elementwise import ridge_filter
 from .._api.filters import gd_condition, gd_filter
-from .._inputs.checks import NON_NEGATIVE, POSITIVE, real_array, whole_number
+from .._inputs.checks import NON_NEGATIVE, POSITIVE, whole_number
+from .._inputs.containers import real_array
 from ._canvas import Figure, panels
 
 _POINTS = 500

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.checks import Array, mask_as_nan, real_array, whole_number
+from .._inputs.checks import whole_number
+from .._inputs.containers import Array, mask_as_nan, real_array
 from .._results.base import Result
 from .._solvers.lowrank import Rectification, RobustPCA, Separation
 from ._canvas import Figure, panels
