@@ -13,7 +13,7 @@ from .._results.warning import any_failed, warn_of_failures
 from .blocks import without_repeats
 from .job import Job, R
 from .memory import check_memory, solve_in_memory
-from .quick import quick_call
+from .quick import layouts_of, quick_call
 from .shapes import resolve
 
 
@@ -52,17 +52,13 @@ def _fields(
         threads = whole_number("threads", threads)
     if progress is not None:
         progress = flag("progress", progress)
-    if not progress and (call := quick_call(job, arguments, options)):
+    if (layouts := layouts_of(arguments)) is None:
+        check_labels(arguments, job.cores)
+        layouts = layouts_of(arguments := _as_arrays(job, arguments))
+    if layouts and not progress and (call := quick_call(job, layouts, *options.items())):
         return call(arguments)
 
-    check_labels(arguments, job.cores)
-    arrays = {
-        name: real_array(name, value)
-        for name, value in arguments.items()
-        if value is not None or not job.inputs[name].optional
-    }
-    if not progress and (call := quick_call(job, arrays, options)):
-        return call(arrays)
+    arrays = _as_arrays(job, arguments)
     for name, array in arrays.items():
         if is_lazy(array):
             _check_lazy(name, array, progress)
@@ -81,6 +77,14 @@ def _fields(
         arrays["index"] = np.arange(math.prod(shapes.batch)).reshape(shapes.batch)
     fields = solve_in_memory(job, shapes, arrays, options, threads, progress)
     return fields if shapes.batch else {name: array[()] for name, array in fields.items()}
+
+
+def _as_arrays(job: Job[Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: real_array(name, value)
+        for name, value in arguments.items()
+        if value is not None or not job.inputs[name].optional
+    }
 
 
 def _at_full_rank(array: Any, own: tuple[int, ...], core: tuple[int, ...]) -> Any:

@@ -15,6 +15,8 @@ from .shapes import Shape, Shapes, resolve
 
 #: An array's (shape, strides, dtype), or the type of a number or of None.
 Layout = Any
+#: The arguments' names, and the layout of each.
+Layouts = tuple[tuple[str, ...], tuple[Layout, ...]]
 _SCALARS = {float, int, np.float64, np.float32, np.int64, type(None)}
 _FLOATS, _PLAIN_SIZE = {np.dtype(np.float64), np.dtype(np.float32)}, 2**20
 # Nobody stops a short call or reads its progress, so one array serves them all.
@@ -28,10 +30,8 @@ def is_plain(array: Any) -> TypeGuard[Array]:
     return array.ndim > 0 and 0 < array.size <= _PLAIN_SIZE and array.flags.c_contiguous
 
 
-def quick_call(
-    job: Job[Any], arguments: Mapping[str, Any], options: Mapping[str, Any]
-) -> "QuickCall | None":
-    """None unless the batch is one short chunk, of plain arrays and numbers."""
+def layouts_of(arguments: Mapping[str, Any]) -> Layouts | None:
+    """None unless all are plain arrays and numbers."""
     layouts: list[Layout] = []
     for value in arguments.values():
         if (kind := type(value)) is np.ndarray:
@@ -40,15 +40,14 @@ def quick_call(
             layouts.append(kind)
         else:
             return None
-    return _plan(job, tuple(arguments), tuple(layouts), *options.items())
+    return tuple(arguments), tuple(layouts)
 
 
 @lru_cache(maxsize=1024)
-def _plan(
-    job: Job[Any], names: tuple[str, ...], layouts: tuple[Layout, ...], *options: tuple[str, Any]
-) -> "QuickCall | None":
+def quick_call(job: Job[Any], layouts: Layouts, *options: tuple[str, Any]) -> "QuickCall | None":
+    """None unless the batch is one short chunk."""
     given = {}
-    for name, layout in zip(names, layouts, strict=True):
+    for name, layout in zip(*layouts, strict=True):
         if layout is type(None) and job.inputs[name].optional:
             continue
         shape, strides, dtype = ((), (), np.dtype(layout)) if layout in _SCALARS else layout
