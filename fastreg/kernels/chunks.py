@@ -3,9 +3,9 @@
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .compiler.codegen import INTP, array_of
 from .compiler.jit import Array, inline
 
 #: Positions in a chunk's `control` array.
@@ -25,8 +25,8 @@ def _fresh_flag(typing: Any, control: Any) -> Any:
     """An atomic read, which the optimiser cannot lift out of a loop."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(control)(context, builder, args[0]).data
-        flag = cgutils.gep(builder, builder.bitcast(data, cgutils.intp_t.as_pointer()), STOP)
+        data = array_of(context, builder, control, args[0]).data
+        flag = builder.gep(builder.bitcast(data, INTP.as_pointer()), [INTP(STOP)])
         return builder.load_atomic(flag, "monotonic", 8)
 
     return types.intp(control), generate

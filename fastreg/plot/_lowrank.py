@@ -65,8 +65,8 @@ def decomposition(
     if is_table:
         figure.colorbar(drawn)
     signed = np.atleast_3d(sparse).mean(axis=-1)
-    reach = float(np.abs(signed).max()) or 1.0
-    drawn = _show(axes[2], titles[2], signed, -reach, reach, cmap="RdBu_r", **style)
+    limit = float(np.abs(signed).max()) or 1.0
+    drawn = _show(axes[2], titles[2], signed, -limit, limit, cmap="RdBu_r", **style)
     if is_table:
         figure.colorbar(drawn)
     if isinstance(result, Separation):

@@ -78,6 +78,6 @@ class KernelCache(NullCache):
     def save_overload(self, signature: Any, compiled: object) -> None:
         # The stamp would miss an edit to a loss or a penalty that is defined elsewhere.
         classes = (getattr(kind, "instance_class", KernelCache) for kind in signature)
-        if all(kind.__module__.startswith("fastreg.") for kind in classes):
+        if all(kind.__module__.split(".")[0] == "fastreg" for kind in classes):
             with suppress(OSError):
                 self._disk.save_overload(signature, compiled)

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import cfunc, njit, types
-from numba.core import cgutils
-from numba.core.errors import NumbaError
+from numba import NumbaError, cfunc, njit, types
 from numba.extending import intrinsic
 
+from .codegen import INTP, array_of
 from .jit import Compiled
 
 _DOUBLES = types.CPointer(types.float64)
@@ -42,8 +41,8 @@ def call_back(typing: Any, address: Any, first: Any, second: Any, rows: Any, col
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         arrays = zip((first, second), args[1:3], strict=True)
-        values = [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
-        kind = ir.FunctionType(ir.VoidType(), [values[0].type] * 2 + [cgutils.intp_t] * 2)
+        values = [array_of(context, builder, kind, array).data for kind, array in arrays]
+        kind = ir.FunctionType(ir.VoidType(), [values[0].type] * 2 + [INTP] * 2)
         builder.call(builder.inttoptr(args[0], kind.as_pointer()), [*values, *args[3:]])
 
     return types.none(types.intp, first, second, types.intp, types.intp), generate

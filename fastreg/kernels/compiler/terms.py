@@ -10,8 +10,7 @@ from inspect import get_annotations, isfunction
 from operator import itemgetter
 from typing import Any, ClassVar, Self
 
-from numba import types
-from numba.core.errors import TypingError
+from numba import TypingError, types
 from numba.extending import (
     intrinsic,
     models,

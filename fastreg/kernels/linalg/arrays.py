@@ -45,13 +45,13 @@ def dot(a: Array, b: Array) -> float:
 @helper
 def careful_norm(a: Array) -> float:
     """The 2-norm without overflow or underflow; NaN unless all is finite."""
-    peak = poison = 0.0
+    peak = squares = 0.0
     for i in range(len(a)):
         peak = max(peak, abs(a[i]))
-        poison += 0.0 * a[i]
-    squares = poison
-    for i in range(len(a) if peak else 0):
-        squares += (a[i] / peak) * (a[i] / peak)
+        squares += 0.0 * a[i]  # NaN unless a[i] is finite
+    if peak:
+        for i in range(len(a)):
+            squares += (a[i] / peak) * (a[i] / peak)
     return peak * math.sqrt(squares)
 
 

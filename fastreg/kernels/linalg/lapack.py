@@ -4,11 +4,10 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
+from ..compiler.codegen import ADDRESS, INTP, array_of, call_llvm, on_stack, raise_if, unpack
 from ..compiler.jit import Compiled
-from ..simd.kinds import call_llvm
 
 #: The largest size or stride that their 32-bit integers hold.
 LARGEST_SIZE = 2**31 - 1
@@ -33,16 +32,16 @@ def routine(name: str, library: str = "lapack") -> Compiled:
 
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
             pointers = []
-            for kind, value in zip(arguments, cgutils.unpack_tuple(builder, args[0]), strict=True):
+            for kind, value in zip(arguments, unpack(builder, args[0]), strict=True):
                 if isinstance(kind, types.Array):
-                    pointer = context.make_array(kind)(context, builder, value).data
+                    pointer = array_of(context, builder, kind, value).data
                 else:
                     if isinstance(kind, types.Integer):
                         _check_size(context, builder, value, kind)
                     wanted = real if isinstance(kind, types.Float) else types.int32
                     value = context.cast(builder, value, kind, wanted)
-                    pointer = cgutils.alloca_once_value(builder, value)
-                pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
+                    pointer = on_stack(builder, value)
+                pointers.append(builder.bitcast(pointer, ADDRESS))
             call_llvm(builder, symbols[real], ir.VoidType(), *pointers)
 
         return types.none(arguments), generate
@@ -52,6 +51,5 @@ def routine(name: str, library: str = "lapack") -> Compiled:
 
 def _check_size(context: Any, builder: Any, value: Any, kind: Any) -> None:
     size = context.cast(builder, value, kind, types.intp)
-    with cgutils.if_unlikely(builder, builder.icmp_signed(">", size, size.type(LARGEST_SIZE))):
-        message = "the problem is too large for LAPACK, whose sizes must be below 2**31"
-        context.call_conv.return_user_exc(builder, OverflowError, (message,))
+    error = OverflowError("the problem is too large for LAPACK, whose sizes must be below 2**31")
+    raise_if(context, builder, builder.icmp_signed(">", size, INTP(LARGEST_SIZE)), error)

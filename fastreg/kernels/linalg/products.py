@@ -76,7 +76,7 @@ def _product(A: Array, B: Array, out: Array, symmetric: bool) -> None:
                 j += width
     if symmetric:
         like = zeros(out)
-        for i in range(m if m < out.shape[1] else 0):
+        for i in range(m):
             for j in range(m, out.shape[1], lanes(out)):
                 store_first(like, out, (i, j), out.shape[1] - j)
         for i in range(0, m, lanes(out)):

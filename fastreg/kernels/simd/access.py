@@ -4,11 +4,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..compiler.codegen import ADDRESS, INT32, INTP, array_of, call_llvm, element_of, pack
 from .addressing import element_pointer, read, write
-from .kinds import call_llvm, repeat, suffix
+from .kinds import repeat, suffix
 
 
 @intrinsic
@@ -40,8 +40,8 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = element_pointer(context, builder, signature.args, args)
-        address = builder.bitcast(pointer, cgutils.voidptr_t)
-        read_l2_data = map(cgutils.int32_t, (0, 2, 1))
+        address = builder.bitcast(pointer, ADDRESS)
+        read_l2_data = map(INT32, (0, 2, 1))
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *read_l2_data)
 
     return types.none(array, index), generate
@@ -55,17 +55,17 @@ def list_places(typing: Any, mask: Any, first: Any, out: Any, size: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        chosen, kind = builder.extract_value(args[0], 0), ir.VectorType(cgutils.int32_t, mask.lanes)
+        chosen, kind = builder.extract_value(args[0], 0), ir.VectorType(INT32, mask.lanes)
         order = kind(list(range(mask.lanes)))
 
         def each(value: Any) -> Any:
-            return repeat(builder, builder.trunc(value, cgutils.int32_t), mask.lanes)
+            return repeat(builder, builder.trunc(value, INT32), mask.lanes)
 
         name = f"llvm.experimental.vector.compress.{suffix(kind)}"
         packed = call_llvm(builder, name, kind, order, chosen, kind(None))
         found = builder.ctpop(builder.bitcast(chosen, ir.IntType(mask.lanes)))
-        end = builder.add(args[3], builder.zext(found, cgutils.intp_t))
-        length = context.make_array(out)(context, builder, args[2]).nitems
+        end = builder.add(args[3], builder.zext(found, INTP))
+        length = array_of(context, builder, out, args[2]).nitems
         fits = builder.icmp_signed("<", order, each(builder.sub(length, args[3])))
         pointer = element_pointer(context, builder, (out, types.intp), args[2:])
         pointer, places = (
@@ -73,7 +73,7 @@ def list_places(typing: Any, mask: Any, first: Any, out: Any, size: Any) -> Any:
             builder.add(packed, each(args[1])),
         )
         name = f"llvm.masked.store.{suffix(kind)}.p0"
-        call_llvm(builder, name, ir.VoidType(), places, pointer, cgutils.int32_t(4), fits)
+        call_llvm(builder, name, ir.VoidType(), places, pointer, INT32(4), fits)
         return builder.select(builder.icmp_signed("<", end, length), end, length)
 
     return types.intp(mask, types.intp, out, types.intp), generate
@@ -83,22 +83,15 @@ def _collected(context: Any, builder: Any, like: Any, kind: Any, array: Any, pla
     """One register of array[place(lane)]. Scalar loads beat the gather instruction."""
     register = like.register(None)
     for lane in range(like.lanes):
-        value = _element(context, builder, kind, array, place(cgutils.intp_t(lane)))
+        value = element_of(context, builder, kind, array, place(INTP(lane)))
         value = context.cast(builder, value, kind.dtype, like.dtype)
-        register = builder.insert_element(register, value, cgutils.int32_t(lane))
-    return cgutils.pack_array(builder, [register])
-
-
-def _element(context: Any, builder: Any, kind: Any, array: Any, index: list[Any]) -> Any:
-    view, checked = context.make_array(kind)(context, builder, array), context.enable_boundscheck
-    return builder.load(
-        cgutils.get_item_pointer(context, builder, kind, view, index, boundscheck=checked)
-    )
+        register = builder.insert_element(register, value, INT32(lane))
+    return pack(builder, [register])
 
 
 def _at_most_last(context: Any, builder: Any, kind: Any, array: Any, i: Any) -> Any:
-    length = builder.extract_value(context.make_array(kind)(context, builder, array).shape, 0)
-    last = builder.sub(length, cgutils.intp_t(1))
+    length = builder.extract_value(array_of(context, builder, kind, array).shape, 0)
+    last = builder.sub(length, INTP(1))
     return builder.select(builder.icmp_signed("<", i, last), i, last)
 
 
@@ -125,7 +118,7 @@ def load_at(typing: Any, like: Any, array: Any, places: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def place(lane: Any) -> list[Any]:
             at = _at_most_last(context, builder, places, args[2], lane)
-            index = _element(context, builder, places, args[2], [at])
+            index = element_of(context, builder, places, args[2], [at])
             return [context.cast(builder, index, places.dtype, types.intp)]
 
         return _collected(context, builder, like, array, args[1], place)
@@ -141,22 +134,22 @@ def transpose_tile(typing: Any, like: Any, source: Any, target: Any, i: Any, j: 
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        side, intp = like.lanes, cgutils.intp_t
-        shape = context.make_array(source)(context, builder, args[1]).shape
+        side = like.lanes
+        shape = array_of(context, builder, source, args[1]).shape
         rows, columns = (builder.sub(builder.extract_value(shape, k), args[3 + k]) for k in (0, 1))
 
         def line(access: Any, value: Any, array: int, start: Any, k: int, extent: Any) -> Any:
-            inside = builder.icmp_signed(">", extent[0], intp(k))
-            index = cgutils.pack_array(builder, [builder.add(start[0], intp(k)), start[1]])
+            inside = builder.icmp_signed(">", extent[0], INTP(k))
+            index = pack(builder, [builder.add(start[0], INTP(k)), start[1]])
             kinds = like, signature.args[array], types.UniTuple(types.intp, 2), types.intp
-            count = builder.select(inside, extent[1], intp(0))
+            count = builder.select(inside, extent[1], INTP(0))
             return access(context, builder, like(*kinds), [value, args[array], index, count])
 
         tile = [
             builder.extract_value(line(read, None, 1, args[3:], k, (rows, columns)), 0)
             for k in range(side)
         ]
-        order = ir.VectorType(cgutils.int32_t, side)
+        order = ir.VectorType(INT32, side)
         zipped = [lane // 2 + side * (lane % 2) for lane in range(2 * side)]
         for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles make a transpose
             tile = [
@@ -165,6 +158,6 @@ def transpose_tile(typing: Any, like: Any, source: Any, target: Any, i: Any, j: 
                 for half in (zipped[:side], zipped[side:])
             ]
         for k, register in enumerate(tile):
-            line(write, cgutils.pack_array(builder, [register]), 2, args[:2:-1], k, (columns, rows))
+            line(write, pack(builder, [register]), 2, args[:2:-1], k, (columns, rows))
 
     return types.none(like, source, target, types.intp, types.intp), generate

@@ -4,43 +4,40 @@ from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.core.errors import TypingError
+from numba import TypingError, types
 
-from .kinds import call_llvm, repeat, suffix
+from ..compiler.codegen import ADDRESS, INT32, INTP, array_of, call_llvm, check_index, pack, unpack
+from .kinds import repeat, suffix
 
 
 def _indices(context: Any, builder: Any, kind: Any, index: Any) -> list[Any]:
     if not isinstance(kind, types.BaseTuple):
         return [context.cast(builder, index, kind, types.intp)]
-    pairs = zip(cgutils.unpack_tuple(builder, index), kind, strict=True)
+    pairs = zip(unpack(builder, index), kind, strict=True)
     return [context.cast(builder, value, part, types.intp) for value, part in pairs]
 
 
 def element_pointer(context: Any, builder: Any, kinds: Any, args: Any) -> Any:
     """The address of array[index], given (array, index)."""
-    array = context.make_array(kinds[0])(context, builder, args[0])
+    array = array_of(context, builder, kinds[0], args[0])
     *leading, last = _indices(context, builder, kinds[1], args[1])
     assert len(leading) + 1 == kinds[0].ndim
-    row = builder.bitcast(array.data, cgutils.voidptr_t)
+    row = builder.bitcast(array.data, ADDRESS)
     for axis, position in enumerate(leading):
         row = builder.gep(row, [builder.mul(position, builder.extract_value(array.strides, axis))])
     return builder.gep(builder.bitcast(row, array.data.type), [last])
 
 
 def _check_bounds(context: Any, builder: Any, kinds: Any, args: Any) -> None:
-    length = cgutils.intp_t(kinds[0].lanes * kinds[0].registers)
+    length = INTP(kinds[0].lanes * kinds[0].registers)
     if len(args) == 4:
         length = builder.select(builder.icmp_signed("<", args[3], length), args[3], length)
-    shape = cgutils.unpack_tuple(
-        builder, context.make_array(kinds[1])(context, builder, args[1]).shape
-    )
+    shape = unpack(builder, array_of(context, builder, kinds[1], args[1]).shape)
     first = _indices(context, builder, kinds[2], args[2])
-    last = builder.add(first[-1], builder.sub(length, cgutils.intp_t(1)))
-    with builder.if_then(builder.icmp_signed(">", length, cgutils.intp_t(0))):
+    last = builder.add(first[-1], builder.sub(length, INTP(1)))
+    with builder.if_then(builder.icmp_signed(">", length, INTP(0))):
         for position, size in zip([*first, last], [*shape, shape[-1]], strict=True):
-            cgutils.do_boundscheck(context, builder, position, size)
+            check_index(context, builder, position, size)
 
 
 def _registers(context: Any, builder: Any, kinds: Any, args: Any) -> Iterator[tuple[Any, Any, Any]]:
@@ -55,12 +52,12 @@ def _registers(context: Any, builder: Any, kinds: Any, args: Any) -> Iterator[tu
     start = element_pointer(context, builder, kinds[1:], args[1:])
     stored = ir.VectorType(context.get_data_type(kinds[1].dtype), lanes)
     for offset in range(0, lanes * kinds[0].registers, lanes):
-        pointer = builder.bitcast(builder.gep(start, [cgutils.intp_t(offset)]), stored.as_pointer())
+        pointer = builder.bitcast(builder.gep(start, [INTP(offset)]), stored.as_pointer())
         mask = None
         if len(args) == 4:
-            position = ir.VectorType(cgutils.intp_t, lanes)(list(range(offset, offset + lanes)))
+            position = ir.VectorType(INTP, lanes)(list(range(offset, offset + lanes)))
             mask = builder.icmp_signed("<", position, repeat(builder, args[3], lanes))
-        yield pointer, cgutils.int32_t(kinds[1].dtype.bitwidth // 8), mask
+        yield pointer, INT32(kinds[1].dtype.bitwidth // 8), mask
 
 
 def _convert(builder: Any, value: Any, kind: Any) -> Any:
@@ -79,7 +76,7 @@ def read(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             name = f"llvm.masked.load.{suffix(stored)}.p0"
             value = call_llvm(builder, name, stored, pointer, alignment, mask, stored(None))
         parts.append(_convert(builder, value, signature.args[0].register))
-    return cgutils.pack_array(builder, parts)
+    return pack(builder, parts)
 
 
 def write(context: Any, builder: Any, signature: Any, args: Any) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..compiler.codegen import INTP
 from .kinds import LANES, lane_by_lane, repeat
 
 
@@ -44,7 +44,7 @@ def tagged(typing: Any, x: Any, tags: Any) -> Any:
     """
 
     def emit(builder: Any, value: Any, tag: Any) -> Any:
-        keep, take = (repeat(builder, cgutils.intp_t(mask), LANES) for mask in (~_TAG, _TAG))
+        keep, take = (repeat(builder, INTP(mask), LANES) for mask in (~_TAG, _TAG))
         high, low = (builder.bitcast(part, keep.type) for part in (value, tag))
         joined = builder.or_(builder.and_(high, keep), builder.and_(low, take))
         return builder.bitcast(joined, value.type)
@@ -55,5 +55,5 @@ def tagged(typing: Any, x: Any, tags: Any) -> Any:
 @intrinsic
 def tag_of(typing: Any, scalar: Any) -> Any:
     return types.intp(types.float64), lambda _, builder, __, args: builder.and_(
-        builder.bitcast(args[0], cgutils.intp_t), cgutils.intp_t(_TAG)
+        builder.bitcast(args[0], INTP), INTP(_TAG)
     )

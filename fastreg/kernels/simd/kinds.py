@@ -5,14 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
+from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
-    ","
-)
+from ..compiler.codegen import INT32, call_llvm, cpu_features, pack, unpack
+
+_FEATURES = cpu_features()
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 
 
@@ -53,21 +51,16 @@ def widest(*operands: Any) -> Any:
 
 def repeat(builder: Any, value: Any, lanes: int) -> Any:
     empty = ir.VectorType(value.type, lanes)(ir.Undefined)
-    first = builder.insert_element(empty, value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, lanes)(None))
+    first = builder.insert_element(empty, value, INT32(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(INT32, lanes)(None))
 
 
 def registers_of(context: Any, builder: Any, value: Any, kind: Any, like: Any) -> list[Any]:
     """`value` as the registers of `like`. A scalar takes its dtype, so literals never promote."""
     if isinstance(kind, Packed):
-        return cgutils.unpack_tuple(builder, value) * (like.registers // kind.registers)
+        return unpack(builder, value) * (like.registers // kind.registers)
     scalar = context.cast(builder, value, kind, like.dtype)
     return [repeat(builder, scalar, like.lanes)] * like.registers
-
-
-def call_llvm(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args, **flags)
 
 
 def suffix(register: Any) -> str:
@@ -86,7 +79,7 @@ def lane_by_lane(emit: Callable[..., Any]) -> Callable[..., Any]:
             for value, kind in zip(args, signature.args, strict=True)
         ]
         results = [emit(builder, *registers) for registers in zip(*operands, strict=True)]
-        return cgutils.pack_array(builder, results)
+        return pack(builder, results)
 
     return generate
 

@@ -5,13 +5,12 @@ from functools import reduce
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..compiler.codegen import call_llvm, pack, unpack
 from .kinds import (
     MaskType,
     VectorType,
-    call_llvm,
     lane_by_lane,
     llvm_function,
     repeat,
@@ -56,7 +55,7 @@ def iota(typing: Any, like: Any) -> Any:
     """(0, 1, 2, ...)"""
     starts = range(0, like.lanes * like.registers, like.lanes)
     parts = [like.register([float(i + j) for j in range(like.lanes)]) for i in starts]
-    return like(like), lambda context, builder, *_: cgutils.pack_array(builder, parts)
+    return like(like), lambda context, builder, *_: pack(builder, parts)
 
 
 def _for_scalars_too(emit: Callable[..., Any], *operands: Any, mask: Any = None) -> Any:
@@ -106,7 +105,7 @@ def polynomial(typing: Any, coefficients: Any, x: Any) -> Any:
     """Horner's rule, unrolled, for a tuple of coefficients with the highest power first."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        terms = [repeat(builder, c, x.lanes) for c in cgutils.unpack_tuple(builder, args[0])]
+        terms = [repeat(builder, c, x.lanes) for c in unpack(builder, args[0])]
 
         def horner(builder: Any, at: Any) -> Any:
             name = f"llvm.fmuladd.{suffix(at.type)}"
@@ -122,7 +121,7 @@ def add_symmetric(typing: Any, sums: Any, triangle: Any, x: Any) -> Any:
     """sums + A·x, where each register is one entry, and `triangle` has A's lower rows in turn."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        out, entries, weights = (cgutils.unpack_tuple(builder, arg) for arg in args)
+        out, entries, weights = (unpack(builder, arg) for arg in args)
         name = f"llvm.fmuladd.{suffix(x.register)}"
         # Diagonal by diagonal, so that neighbouring instructions seldom wait on each other.
         for offset in range(x.registers):
@@ -130,6 +129,6 @@ def add_symmetric(typing: Any, sums: Any, triangle: Any, x: Any) -> Any:
                 entry = entries[j * (j + 1) // 2 + i]
                 for a, b in sorted({(i, j), (j, i)}):
                     out[a] = call_llvm(builder, name, x.register, entry, weights[b], out[a])
-        return cgutils.pack_array(builder, out)
+        return pack(builder, out)
 
     return x(sums, triangle, x), generate

@@ -6,9 +6,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..compiler.codegen import INT32, INTP, unpack
 from .lanewise import chooser
 
 
@@ -16,15 +16,15 @@ def _fold(x: Any, combine: Callable[..., Any]) -> Any:
     """Reduce a vector by halves, in an order that is the same on every call."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = reduce(lambda a, b: combine(builder, a, b), cgutils.unpack_tuple(builder, args[0]))
+        value = reduce(lambda a, b: combine(builder, a, b), unpack(builder, args[0]))
         while half := value.type.count // 2:
-            order = ir.VectorType(cgutils.int32_t, half)
+            order = ir.VectorType(INT32, half)
             low, high = (
                 builder.shuffle_vector(value, value, order(list(range(start, start + half))))
                 for start in (0, half)
             )
             value = combine(builder, low, high)
-        return builder.extract_element(value, cgutils.int32_t(0))
+        return builder.extract_element(value, INT32(0))
 
     return x.dtype(x), generate
 
@@ -50,7 +50,7 @@ def bits(typing: Any, mask: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         packed = builder.bitcast(builder.extract_value(args[0], 0), ir.IntType(mask.lanes))
-        return builder.zext(packed, cgutils.intp_t)
+        return builder.zext(packed, INTP)
 
     return (types.intp(mask), generate) if mask.registers == 1 else None
 
@@ -66,7 +66,7 @@ def any_lane(typing: Any, mask: Any) -> Any:
     if isinstance(mask, types.Boolean):
         return types.boolean(types.boolean), lambda _, __, ___, args: args[0]
     return types.boolean(mask), lambda _, builder, __, args: _any_of(
-        builder, cgutils.unpack_tuple(builder, args[0])
+        builder, unpack(builder, args[0])
     )
 
 
@@ -74,5 +74,5 @@ def any_lane(typing: Any, mask: Any) -> Any:
 def differ(typing: Any, a: Any, b: Any) -> Any:
     """Whether two masks differ in any lane."""
     return types.boolean(a, b), lambda _, builder, __, args: _any_of(
-        builder, map(builder.xor, *(cgutils.unpack_tuple(builder, mask) for mask in args))
+        builder, map(builder.xor, *(unpack(builder, mask) for mask in args))
     )

@@ -3,24 +3,9 @@
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
-
-def bare_view(
-    context: Any, builder: Any, kind: Any, data: Any, shape: Any, strides: Any = None
-) -> Any:
-    """An array that owns nothing, so that it is safe with and without reference counting."""
-    array = context.make_array(kind)(context, builder)
-    itemsize = cgutils.intp_t(kind.dtype.bitwidth // 8)
-    if strides is None:
-        strides = [itemsize]
-        for size in shape[:0:-1]:
-            strides.insert(0, builder.mul(strides[0], size))
-    data = builder.bitcast(data, array.data.type)
-    populate_array(array, data, shape, strides, itemsize, meminfo=None)
-    return array._getvalue()
+from ..compiler.codegen import ADDRESS, INTP, array_of, bare_view, unpack
 
 
 @intrinsic
@@ -29,8 +14,8 @@ def shaped(typing: Any, array: Any, shape: Any) -> Any:
     kind = array.copy(ndim=len(shape))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        return bare_view(context, builder, kind, data, cgutils.unpack_tuple(builder, args[1]))
+        data = array_of(context, builder, array, args[0]).data
+        return bare_view(context, builder, kind, data, unpack(builder, args[1]))
 
     signature = kind(array, types.UniTuple(types.intp, len(shape)))
     return (signature, generate) if array.layout == "C" else None
@@ -38,8 +23,8 @@ def shaped(typing: Any, array: Any, shape: Any) -> Any:
 
 def _retyped(array: Any, kind: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = context.make_array(array)(context, builder, args[0])
-        shape, strides = (cgutils.unpack_tuple(builder, x) for x in (source.shape, source.strides))
+        source = array_of(context, builder, array, args[0])
+        shape, strides = (unpack(builder, x) for x in (source.shape, source.strides))
         return bare_view(context, builder, kind, source.data, shape, strides)
 
     return kind(array), generate
@@ -57,8 +42,8 @@ def oriented(typing: Any, array: Any, flip: Any) -> Any:
     kind = array.copy(layout="A", readonly=True)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = context.make_array(array)(context, builder, args[0])
-        shape, strides = (cgutils.unpack_tuple(builder, x) for x in (source.shape, source.strides))
+        source = array_of(context, builder, array, args[0])
+        shape, strides = (unpack(builder, x) for x in (source.shape, source.strides))
         for axes in shape, strides:
             axes[-2:] = (builder.select(args[1], axes[-1 - k], axes[k - 2]) for k in (0, 1))
         return bare_view(context, builder, kind, source.data, shape, strides)
@@ -88,9 +73,9 @@ def optional(typing: Any, array: Any, like: Any) -> Any:
     if isinstance(array, types.Array):
         signature, generate = _retyped(array, array.copy(layout="A", readonly=True))
         return signature.return_type(array, like), generate
-    kind, nothing = types.Array(like.dtype, 1, "A", readonly=True), cgutils.voidptr_t(None)
+    kind, nothing = types.Array(like.dtype, 1, "A", readonly=True), ADDRESS(None)
     return kind(array, like), lambda context, builder, *_: bare_view(
-        context, builder, kind, nothing, [cgutils.intp_t(0)]
+        context, builder, kind, nothing, [INTP(0)]
     )
 
 
@@ -100,7 +85,7 @@ def following(typing: Any, array: Any) -> Any:
     kind = types.Array(array.dtype, 1, "C", readonly=True)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = context.make_array(array)(context, builder, args[0])
+        source = array_of(context, builder, array, args[0])
         return bare_view(
             context, builder, kind, builder.gep(source.data, [source.nitems]), [source.nitems]
         )

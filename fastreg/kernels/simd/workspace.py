@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..compiler.codegen import ADDRESS, INTP, array_of, bare_view, on_stack, pack, unpack
 from ..compiler.jit import Array, inline
 from . import lanes
-from .views import bare_view
 
 Arena = Any  # points to the next free address and the buffer's end
 _CACHE_LINE = 64
@@ -32,7 +31,7 @@ def stack(typing: Any, size: Any, dtype: Any) -> Any:
         with builder.goto_entry_block():
             data = builder.alloca(context.get_data_type(kind.dtype), size.literal_value)
         data.align = _CACHE_LINE
-        return bare_view(context, builder, kind, data, [cgutils.intp_t(size.literal_value)])
+        return bare_view(context, builder, kind, data, [INTP(size.literal_value)])
 
     return kind(size, dtype), generate
 
@@ -46,8 +45,8 @@ def arena(typing: Any, work: Any) -> Any:
     kind = types.CPointer(types.intp)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = context.make_array(work)(context, builder, args[0])
-        first = builder.ptrtoint(array.data, cgutils.intp_t)
+        array = array_of(context, builder, work, args[0])
+        first = builder.ptrtoint(array.data, INTP)
         last = builder.add(first, builder.mul(array.nitems, array.itemsize))
         return _cursor(builder, first, last if work.dtype == types.float64 else first)
 
@@ -57,13 +56,13 @@ def arena(typing: Any, work: Any) -> Any:
 @intrinsic
 def measuring_arena(typing: Any) -> Any:
     """An arena without memory, whose arrays must not be touched: see `words_needed`."""
-    null = cgutils.intp_t(0)
+    null = INTP(0)
     return types.CPointer(types.intp)(), lambda _, builder, *__: _cursor(builder, null, null)
 
 
 def _cursor(builder: Any, first: Any, last: Any) -> Any:
-    cursor = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, [first, last]))
-    return builder.bitcast(cursor, cgutils.intp_t.as_pointer())
+    cursor = on_stack(builder, pack(builder, [first, last]))
+    return builder.bitcast(cursor, INTP.as_pointer())
 
 
 @intrinsic
@@ -79,17 +78,14 @@ def take(typing: Any, arena: Any, shape: Any, dtype: Any = None) -> Any:
     kind = types.Array(element, ndim, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        intp = cgutils.intp_t
-        extents = [args[1]] if sizes == types.intp else cgutils.unpack_tuple(builder, args[1])
-        start = builder.add(builder.load(args[0]), intp(_CACHE_LINE - 1))
-        start = builder.and_(start, intp(-_CACHE_LINE))
-        length = intp(element.bitwidth // 8)
+        extents = [args[1]] if sizes == types.intp else unpack(builder, args[1])
+        start = builder.add(builder.load(args[0]), INTP(_CACHE_LINE - 1))
+        start = builder.and_(start, INTP(-_CACHE_LINE))
+        length = INTP(element.bitwidth // 8)
         for extent in extents:
             length = builder.mul(length, extent)
         builder.store(builder.add(start, length), args[0])
-        return bare_view(
-            context, builder, kind, builder.inttoptr(start, cgutils.voidptr_t), extents
-        )
+        return bare_view(context, builder, kind, builder.inttoptr(start, ADDRESS), extents)
 
     return kind(arena, sizes, dtype), generate
 
