@@ -8,6 +8,7 @@ from ._api.elementwise import ridge_filter, soft_threshold
 from ._api.filters import gd_condition, gd_filter
 from ._api.norms import norm
 from ._api.pgd import lipschitz, pgd
+from ._pickling import keep_released_modules, publish
 from ._results.base import Fit, Result
 from ._results.warning import SolverWarning
 from ._solvers.lasso import (
@@ -35,6 +36,7 @@ from ._solvers.least_squares import (
     ridge_cv,
     ridge_risk,
 )
+from ._solvers.least_squares.risk import DescentRisk
 from ._solvers.lowrank import (
     Completion,
     Rectification,
@@ -50,6 +52,7 @@ from .kernels.status import Status
 
 __all__ = [
     "Completion",
+    "DescentRisk",
     "EarlyStopFit",
     "Fit",
     "LassoCVFit",
@@ -94,6 +97,9 @@ __all__ = [
     "svt",
     "tilt",
 ]
+
+publish(__name__)
+keep_released_modules()
 
 
 def __getattr__(name: str) -> ModuleType:

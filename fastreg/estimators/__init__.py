@@ -1,6 +1,7 @@
 """scikit-learn estimators for dense data, with that library's parameters, scales and layout."""
 
 from .._optional import needs
+from .._pickling import publish
 
 with needs("scikit-learn", "fastreg.estimators"):
     import sklearn  # noqa: F401
@@ -10,3 +11,5 @@ from ._lasso import ElasticNet, Lasso, LassoCV
 from ._ridge import Ridge, RidgeCV
 
 __all__ = ["EarlyStoppingRegressor", "ElasticNet", "Lasso", "LassoCV", "Ridge", "RidgeCV"]
+
+publish(__name__)

@@ -26,7 +26,7 @@ class Risk(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class _DescentRisk(Risk):
+class DescentRisk(Risk):
     stable_step: Array
 
     advice = Iterates.advice
@@ -55,7 +55,7 @@ _GD_RISK = replace(
         "l2": Spec("", float, NON_NEGATIVE),
     },
     outputs={**_RIDGE_RISK.outputs, "stable_step": Spec("", float)},
-    result=_DescentRisk,
+    result=DescentRisk,
     solve=lambda c: _evaluate(c, c.steps, c.step_size, c.l2, c.stable_step),
 )
 
