@@ -44,7 +44,8 @@ class DenseRegressor(BaseEstimator):
 
     def _data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
         """Checked X, y and weights. y is (n,) for one target, and else (targets, n)."""
-        self._validate_params()
+        if hasattr(self, "_parameter_constraints"):  # a namesake's, which nothing public checks
+            self._validate_params()
         if np.ma.is_masked(X) or np.ma.is_masked(y):
             raise ValueError("X or y has masked entries: fill them, or remove their rows")
         checks = {"dtype": _FLOATS, "multi_output": True, "y_numeric": True}

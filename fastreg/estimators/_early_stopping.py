@@ -1,14 +1,14 @@
 """Regularising by stopping gradient descent early."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._inputs.checks import FRACTION, flag, whole_number
 from .._inputs.containers import Array
 from .._solvers.least_squares import early_stop
 from ._base import DenseRegressor, convergence_warnings
@@ -27,17 +27,6 @@ class EarlyStoppingRegressor(RegressorMixin, DenseRegressor):
     There is no `sample_weight`: scikit-learn takes a weight of 2 to mean a repeated row, which
     would validate against itself. `early_stop` takes weights.
     """
-
-    _parameter_constraints = {
-        "rule": [StrOptions({"gcv", "discrepancy", "holdout"})],
-        "noise": [Interval(Real, 0, None, closed="left"), "array-like", None],
-        "step_size": [Interval(Real, 0, None, closed="neither"), None],
-        "max_iter": [Interval(Integral, 0, 2**62, closed="both"), None],
-        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-        "fit_intercept": ["boolean"],
-        "standardize": ["boolean"],
-        "random_state": ["random_state"],
-    }
 
     def __init__(
         self,
@@ -68,7 +57,7 @@ class EarlyStoppingRegressor(RegressorMixin, DenseRegressor):
             X,
             targets,
             step_size=self.step_size,
-            intercept=self.fit_intercept,
+            intercept=flag("fit_intercept", self.fit_intercept),
             standardize=self.standardize,
             **self._rule(targets),
         )
@@ -81,7 +70,7 @@ class EarlyStoppingRegressor(RegressorMixin, DenseRegressor):
         """Only what the rule uses, so that one parameter grid can span all rules."""
         options: dict[str, Any] = {"rule": self.rule}
         if self.max_iter is not None:
-            options["max_steps"] = self.max_iter
+            options["max_steps"] = whole_number("max_iter", self.max_iter, 0)
         if self.rule == "discrepancy" and self.noise is not None:
             options["noise"] = noise = np.squeeze(self.noise)
             if noise.shape not in ((), y.shape[:-1]):
@@ -93,7 +82,8 @@ class EarlyStoppingRegressor(RegressorMixin, DenseRegressor):
             seed = (
                 seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
             )
-            options |= {"holdout": self.validation_fraction, "seed": seed}
+            share = FRACTION.scalar("validation_fraction", self.validation_fraction)
+            options |= {"holdout": share, "seed": seed}
         return options
 
     def predict(self, X: Any) -> Array:
