@@ -22,11 +22,14 @@ def run(
 ) -> R:
     """Check `arguments`, solve every instance, and warn once of any that failed.
 
-    `options` become attributes of each chunk, and give the core axes that no input has.
+    `options` become attributes of each chunk, and give the core axes that no input has. The result
+    keeps the option `loss`, for `predict`.
     """
     result = job.result.of(_fields(job, arguments, threads, progress, options))
     if columns := columns_of(arguments.get("X")):
         vars(result)["_columns"] = columns
+    if "loss" in options:
+        vars(result)["loss"] = options["loss"]
     warn_of_failures(result)
     return result
 

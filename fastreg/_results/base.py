@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import InitVar, dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._inputs.checks import flag
 from .._inputs.containers import Array, is_lazy, mask_as_nan, real_array
-from .._inputs.labels import check_columns
+from .._inputs.labels import check_columns, check_labels
+from ..kernels.losses import NAMED, Loss
 from ..kernels.status import Status
+from .collection import DaskCollection
 from .warning import warn_of_failures
 
 _CONVERGED: Any = np.int8(Status.CONVERGED)
+_SQUARED = NAMED["squared"]
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(DaskCollection):
     """Every field starts with the batch axes. `status` holds `Status` values."""
 
     status: Array
@@ -49,8 +53,8 @@ class Result:
             return self
         import dask
 
-        (values,) = dask.compute({f.name: getattr(self, f.name) for f in fields(self)}, **options)
-        result = self.of(vars(self) | {name: value[()] for name, value in values.items()})
+        (values,) = dask.compute(self._lazy_fields(), **options)
+        result = self._with({name: value[()] for name, value in values.items()})
         warn_of_failures(result)
         return result
 
@@ -61,6 +65,8 @@ class Fit(Result):
 
     coef: Array
     intercept: Array
+    #: What was minimised. It is no field, since it has no batch axes.
+    loss: InitVar[Loss] = field(default=_SQUARED, kw_only=True)
 
     advice = {
         **Result.advice,
@@ -73,18 +79,35 @@ class Fit(Result):
     #: The names of the columns, if X was a table.
     _columns: ClassVar[tuple[Any, ...]] = ()
 
-    def predict(self, X: ArrayLike) -> Array:
-        """Predictions (..., m), or (..., A, m) for a path, for X of shape (..., m, p)."""
+    def __post_init__(self, loss: Loss) -> None:
+        if loss is not _SQUARED:
+            vars(self)["loss"] = loss
+
+    def predict(
+        self, X: ArrayLike, *, offset: ArrayLike | None = None, link: bool = False
+    ) -> Array:
+        """The mean of y, (..., m), or (..., A, m) for a path, for X of shape (..., m, p).
+
+        That is a probability for the logistic loss, and a rate for Poisson's. With `link`, it is
+        the linear predictor η = offset + intercept + Xw instead. `offset` is (..., m).
+        """
         check_columns(X, self._columns)
+        check_labels({"X": X, "offset": offset}, {"X": "mp", "offset": "m"})
         X = real_array("X", mask_as_nan(X))
         if X.ndim < 2 or X.shape[-1] != self.coef.shape[-1]:
             p = self.coef.shape[-1]
             raise ValueError(f"X must have shape (..., m, {p}), but has shape {X.shape}")
         if self._path_axes or X.ndim == 2:
-            linear = self.coef @ X.swapaxes(-1, -2)
+            eta = self.coef @ X.swapaxes(-1, -2)
         else:
-            linear = (X @ self.coef[..., None])[..., 0]
-        return linear + self.intercept[..., None]
+            eta = (X @ self.coef[..., None])[..., 0]
+        eta = eta + self.intercept[..., None]
+        if offset is not None:
+            offset, m = real_array("offset", mask_as_nan(offset)).astype(eta.dtype), X.shape[-2]
+            if offset.shape[-1:] not in ((), (m,)):
+                raise ValueError(f"offset must have shape (..., {m}), but has shape {offset.shape}")
+            eta = eta + (offset[..., None, :] if self._path_axes and offset.ndim else offset)
+        return eta if flag("link", link) else vars(self).get("loss", _SQUARED).mean(eta)
 
 
 @dataclass(frozen=True, eq=False)
