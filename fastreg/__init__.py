@@ -6,22 +6,14 @@ from types import ModuleType
 from . import kernels, losses, penalties
 from ._api.elementwise import ridge_filter, soft_threshold
 from ._api.filters import gd_condition, gd_filter
+from ._api.lasso import l1_max, lasso, lasso_path
+from ._api.lasso_resampling import lasso_cv, stability_selection
 from ._api.norms import norm
 from ._api.pgd import lipschitz, pgd
 from ._pickling import keep_released_modules, publish
 from ._results.base import Fit, Result
+from ._results.lasso import LassoCVFit, LassoFit, LassoPath, Stability
 from ._results.warning import SolverWarning
-from ._solvers.lasso import (
-    LassoCVFit,
-    LassoFit,
-    LassoPath,
-    Stability,
-    l1_max,
-    lasso,
-    lasso_cv,
-    lasso_path,
-    stability_selection,
-)
 from ._solvers.least_squares import (
     EarlyStopFit,
     OlsFit,

@@ -11,8 +11,9 @@ from sklearn import linear_model
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED
 
+from .._api.lasso import l1_max, lasso, lasso_path
 from .._inputs.containers import Array
-from .._solvers.lasso import LassoFit, l1_max, lasso, lasso_path
+from .._results.lasso import LassoFit
 from ._base import DenseRegressor, convergence_warnings, penalties, total_weight
 
 # Splits and targets are solved in groups of about this many numbers, but enough to fill threads.

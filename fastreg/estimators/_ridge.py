@@ -7,9 +7,9 @@ import numpy as np
 from sklearn import get_config, linear_model
 from sklearn.model_selection import GridSearchCV
 
+from .._api.lasso import lasso
 from .._inputs.containers import Array
 from .._results.base import Fit
-from .._solvers.lasso import lasso
 from .._solvers.least_squares import ridge, ridge_cv
 from ._base import DenseRegressor, convergence_warnings, penalties, total_weight
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.linalg import norm
 from scipy.linalg import qr, qr_delete, solve_triangular, svdvals
 
-from ..._inputs.checks import Array
+from ..._inputs.containers import Array
 from ...kernels.linalg.arrays import EPS
 
 _CLEAR_RANK = 1e3
@@ -19,17 +19,17 @@ _CLEAR_RANK = 1e3
 class OrthogonalLasso:
     """min ½‖b − Aw‖² + ½‖ridge·w‖² + Σ l1ⱼ|wⱼ|, where b and the columns of A have length 1 or 0.
 
-    The L2 term acts as further rows of A. A column counts as dependent if it lies within `blur`,
-    each column's relative error, of the support's span; or within `grain`, if it is free of l1.
-    Each solve starts from the last.
+    The L2 term acts as further rows of A. A column counts as dependent if it lies within `errors`,
+    each column's relative rounding, of the support's span; or within `free_errors`, if it is free
+    of l1. Each solve starts from the last.
     """
 
     def __init__(
-        self, A: Array, b: Array, ridge: Array, blur: Array, grain: Array, positive: bool
+        self, A: Array, b: Array, ridge: Array, errors: Array, free_errors: Array, positive: bool
     ) -> None:
         self._A, self._ridge, self._positive = A, ridge, positive
         self._b = self._residual = np.concatenate([b, np.zeros(len(ridge))])
-        self._blur, self._grain = blur + 4 * EPS, grain + 4 * EPS
+        self._errors, self._free_errors = errors + 4 * EPS, free_errors + 4 * EPS
         self._Q, self._R = np.empty((len(self._b), 0)), np.empty((0, 0))
         self._support: list[int] = []
         self.w, self._sign = np.zeros((2, len(ridge)))
@@ -126,10 +126,10 @@ class OrthogonalLasso:
         column[: len(self._A)], column[len(self._A) + j] = self._A[:, j], self._ridge[j]
         inside, outside = self._split(column)
         shares = solve_triangular(self._R, inside, check_finite=False)
-        errors = self._blur if self._l1[j] else self._grain
-        blur = np.hypot(errors[j], norm(errors[self._support] * shares))
-        if norm(outside[: len(self._A)]) <= blur and norm(outside[len(self._A) :]) <= blur:
-            doubt = blur / abs(self._R.diagonal()).min(initial=1)
+        errors = self._errors if self._l1[j] else self._free_errors
+        rounding = np.hypot(errors[j], norm(errors[self._support] * shares))
+        if norm(outside[: len(self._A)]) <= rounding and norm(outside[len(self._A) :]) <= rounding:
+            doubt = rounding / abs(self._R.diagonal()).min(initial=1)
             shares[abs(shares) <= doubt] = 0
             slopes = self._slopes()
             if sign * shares @ slopes - self._l1[j] <= doubt * abs(slopes[shares != 0]).sum():

@@ -1,19 +1,72 @@
 """The lasso on folds and subsamples, which are row weights on the same X."""
 
+import itertools
+import math
 from copy import copy
 
 import numpy as np
 
 from ..._batch import Chunk, frozen, repeated
-from ..._inputs.checks import Array
-from ..._selection.splits import row_weights
+from ..._inputs.containers import Array
+from ..._selection.choice import Scores, choose, instances
+from ..._selection.folds import path_errors, score_folds
+from ..._selection.splits import row_weights, shuffled
 from ...kernels.chunks import PROGRESS
 from ...kernels.lasso_solver.paths import Outputs
-from .chunks import new_outputs, solve_paths
+from ...kernels.status import Status
+from .routes import PATHS, cost, find_top, new_outputs, solve_at
+
+# Subsamples are solved in groups that take about this long, which hides the Python around them.
+_GROUP_NS = 1e6
+_BLOCKS = "X", "y", "weights", "l2", "penalty_factor", "folds"
 
 
-def solve_on(c: Chunk, part: Array, l1s: Array) -> Outputs:
-    """Paths on each draw of row weights, (m, draws, n), in the order of `by_draw`.
+def cross_validate(c: Chunk) -> None:
+    def score(which: Array | None, l1s: Array) -> Scores:
+        part = instances(c, which, _BLOCKS)
+
+        def fit(kept: Array, held: Array) -> tuple[Array, Array]:
+            out = _solve_on(part, kept[:, None], l1s)
+            return path_errors(part, held, out.coef, out.intercept), out.status.max(1)
+
+        return score_folds(part, fit)
+
+    if not c.given_l1s.size:
+        find_top(c, c.l1s)
+    grids = c.given_l1s if c.given_l1s.size else c.l1s
+    default = not (c.given_l1s.size or c.min_ratio)
+    c.l1[:], grids, scores = choose(c, grids, score, extend=default, one_se=c.one_se)
+    c.l1s[:], c.score_errors[:] = repeated(grids, c.count), scores.error
+    solve_at(c, np.nan_to_num(c.l1))
+    np.maximum(c.status, scores.status, out=c.status)
+    # Squared errors that overflow or vanish cannot be compared.
+    fitted = c.coef.any(1) | (c.l1 > 0) & (c.given_l1s.size == 0)
+    c.status[np.isnan(c.l1) | fitted & ~scores.mean.any(1)] = Status.NOT_FINITE
+    failed = c.status == Status.NOT_FINITE
+    c.coef[failed] = c.intercept[failed] = c.gap[failed] = c.l1[failed] = np.nan
+
+
+def count_selections(c: Chunk) -> None:
+    weights, done = row_weights(c), itertools.count(1)
+    size = np.floor(c.fraction * np.count_nonzero(weights, axis=1)).clip(1)[:, None, None]
+    each = c.count * (cost(c, c.A) + 10 * c.n) + c.X.size
+    groups = range(0, c.n_resamples, math.ceil(_GROUP_NS / each))
+
+    def count(first: int) -> tuple[Array, Array]:
+        draws = range(first, min(first + groups.step, c.n_resamples))
+        out = _solve_on(c, weights[:, None] * (shuffled(weights, c.seed, draws) < size), c.l1s)
+        c.tick(next(done) / len(groups))
+        return np.sign(abs(_by_draw(c, out.coef))).sum(1), _by_draw(c, out.status).max((1, 3))
+
+    c.frequency[:] = c.status[:] = 0
+    for counts, worst in c.map(count, groups):
+        c.frequency[:] += counts.reshape(c.frequency.shape)
+        np.maximum(c.status, worst.ravel(), out=c.status)
+    c.frequency[:] /= c.n_resamples
+
+
+def _solve_on(c: Chunk, part: Array, l1s: Array) -> Outputs:
+    """Paths on each draw of row weights, (m, draws, n), in the order of `_by_draw`.
 
     The penalties are scaled by those rows' share of the weight.
     """
@@ -36,12 +89,12 @@ def solve_on(c: Chunk, part: Array, l1s: Array) -> Outputs:
     resampled.l2 = share * repeated(each_draw(c.l2), resampled.count)
     # This is only part of the chunk's work, so it heeds Ctrl-C but reports no progress.
     resampled.control = c.control[:PROGRESS]
-    out = new_outputs(resampled, c.A)
-    solve_paths(resampled, out, share[:, None] * repeated(each_draw(l1s), resampled.count))
+    out = new_outputs(resampled, c.A, c.p)
+    PATHS(resampled, out, share[:, None] * repeated(each_draw(l1s), resampled.count))
     return out
 
 
-def by_draw(c: Chunk, field: Array) -> Array:
-    """A field of `solve_on`, as (designs, draws, targets of a design, ...)."""
+def _by_draw(c: Chunk, field: Array) -> Array:
+    """A field of `_solve_on`, as (designs, draws, targets of a design, ...)."""
     designs = max(len(c.X), len(c.weights))
     return field.reshape(designs, -1, c.count // designs, *field.shape[1:])

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..._batch import Chunk, row_of
+from ...kernels.lasso_solver.gap import tolerated
 from ...kernels.lasso_solver.paths import Inputs, Outputs
-from ...kernels.lasso_solver.problem import Settings, default_tol, tolerated_when_rounded
+from ...kernels.lasso_solver.problem import Settings, default_tol
 from ...kernels.linalg.arrays import EPS
 from ...kernels.status import Status
 from ..designs import Designs
@@ -13,17 +14,14 @@ from .orthogonal import OrthogonalLasso
 
 def rescue(c: Chunk, inputs: Inputs, settings: Settings, out: Outputs) -> None:
     """Improve `out` in place. A gap that only misses a stricter `tol` than the default stays."""
-    if not (np.count_nonzero(out.status) or (out.top.size and out.top[:, 1].any())):
+    if not np.count_nonzero(out.status):
         return
-    stopped = (out.status == Status.PRECISION_LIMIT) & (out.gap > default_tol(c.dtype.itemsize))
-    no_top = out.top[:, 1] == Status.PRECISION_LIMIT if out.top.size else np.zeros(c.count, bool)
+    limited = out.status == Status.PRECISION_LIMIT
+    no_top = limited[:, 0] & (out.grid.size > 0)
+    stopped = limited & (out.gap > default_tol(c.dtype.itemsize) if out.coef.size else False)
     for i in np.flatnonzero(stopped.any(axis=1) | no_top).tolist():
         instance = _Instance(c, inputs, settings, out, i)
-        if no_top[i] and instance.find_top() and out.grid.size:  # the whole path must move
-            grid = out.grid[i]
-            grid[:] = out.top[i, 0] * (
-                grid / grid[0] if grid[0] else np.geomspace(1, EPS, len(grid))
-            )
+        if no_top[i] and instance.move_grid() and out.coef.size:
             stopped[i], out.status[i], out.gap[i] = True, Status.PRECISION_LIMIT, 1
         l1s = out.grid[i] if out.grid.size else row_of(inputs.l1s, i, c.count)[0]
         for a in sorted(np.flatnonzero(stopped[i]).tolist(), key=lambda a: -l1s[a]):
@@ -48,19 +46,23 @@ class _Instance:
         self._l1_share = share / length * (factors[0] if factors.size else 1)
         self._offset_share = np.sqrt(weights.sum() if weights.size else c.n) / length
         self._eps = float(np.finfo(c.dtype).eps)
-        grain = self._eps * (1 + abs(self._means * self._to_coef) * self._offset_share)
-        errors = designs.blur[0], np.maximum(designs.blur[0], grain)
+        stored_error = self._eps * (1 + abs(self._means * self._to_coef) * self._offset_share)
+        errors = designs.blur[0], np.maximum(designs.blur[0], stored_error)
         self._solver = OrthogonalLasso(
-            A * share, b / length, np.sqrt(l2) * share, *errors, settings.positive
+            A * share, b / length, np.sqrt(l2) * share, *errors, settings.low == 0
         )
 
-    def find_top(self) -> bool:
+    def move_grid(self) -> bool:
+        """Start the grid at the true l1_max, if that can be found."""
         solver, penalised = self._solver, self._l1_share > 0
         if not solver.solve(np.where(penalised, np.inf, 0), self._c.heed_interrupt):
             return False
         needed = solver.pulls()[penalised] / self._l1_share[penalised]
-        status = Status.CONVERGED if solver.is_conclusive() else Status.PRECISION_LIMIT
-        self._out.top[self._i] = needed.max(initial=0), status
+        grid = self._out.grid[self._i]
+        ratios = grid / grid[0] if grid[0] else np.geomspace(1, EPS, len(grid))
+        grid[:] = needed.max(initial=0) * ratios
+        if solver.is_conclusive():
+            self._out.status[self._i, 0] = Status.CONVERGED
         return True
 
     def refit(self, l1: float, a: int) -> None:
@@ -72,7 +74,7 @@ class _Instance:
         if not abs(coef).max() < np.finfo(out.coef.dtype).max:
             return
         coef, (gap, objective) = coef.astype(out.coef.dtype), solver.certificate(self._eps)
-        met = gap <= tolerated_when_rounded(objective, 1.0, self._settings.tol, self._eps)
+        met = gap <= tolerated(objective, 1.0, self._settings.tol, self._eps)
         scale = np.where(self._to_coef > 0, self._to_coef, 1)
         if met or solver.objective(coef / scale) < solver.objective(out.coef[at] / scale):
             out.coef[at], out.intercept[at] = coef, self._y_mean - self._means @ coef

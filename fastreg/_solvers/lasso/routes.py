@@ -1,70 +1,146 @@
-"""Which kernel solves a chunk of lasso problems."""
+"""Which kernel solves a chunk of lasso problems, and what that costs."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..._batch import Chunk, c_ordered, repeated
-from ..._inputs.checks import Array
+from ..._batch import Chunk, c_ordered, frozen, repeated
+from ..._inputs.containers import Array
 from ...kernels.lasso_solver import lanes
+from ...kernels.lasso_solver.basis import AFFORDABLE_ORDER, wants_whole_gram
+from ...kernels.lasso_solver.paths import Inputs, Outputs, Task, lasso_words, path_chunk
+from ...kernels.lasso_solver.problem import Settings, default_tol, lower_bound
 from ...kernels.lasso_solver.top import rounded_up, top_chunk, top_workspace
 from ...kernels.status import PENDING
-from .chunks import new_outputs, outputs, settings_of, solve_paths
+from ..routes import Route, Routes
+from .rescue import rescue
+
+_NO_GRID, _NONE, _FIRST = np.empty((0, 0)), frozen(np.empty((1, 0))), np.zeros((1, 1), np.intp)
+# Fewer instances than this leave too many lanes empty.
+_LEAST_FOR_LANES = 4
+# For l1_max the Gram matrix is idle, but its route takes Xᵀy for a block of targets at once.
+_COLUMNS_A_TARGET = 4
 
 
-def solve_at(c: Chunk, l1: Array, **task: Any) -> None:
-    out = outputs(
-        c.coef[:, None], c.intercept[:, None], c.gap[:, None], c.n_iter[:, None], c.status[:, None]
+def cost(c: Chunk, penalties: int = 1) -> float:
+    """Rough nanoseconds for one path."""
+    support = min(c.n, c.p, 10 + c.p // 20)
+    each = 200 + 0.02 * c.n * c.p + 0.05 * c.p * support**2 + penalties * (50 + 0.1 * c.p * support)
+    if wants_whole_gram(c.n, c.p, c.per_design, penalties):
+        return each + c.n * c.p * (0.5 + 0.01 * c.p) / c.per_design
+    return each + c.n * c.p * (1 + 0.2 * penalties)
+
+
+def top_cost(c: Chunk) -> float:
+    return 100 + c.n * c.p * (0.03 + 0.2 / c.per_design)
+
+
+def _settings(c: Chunk) -> Settings:
+    tol = default_tol(c.dtype.itemsize) if c.tol is None else c.tol
+    return Settings(lower_bound(c.positive), c.centre, c.standardize, tol, c.max_iter)
+
+
+def _is_plain(c: Chunk) -> bool:
+    return not (c.weights.size or c.penalty_factor.size or c.centre or c.standardize)
+
+
+def _by_rows(
+    whole: bool, c: Chunk, out: Outputs, l1s: Array, w0: Array = _NONE, only_unsolved: bool = False
+) -> None:
+    order = _FIRST if out.status.shape[1] == 1 else (-l1s).argsort()
+    inputs = Inputs(frozen(c.weights), c.y, frozen(l1s), order, frozen(c.l2), c.penalty_factor, w0)
+    (for_x, for_rest), settings = lasso_words(c.n, c.p, c.per_design, whole), _settings(c)
+    work = np.empty(for_rest)
+
+    def solve(out: Outputs, basis: Array, loaded: bool) -> None:
+        task = Task(c.per_design, whole, getattr(c, "min_ratio", 0.0), loaded, only_unsolved)
+        path_chunk(c.X, inputs, settings, task, out, basis, work, c.control)
+
+    c.with_design(solve, out, for_x, key=whole)
+    rescue(c, inputs, settings, out)
+
+
+def _gram_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
+    if not out.coef.size:
+        return c.p <= _COLUMNS_A_TARGET * c.per_design
+    return wants_whole_gram(c.n, c.p, c.per_design, out.status.shape[1])
+
+
+def _in_lanes(c: Chunk, out: Outputs, l1s: Array, w0: Array = _NONE) -> None:
+    out.status[:], out.intercept[:] = PENDING, 0
+    fields = out.coef[:, 0], out.gap[:, 0], out.n_iter[:, 0], out.status[:, 0]
+    problems, work = (
+        (*c_ordered(c.X), c.y, frozen(l1s[:, 0]), c.l2),
+        lanes.lanes_workspace(c.n, c.p),
     )
-    solve_paths(c, out, l1[:, None], **task)
+    if lanes.lasso_lanes(*problems, _settings(c), *fields, work):
+        _by_rows(True, c, out, l1s, only_unsolved=True)
 
 
-def _has_options(c: Chunk) -> bool:
-    return bool(c.weights.size or c.penalty_factor.size or c.centre or c.standardize)
+def _fits_lanes(c: Chunk, out: Outputs, l1s: Array, w0: Array = _NONE) -> bool:
+    own = c.per_design == 1 and len(c.y) == c.count and l1s.shape[1] == 1
+    return own and _is_plain(c) and not w0.size and c.max_iter >= lanes.MOST_ITERATIONS
 
 
-def _suits_lanes(c: Chunk) -> bool:
+def _lanes_pay(c: Chunk, *_: Any) -> bool:
     small = c.p <= min(c.n, lanes.MOST_COLUMNS) and c.n * c.p <= lanes.MOST_ELEMENTS
-    if not (
-        small and c.batch_count > 3 and c.per_design == 1 and c.max_iter >= lanes.MOST_ITERATIONS
-    ):
-        return False
-    return not (_has_options(c) or c.w0.size) and len(c.y) == c.count
+    return small and c.batch_count >= _LEAST_FOR_LANES
 
 
-def _solve_in_lanes(c: Chunk) -> None:
-    c.status[:], c.intercept[:] = PENDING, 0
-    out, work = (c.coef, c.gap, c.n_iter, c.status), lanes.lanes_workspace(c.n, c.p)
-    if lanes.lanes_chunk(*c_ordered(c.X), c.y, c.l1, c.l2, settings_of(c), *out, work):
-        solve_at(c, c.l1, only_unsolved=True)
+#: Called with a chunk, its `Outputs`, the penalties, (m, A), and perhaps a start.
+PATHS: Routes[None] = Routes(
+    lanes=Route(_in_lanes, _fits_lanes, _lanes_pay),
+    gram=Route(
+        partial(_by_rows, True), lambda c, *_: c.p <= max(c.n, AFFORDABLE_ORDER), _gram_pays
+    ),
+    working_set=Route(partial(_by_rows, False)),
+)
+
+
+def new_outputs(c: Chunk, A: int, p: int) -> Outputs:
+    shape = c.count, A
+    reals = np.empty((*shape, p), c.dtype), np.empty(shape, c.dtype), np.empty(shape, c.dtype)
+    return Outputs(*reals, np.empty(shape, np.int64), np.empty(shape, np.int8), _NO_GRID)
+
+
+def solve_at(c: Chunk, l1: Array, w0: Array = _NONE) -> None:
+    fields = c.coef[:, None], c.intercept[:, None], c.gap[:, None], c.n_iter[:, None]
+    PATHS(c, Outputs(*fields, c.status[:, None], _NO_GRID), l1[:, None], w0)
 
 
 def solve_lasso(c: Chunk) -> None:
-    if _suits_lanes(c):
-        _solve_in_lanes(c)
-    else:
-        solve_at(c, c.l1, w0=c.w0)
-
-
-def find_top(c: Chunk, **grid: Array) -> Array:
-    """Each instance's l1_max and its status. A `grid` is filled with the default penalties."""
-    top = np.empty((c.count, 2))
-    solve_paths(c, new_outputs(c, 0)._replace(top=top, **grid))
-    return top
-
-
-def solve_top(c: Chunk) -> None:
-    if _has_options(c):
-        top, c.status[:] = find_top(c).T
-        c.values[:] = rounded_up(top, c.values)
-    else:
-        c.flag_nan(top_chunk(c.X, c.y, c.positive, c.values, top_workspace(c.n, c.p, c.count)))
+    solve_at(c, c.l1, c.w0)
 
 
 def solve_path(c: Chunk) -> None:
-    out = outputs(c.coef, c.intercept, c.gap, c.n_iter, c.status)
+    out = Outputs(c.coef, c.intercept, c.gap, c.n_iter, c.status, _NO_GRID)
     if c.given_l1s.size:
         c.l1s[:] = repeated(c.given_l1s, c.count)
-        solve_paths(c, out, c.given_l1s, w0=c.w0)
+        PATHS(c, out, c.given_l1s, c.w0)
     else:
-        solve_paths(c, out._replace(top=np.empty((c.count, 2)), grid=c.l1s))
+        PATHS(c, out._replace(grid=c.l1s), _NONE)
+
+
+def find_top(c: Chunk, grid: Array) -> Array:
+    """Fill `grid` with the default penalties, from l1_max down, and return its statuses."""
+    PATHS(c, out := new_outputs(c, 1, 0)._replace(grid=grid), _NONE)
+    return out.status[:, 0]
+
+
+def _top_by_product(c: Chunk) -> None:
+    work = top_workspace(c.n, c.p, c.count)
+    c.flag_nan(top_chunk(c.X, c.y, lower_bound(c.positive), c.values, work))
+
+
+def _top_by_path(c: Chunk) -> None:
+    c.status[:] = find_top(c, grid := np.empty((c.count, 1)))
+    c.values[:] = rounded_up(grid[:, 0], c.values)
+
+
+TOP: Routes[None] = Routes(product=Route(_top_by_product, _is_plain), path=Route(_top_by_path))
+
+
+def solve_top(c: Chunk) -> None:
+    """A function, since Dask sends a job's solver to its workers by name."""
+    TOP(c)

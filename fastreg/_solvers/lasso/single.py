@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..._batch import is_plain
+from ..._results.lasso import LassoFit
 from ...kernels.lasso_solver.problem import default_tol
 from ...kernels.lasso_solver.single import lasso as lasso_kernel
 from ...kernels.lasso_solver.single import lasso_workspace
 from ...kernels.lasso_solver.top import top_chunk, top_workspace
 from ...kernels.status import Status
-from .results import LassoFit
 
 _FLOAT64, _TOL = np.dtype(float), default_tol(8)
 
@@ -51,6 +51,6 @@ def small_top(X: Any, y: Any) -> Any:
     top = np.empty(1, X.dtype)
     return (
         top[0]
-        if top_chunk(X[None], y[None], False, top, top_workspace(len(y), X.shape[1], 1))
+        if top_chunk(X[None], y[None], -np.inf, top, top_workspace(len(y), X.shape[1], 1))
         else None
     )

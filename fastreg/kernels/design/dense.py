@@ -271,9 +271,3 @@ def _present(y: Array, design: Design, i: int) -> Vector:
     if count == len(y) and contiguous(y):
         return load_first(zero, y, i, count - i)
     return load_at(zero, y, design.rows[i:count])
-
-
-@inline
-def fitted_intercept(design: Design, y_mean: float, coef: Array) -> float:
-    """The intercept that goes with contiguous `coef`, in the caller's units."""
-    return y_mean - dot(design.mean[: len(coef)], coef) if design.summary[0].centred else 0.0

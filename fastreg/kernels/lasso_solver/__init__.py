@@ -1,8 +1,8 @@
 """The lasso solver.
 
 It works on columns and a target of unit length, so that no decision depends on the data's units.
-From the bottom up: `problem` (coordinates and the duality gap), `factor` and `active_set` (exact
-solves on the support), `accelerated` (FISTA), `basis` and `working_set` (what touches X), `solver`
-(the loop that joins them) and `units`. The kernels are `paths` for a chunk, `single` for one
-problem, and `lanes` and `top` for the plainest batches.
+From the bottom up: `problem` (coordinates), `gap` (the certificate), `factor` and `active_set`
+(exact solves on the support), `accelerated` (FISTA), `basis` and `working_set` (what touches X),
+`solver` (the loop that joins them) and `units`. The kernels are `paths` for a chunk, `single` for
+one problem, and `lanes` and `top` for the plainest batches.
 """

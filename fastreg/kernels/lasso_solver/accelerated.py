@@ -9,15 +9,18 @@ import numpy as np
 
 from ..chunks import interrupted
 from ..compiler.jit import Array, helper, inline
-from ..linalg.arrays import copy, dot
+from ..linalg.arrays import copy, norm
 from ..linalg.products import matvec
 from ..linalg.row_sums import combine, find_support
-from ..prox import momentum, shrink
+from ..proximal.step import momentum, proximal_step
 from ..simd import LANES, load, store, total, zeros
 from ..simd.workspace import Arena, padded, take
-from .problem import NOISE, REACH, Problem, duality_gap, good_enough, slack
+from .gap import duality_gap, good_enough
+from .problem import PENALTY, Problem, slack, unit_column
 
 _STEPS_BETWEEN_GAPS = 5
+# The least factor by which a step that proved too long is shortened.
+_BACKTRACK = 1.25
 
 
 class Momentum(NamedTuple):
@@ -43,7 +46,6 @@ def accelerate(
     gram: Array,
     columns: Array,
     state: Momentum,
-    positive: bool,
     tol: float,
     budget: int,
     control: Array,
@@ -56,15 +58,15 @@ def accelerate(
     width, zero = padded(size, gram), zeros(gram)
     copy(problem.w[:width], state.point)
     copy(problem.correlation[:width], state.point_correlation)
-    reach, t, lipschitz = problem.tally[REACH], 1.0, 1.0
+    error_scale, t, lipschitz = problem.tally[0].error_scale, 1.0, 1.0
     for steps in range(1, budget + 1):
         while True:
-            _propose(problem, state, width, positive, lipschitz)
+            _propose(problem, state, width, lipschitz)
             _multiply(gram, columns, state, width)
             curvature, length, turn = _measure(problem, state, width)
             if not curvature > lipschitz * length * length + slack(problem) * length:
                 break
-            lipschitz = max(1.25 * lipschitz, curvature / (length * length))
+            lipschitz = max(_BACKTRACK * lipschitz, curvature / (length * length))
         t, repeat = momentum(1.0 if turn > 0 else t)
         distance = zero
         for j in range(0, width, LANES):
@@ -76,24 +78,26 @@ def accelerate(
             store(w, problem.w, j)
             store(correlation, problem.correlation, j)
             distance += abs(load(zero, state.moved, j))
-        problem.tally[REACH] = reach + total(distance)
+        problem.tally[0].error_scale = error_scale + total(distance)
         if steps % _STEPS_BETWEEN_GAPS == 0:
-            gap, objective = duality_gap(problem, size, positive)
-            still = (
-                not length > problem.tally[NOISE] * np.sqrt(dot(problem.w[:width], problem.w)) / 8
-            )
-            if still or good_enough(problem, gap, objective, tol) or interrupted(control):
+            # A step of about one rounding error of w cannot be improved on.
+            lost = not length > problem.tally[0].noise * norm(problem.w[:width]) / 8
+            if (
+                lost
+                or good_enough(problem, duality_gap(problem, size), tol)
+                or interrupted(control)
+            ):
                 return steps, True
     return budget, False
 
 
 @inline
-def _propose(problem: Problem, state: Momentum, width: int, positive: bool, L: float) -> None:
+def _propose(problem: Problem, state: Momentum, width: int, L: float) -> None:
     zero = zeros(problem.w)
     for j in range(0, width, LANES):
-        ahead = L * load(zero, state.point, j) + load(zero, state.point_correlation, j)
-        l1 = load(zero, problem.l1, j)
-        w = shrink(ahead, zero - np.inf if positive else -l1, l1) / (L + load(zero, problem.l2, j))
+        point, gradient = load(zero, state.point, j), -load(zero, state.point_correlation, j)
+        l2, column = load(zero, problem.l2, j), unit_column(load(zero, problem.l1, j), problem.low)
+        w = proximal_step(PENALTY, point, gradient, 1 / (L + l2), l2, column)
         store(w, state.trial, j)
         store(w - load(zero, problem.anchor_w, j), state.moved, j)
 

@@ -32,7 +32,7 @@ from ..simd import (
 from ..simd.views import shaped
 from ..simd.workspace import Arena, padded, take
 from .factor import Factor, append, apply_inverse, remove, skewed, take_factor
-from .problem import HUGE, INHERITED, NOISE, REACH, Problem, pull, slack
+from .problem import HUGE, Problem, pull, slack
 
 #: The size of a factor that no longer matches the coefficients.
 STALE = -1
@@ -60,7 +60,6 @@ def descend(
     gram: Array,
     active: ActiveSet,
     k: int,
-    positive: bool,
     polish: int,
     largest_support: int,
     budget: int,
@@ -79,15 +78,15 @@ def descend(
         store(load(zero, problem.l1, j), active.barrier, j)
         store(zero, active.change, j)
     for slot in range(k):
-        _hold(problem, active, slot, problem.w[factor.support[slot]], positive)
+        _hold(problem, active, slot, problem.w[factor.support[slot]])
 
-    column = _shift(problem, active, size, 0.0, positive)
+    column = _shift(problem, active, size, 0.0)
     settled, moves = k == 0, 0
     while moves < budget and not interrupted(control):
         # Memory is idle while this loop waits on itself, so it fetches the next instance.
         for at in range(moves * FETCH, min((moves + 1) * FETCH, len(upcoming)), 8):
             prefetch(upcoming, at)
-        violation = pull(problem.correlation[column], positive) - active.barrier[column]
+        violation = pull(problem.correlation[column], problem.low) - active.barrier[column]
         if settled and (violation <= slack(problem) or k >= largest_support):
             return k, moves, violation > slack(problem)
         if settled:
@@ -99,16 +98,16 @@ def descend(
         explained, length, dependent = apply_inverse(factor, k), 1.0, False
         if settled:
             pivot, spread = _pivot(problem, factor, k, column, explained)
-            dependent = pivot < problem.tally[NOISE] * spread
+            dependent = pivot < problem.tally[0].noise * spread
             if dependent:
                 if violation <= slack(problem) * math.sqrt(spread):
-                    problem.tally[INHERITED] = max(problem.tally[INHERITED], violation)
+                    problem.tally[0].inherited = max(problem.tally[0].inherited, violation)
                     active.barrier[column] = HUGE
-                    column = _shift(problem, active, size, 0.0, positive)
+                    column = _shift(problem, active, size, 0.0)
                     continue
-                pivot = problem.tally[NOISE] * spread
+                pivot = problem.tally[0].noise * spread
             append(factor, k, column, pivot)
-            _hold(problem, active, k, problem.correlation[column], positive)
+            _hold(problem, active, k, problem.correlation[column])
             length = math.copysign(violation / pivot, problem.correlation[column])
             k += 1
         length, blocker = _longest_move(problem, active, k, length)
@@ -116,7 +115,7 @@ def descend(
             # Only an exchange makes sense for a column that the Gram matrix cannot tell apart.
             return k - 1, moves, False
         _move(problem, gram, active, k, length)
-        column = _shift(problem, active, size, length, positive)
+        column = _shift(problem, active, size, length)
         moves, settled = moves + 1, blocker < 0
         if settled and polish:
             settled, polish = False, polish - 1
@@ -130,10 +129,10 @@ def descend(
 
 
 @inline
-def _hold(problem: Problem, active: ActiveSet, slot: int, toward: float, positive: bool) -> None:
+def _hold(problem: Problem, active: ActiveSet, slot: int, toward: float) -> None:
     """Put a slot's column on the support, with the sign of `toward`."""
     j = active.factor.support[slot]
-    free = problem.l1[j] == 0 and not positive
+    free = problem.l1[j] == 0 and problem.low < 0
     active.sign[slot] = 0.0 if free else -1.0 if toward < 0 else 1.0
     active.barrier[j] = HUGE
 
@@ -153,14 +152,14 @@ def _imbalance(problem: Problem, active: ActiveSet, slot: int) -> float:
 
 
 @inline
-def _shift(problem: Problem, active: ActiveSet, size: int, length: float, positive: bool) -> int:
+def _shift(problem: Problem, active: ActiveSet, size: int, length: float) -> int:
     """Take length·change off the correlations; return the column whose pull is most in excess."""
     worst = zeros(problem.w)
     tags = iota(worst) + 2.0**52
     for j in range(0, size, LANES):
         correlation = load(worst, problem.correlation, j) - length * load(worst, active.change, j)
         store(correlation, problem.correlation, j)
-        excess = pull(correlation, positive) - load(worst, active.barrier, j)
+        excess = pull(correlation, problem.low) - load(worst, active.barrier, j)
         worst = maximum(tagged(excess, tags), worst)
         tags += LANES
     return tag_of(largest(worst))
@@ -208,7 +207,7 @@ def _move(problem: Problem, gram: Array, active: ActiveSet, k: int, length: floa
         # In a tie, rounding may carry a second coefficient just past zero.
         problem.w[support[slot]] = 0.0 if active.sign[slot] * w < 0 else w
         distance += abs(step)
-    problem.tally[REACH] += distance
+    problem.tally[0].error_scale += distance
 
 
 @helper
@@ -221,23 +220,23 @@ def _refactor(problem: Problem, gram: Array, active: ActiveSet) -> int:
             continue
         _pick_entries(gram, column, factor, k)
         pivot, spread = _pivot(problem, factor, k, column, apply_inverse(factor, k))
-        if pivot > math.sqrt(problem.tally[NOISE]) * spread:
+        if pivot > math.sqrt(problem.tally[0].noise) * spread:
             append(factor, k, column, pivot)
             k += 1
             continue
         problem.w[column] = 0.0
-        problem.tally[REACH] += abs(w)
+        problem.tally[0].error_scale += abs(w)
         for j in range(len(gram)):
             problem.correlation[j] += w * gram[column, j]
     return k
 
 
 @inline
-def census(problem: Problem, size: int, positive: bool) -> tuple[int, int]:
+def census(problem: Problem, size: int) -> tuple[int, int]:
     """How many coefficients are not zero, and how many zeros ought to move."""
     zero = support = violators = zeros(problem.w)
     for j in range(0, size, LANES):
-        excess = pull(load(zero, problem.correlation, j), positive) - load(zero, problem.l1, j)
+        excess = pull(load(zero, problem.correlation, j), problem.low) - load(zero, problem.l1, j)
         used = load(zero, problem.w, j) != 0
         support += where(used, 1, zero)
         violators += where(where(used, 0, excess) > slack(problem), 1, zero)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..compiler.jit import Array, formula, helper, inline
 from ..design.dense import (
     Design,
@@ -18,13 +20,17 @@ from ..linalg.arrays import SAFE_SQUARE, careful_norm, contiguous
 from ..linalg.products import correlate, gram
 from ..simd import LANES, load, sqrt, store, zeros
 from ..simd.views import operand
-from ..simd.workspace import Arena, padded, take
+from ..simd.workspace import Arena, take
 from .factor import skewed
 
 #: The most columns for which a single solve forms the whole Gram matrix.
 WHOLE_COLUMNS = 64
-# Positions in `Basis.flags`.
-_FINITE, _RAW = range(2)
+# Each further penalty of a path repays this many more columns.
+_COLUMNS_A_PENALTY = 6
+#: A Gram matrix of this order is affordable however small X is.
+AFFORDABLE_ORDER = 1024
+# `reads_x` says that X serves as the design, uncopied.
+_FLAGS = np.dtype([("finite", bool), ("reads_x", bool)])
 
 
 class Basis(NamedTuple):
@@ -33,40 +39,27 @@ class Basis(NamedTuple):
     design: Design
     inverse_norm: Array
     gram: Array  # empty if the solver uses a working set
-    flags: Array
+    flags: Array  # one record of _FLAGS
 
 
 @formula
 def wants_whole_gram(n: int, p: int, targets: int, penalties: int) -> bool:
     """Whether the Gram matrix costs less than the passes over X that it saves, and fits."""
-    if penalties == 0:  # only Xᵀy is wanted, which a block of targets gets from one product
-        return p <= 4 * targets and p <= max(n, 1024)
-    return p <= targets * (WHOLE_COLUMNS + 6 * (penalties - 1)) and p <= max(n, 1024)
+    repaid = targets * (WHOLE_COLUMNS + _COLUMNS_A_PENALTY * (penalties - 1))
+    return p <= min(repaid, max(n, AFFORDABLE_ORDER))
 
 
 @inline
 def take_basis(memory: Arena, n: int, p: int, whole: bool) -> Basis:
-    flags, design = take(memory, 2), take_design(memory, n, p)
-    return Basis(
-        design, take(memory, padded(p, flags)), take(memory, (p * whole, skewed(p))), flags
-    )
-
-
-@inline
-def is_finite(basis: Basis) -> bool:
-    return basis.flags[_FINITE] != 0
-
-
-@inline
-def reads_x(basis: Basis) -> bool:
-    """Whether X serves as the design, uncopied."""
-    return basis.flags[_RAW] != 0
+    flags, design = take(memory, 1, _FLAGS), take_design(memory, n, p)
+    inverse_norm = take(memory, len(design.norm))
+    return Basis(design, inverse_norm, take(memory, (p * whole, skewed(p))), flags)
 
 
 @inline
 def to_unit_columns(basis: Basis, values: Array, out: Array) -> None:
     """Scale each column's value as the column itself has yet to be scaled."""
-    zero, scaled = zeros(out), len(basis.gram) > 0 and not reads_x(basis)
+    zero, scaled = zeros(out), len(basis.gram) > 0 and not basis.flags[0].reads_x
     for j in range(0, len(basis.inverse_norm), LANES):
         value = load(zero, values, j)
         store(value if scaled else value * load(zero, basis.inverse_norm, j), out, j)
@@ -76,7 +69,7 @@ def to_unit_columns(basis: Basis, values: Array, out: Array) -> None:
 def correlations(X: Array, basis: Basis, targets: Array, out: Array) -> None:
     """Of each row of `targets` with the design's columns, before `to_unit_columns`."""
     n = row_count(basis.design)
-    if reads_x(basis):
+    if basis.flags[0].reads_x:
         correlate(X, operand(targets[:, :n]), out)
     else:
         correlate(operand(basis.design.matrix[:n]), operand(targets[:, :n]), out)
@@ -93,7 +86,7 @@ def load_basis(X: Array, weights: Array, intercept: bool, copy: bool, basis: Bas
     else:
         finite = finite and (not raw or column_norms(X, design.norm))
     finite = finite and (raw or load_columns(X, design))
-    basis.flags[_FINITE], basis.flags[_RAW] = finite, raw
+    basis.flags[0].finite, basis.flags[0].reads_x = finite, raw
     if whole and raw:
         return
     reciprocals(design.norm, basis.inverse_norm)

@@ -69,8 +69,9 @@ def append(factor: Factor, k: int, column: int, pivot: float) -> None:
     `solved` becomes the direction that raises the new coefficient by 1 at the least cost.
     """
     zero, scale = zeros(factor.R), 1 / math.sqrt(pivot)
-    for i in range(0 if k % LANES else k):
-        store(zero, factor.R, (i, k))
+    if k % LANES == 0:
+        for i in range(k):
+            store(zero, factor.R, (i, k))
     for j in range(0, k + 1, LANES):
         others = -load(zero, factor.solved, j) if j < k else zero
         direction = where(iota(zero) == k - j, 1, others)

@@ -24,12 +24,12 @@ from ..linalg.lane_algebra import (
     put,
     to_lanes,
 )
-from ..prox import shrink
-from ..simd import LANES, Vector, bits, maximum, prefetch, splat, sqrt, where, zeros
+from ..simd import LANES, Vector, bits, maximum, prefetch, sqrt, where, zeros
 from ..simd.views import shaped
 from ..simd.workspace import Arena, arena, buffer, stack, take
 from ..status import Status
-from .problem import Settings, noise, pull, tolerated
+from .gap import Sums, add_column, gap_at, rounding_cost, tolerated
+from .problem import PENALTY, Settings, noise, unit_column
 
 #: Beyond these, a register's worth of instances no longer fits the cache.
 MOST_COLUMNS, MOST_ELEMENTS = 16, 2048
@@ -38,10 +38,11 @@ _ROUNDS, _SWEEPS = 4, 10
 MOST_ITERATIONS = _ROUNDS * (_SWEEPS + 1)
 # Squared lengths between this and its reciprocal can be multiplied and divided freely.
 _SAFE = 1e-60
+_PREFETCHED_ROWS = 64
 
 
-class Group(NamedTuple):
-    """Each array is (size, LANES)."""
+class Instances(NamedTuple):
+    """Each array is (size, LANES); the last four have one row."""
 
     gram: Array
     system: Array  # the Gram matrix of the support, and then its factors
@@ -53,11 +54,10 @@ class Group(NamedTuple):
     cycle: Array  # w, twice over
     solution: Array
     spare: Array
-    figures: Array
-
-
-# Rows of `Group.figures`.
-_L1, _L2, _SQUARES, _GAP = range(4)
+    l1: Array
+    l2: Array
+    squares: Array  # of y
+    gap: Array
 
 
 def lanes_workspace(n: int, p: int) -> Array:
@@ -65,26 +65,16 @@ def lanes_workspace(n: int, p: int) -> Array:
 
 
 @inline
-def _take_group(memory: Arena, p: int) -> Group:
+def _take_group(memory: Arena, p: int) -> Instances:
     squares, rows = take(memory, (2, p * p, LANES)), take(memory, (4, p, LANES))
     scaled, doubles = take(memory, (p * (p + 1), LANES)), take(memory, (2, 2 * p, LANES))
-    figures = take(memory, (4, LANES))
-    return Group(
-        squares[0],
-        squares[1],
-        rows[0],
-        rows[1],
-        rows[2],
-        scaled,
-        doubles[0],
-        rows[3],
-        doubles[1],
-        figures,
-    )
+    one = take(memory, (4, 1, LANES))
+    vectors = rows[0], rows[1], rows[2], scaled, doubles[0], rows[3], doubles[1]
+    return Instances(squares[0], squares[1], *vectors, one[0], one[1], one[2], one[3])
 
 
 @kernel
-def lanes_chunk(
+def lasso_lanes(
     X: Array,
     transposed: bool,
     y: Array,
@@ -102,7 +92,7 @@ def lanes_chunk(
     layout, place, left = layout_of(n, p, transposed), stack(1, np.intp), False
     group, flat = _take_group(memory, p), shaped(X, (count, n * p))
     columns, targets = take(memory, (n * p, LANES)), take(memory, (n, LANES))
-    rounding = noise(n), np.finfo(coef.dtype).eps if coef.itemsize == 4 else 0.0
+    eps = np.finfo(coef.dtype).eps if coef.itemsize == 4 else 0.0
     for first in range(0, count, LANES):
         end, place[0] = min(first + LANES, count), 0
         upcoming = shaped(flat[end:], (min(LANES, count - end) * n * p,)), place
@@ -110,23 +100,24 @@ def lanes_chunk(
         to_lanes(y[first:end], targets, upcoming)
         for lane in range(LANES):
             i = min(first + lane, count - 1)
-            group.figures[_L1, lane] = l1[row(l1, i, count)]
-            group.figures[_L2, lane] = l2[row(l2, i, count)]
+            group.l1[0, lane] = l1[row(l1, i, count)]
+            group.l2[0, lane] = l2[row(l2, i, count)]
         _load(group, columns, layout, targets, upcoming)
         awaited = (1 << (end - first)) - 1
         for turn in range(1, _ROUNDS + 1):
-            _sweep(group, settings.positive, upcoming)
-            for j in range(0, min(n, 64) * LANES if turn == 1 else 0, LANES):
-                prefetch(y, (end, j))
-            _solve_on_support(group, rounding[0], upcoming)
-            solved = awaited & _certify(group, settings, rounding)
+            _sweep(group, settings.low, upcoming)
+            if turn == 1:
+                for j in range(0, min(n, _PREFETCHED_ROWS) * LANES, LANES):
+                    prefetch(y, (end, j))
+            _solve_on_support(group, noise(n), upcoming)
+            solved = awaited & _certify(group, settings, noise(n), eps)
             awaited ^= solved
             for lane in range(end - first):
                 if solved >> lane & 1:
                     i = first + lane
                     for j in range(p):
                         coef[i, j] = group.w[j, lane]
-                    gap[i], n_iter[i] = group.figures[_GAP, lane], turn * (_SWEEPS + 1)
+                    gap[i], n_iter[i] = group.gap[0, lane], turn * (_SWEEPS + 1)
                     status[i] = Status.CONVERGED
             if not awaited:
                 break
@@ -135,7 +126,7 @@ def lanes_chunk(
 
 
 @inline
-def _load(group: Group, X: Array, layout: Layout, y: Array, upcoming: Upcoming) -> None:
+def _load(group: Instances, X: Array, layout: Layout, y: Array, upcoming: Upcoming) -> None:
     n, p, G = len(y), len(group.w), group.gram
     zero = squares = zeros(G)
     lane_gram(X, layout, G, upcoming)
@@ -146,18 +137,18 @@ def _load(group: Group, X: Array, layout: Layout, y: Array, upcoming: Upcoming) 
         put(group.w, j, zero)
     add_product(X, flipped(layout), y, 1.0, group.target)
     for j in range(p):
-        inverse, at = 1 / (get(G, j * p + j) + get(group.figures, _L2)), j * (p + 1)
+        inverse, at = 1 / (get(G, j * p + j) + get(group.l2, 0)), j * (p + 1)
         put(group.scaled, at, inverse * get(group.target, j))
-        put(group.scaled, at + 1, inverse * get(group.figures, _L1))
+        put(group.scaled, at + 1, inverse * get(group.l1, 0))
         for i in range(j + 1, j + p):
             put(group.scaled, at + 1 + i - j, inverse * get(G, j * p + (i if i < p else i - p)))
     for i in range(n):
         squares += get(y, i) * get(y, i)
-    put(group.figures, _SQUARES, squares)
+    put(group.squares, 0, squares)
 
 
 @inline
-def _sweep(group: Group, positive: bool, upcoming: Upcoming) -> None:
+def _sweep(group: Instances, low: float, upcoming: Upcoming) -> None:
     """Coordinate descent. Each sum takes the newest coefficient last, so only that term waits."""
     p, scaled, cycle = len(group.w), group.scaled, group.cycle
     for j in range(p):
@@ -172,7 +163,7 @@ def _sweep(group: Group, positive: bool, upcoming: Upcoming) -> None:
                 ahead -= get(scaled, at + 1 + i) * get(cycle, j + i)
             if p > 1:
                 ahead -= get(scaled, at + p) * newest
-            newest = shrink(ahead, splat(l1, -np.inf) if positive else -l1, l1)
+            newest = PENALTY.prox(ahead, 1.0, unit_column(l1, low))
             put(cycle, j, newest)
             put(cycle, j + p, newest)
     for j in range(p):
@@ -185,17 +176,17 @@ def _signed(size: Vector, sign: Vector) -> Vector:
 
 
 @inline
-def _solve_on_support(group: Group, noise: float, upcoming: Upcoming) -> None:
+def _solve_on_support(group: Instances, noise: float, upcoming: Upcoming) -> None:
     """Replace w by the minimiser with its support and signs, with 0 wherever a sign flips."""
     p, G = len(group.w), group.gram
-    l1, squares = get(group.figures, _L1), get(group.figures, _SQUARES)
+    l1, squares = get(group.l1, 0), get(group.squares, 0)
     for j in range(p):
         w = get(group.w, j)
         put(group.solution, j, where(w != 0, get(group.target, j) - _signed(l1, w), 0))
         put(group.system, j * p + j, get(G, j * p + j))
         for i in range(j + 1, p):
             put(group.system, j * p + i, where(w * get(group.w, i) != 0, get(G, j * p + i), 0))
-    lane_factorise(group.system, get(group.figures, _L2), _SAFE, group.spare, upcoming)
+    lane_factorise(group.system, get(group.l2, 0), _SAFE, group.spare, upcoming)
     lane_solve(group.system, group.solution, upcoming)
     for j in range(p):
         exact = get(group.solution, j)
@@ -207,29 +198,24 @@ def _solve_on_support(group: Group, noise: float, upcoming: Upcoming) -> None:
 
 
 @inline
-def _certify(group: Group, settings: Settings, rounding: tuple[float, float]) -> int:
-    """Record each lane's relative gap, as `duality_gap` has it; return those optimal, as bits."""
-    p, l1, l2 = len(group.w), get(group.figures, _L1), get(group.figures, _L2)
-    squares = get(group.figures, _SQUARES)
-    length = penalty = explained = gap = excess = zeros(group.w)
+def _certify(group: Instances, settings: Settings, noise: float, eps: float) -> int:
+    """Record each lane's relative gap, and return those that are optimal, as bits."""
+    p, l1, l2, squares = len(group.w), get(group.l1, 0), get(group.l2, 0), get(group.squares, 0)
+    zero = explained = zeros(group.w)
+    sums = Sums(zero, zero, zero, zero, zero)
     safe = bits(squares > _SAFE) & bits(squares < 1 / _SAFE)
     for j in range(p):
-        w, correlation, size = (
-            get(group.w, j),
-            get(group.correlation, j),
-            get(group.gram, j * p + j),
-        )
+        w, correlation = get(group.w, j), get(group.correlation, j)
+        size = get(group.gram, j * p + j)
         safe &= bits(size > _SAFE) & bits(size < 1 / _SAFE) & bits(w * w < 1 / _SAFE)
-        put(group.spare, j, sqrt(size))
-        length += abs(w) * get(group.spare, j)
-        penalty += l1 * abs(w) + 0.5 * l2 * w * w
         explained += w * (correlation + get(group.target, j))
-        gap += abs(w * (correlation - l2 * w - _signed(l1, w)))
-    slack = rounding[0] * (sqrt(squares) + length)
-    for j in range(p):
-        needed = pull(get(group.correlation, j) - l2 * get(group.w, j), settings.positive)
-        excess = maximum(needed - l1 - slack * get(group.spare, j), excess)
-    gap += slack * length + rounding[1] * (2 * penalty + rounding[1] * length * length)
+        norm = sqrt(size)
+        share = 1 / norm
+        column = unit_column(l1 * share, settings.low)
+        sums = add_column(sums, w * norm, correlation * share, l2 * share * share, column)
+    slack, penalty = noise * (sqrt(squares) + sums.length), sums.lasso + 0.5 * sums.ridge
+    gap = gap_at(sums, 1.0, squares, slack) + rounding_cost(penalty, sums.length, eps)
     objective = 0.5 * maximum(squares - explained, 0) + penalty
-    put(group.figures, _GAP, where(gap < objective, gap / objective, 1))
-    return safe & bits(excess <= 0) & bits(gap <= tolerated(objective, squares, settings.tol))
+    put(group.gap, 0, where(gap < objective, gap / objective, 1))
+    met = bits(gap <= tolerated(objective, squares, settings.tol, 0.0))
+    return safe & met & bits(sums.excess <= slack)

@@ -17,24 +17,24 @@ from ..simd.workspace import Arena, padded, take
 from ..status import Status
 from .accelerated import Momentum, accelerate, take_momentum
 from .active_set import FETCH, STALE, ActiveSet, census, descend, take_active_set
-from .basis import Basis, correlations, reads_x, to_unit_columns
-from .problem import (
-    ANCHOR_SQUARES,
-    INHERITED,
-    NOISE,
-    REACH,
-    TARGET_SQUARES,
-    Problem,
-    Settings,
-    duality_gap,
-    good_enough,
-    noise,
-    take_problem,
+from .basis import Basis, correlations, to_unit_columns
+from .gap import Certificate, duality_gap, good_enough
+from .problem import TALLY, Problem, Settings, noise, take_problem
+from .working_set import (
+    WorkingSet,
+    extend_gram,
+    fetch_columns,
+    gram_capacity,
+    nominate,
+    take_working_set,
 )
-from .working_set import WorkingSet, admit, gram_capacity, nominate, take_working_set
 
-# From this support on, FISTA may beat adding columns one at a time.
-_LARGE_SUPPORT = 64
+# From this support on, FISTA may beat adding columns one at a time, if it gets so many steps.
+_LARGE_SUPPORT, _USEFUL_STEPS = 64, 48
+# More moves than this for each column would mean that rounding has made them cycle.
+_MOVES_A_COLUMN = 50
+# The rounding errors of a start this many times the target's length would swamp the target.
+_FAR_START = 1e6
 # Rounds of iterative refinement before rounding is declared the limit.
 _REFINEMENTS = 6
 
@@ -46,7 +46,8 @@ class Solver(NamedTuple):
     working: WorkingSet
     momentum: Momentum
     residual: Array
-    unit: Array  # the l1 and the l2 of each column, for penalties of 1
+    l1_share: Array  # of each column, for a penalty of 1
+    l2_root: Array  # the root of the same for l2
 
 
 class Progress(NamedTuple):
@@ -56,55 +57,61 @@ class Progress(NamedTuple):
     k: int  # of the factor
 
 
+class Outcome(NamedTuple):
+    progress: Progress
+    status: Status
+    steps: int
+    certificate: Certificate
+
+
 @inline
-def take_solver(memory: Arena, n: int, p: int, whole: bool) -> Solver:
-    tally = take(memory, 5)
-    full, part = take_problem(memory, p, tally), take_problem(memory, p, tally)
-    unit, residual = take(memory, (2, padded(p, tally))), take(memory, padded(n, tally))
-    momentum = take_momentum(memory, n, p, tally)
+def take_solver(memory: Arena, n: int, p: int, whole: bool, low: float) -> Solver:
+    tally = take(memory, 1, TALLY)
+    full, part = take_problem(memory, p, tally, low), take_problem(memory, p, tally, low)
+    shares, residual = take(memory, (2, len(full.w))), take(memory, padded(n, full.w))
+    momentum = take_momentum(memory, n, p, residual)
     active = take_active_set(memory, gram_capacity(n, p))
-    working = take_working_set(memory, n, 0 if whole else p, tally)
-    return Solver(full, full if whole else part, active, working, momentum, residual, unit)
+    working = take_working_set(memory, n, 0 if whole else p, residual)
+    part = full if whole else part
+    return Solver(full, part, active, working, momentum, residual, shares[0], shares[1])
 
 
 @inline
-def begin(basis: Basis, solver: Solver, squares: float, correlation: Array) -> Progress:
+def begin(basis: Basis, full: Problem, squares: float, correlation: Array) -> Progress:
     """Start from 0, given the target's squared length and its `correlations`."""
-    full = solver.full
-    full.tally[TARGET_SQUARES], full.tally[NOISE] = squares, noise(row_count(basis.design))
+    full.tally[0].target_squares, full.tally[0].noise = squares, noise(row_count(basis.design))
     for j in range(0, len(full.w), LANES):
         store(zeros(full.w), full.w, j)
     to_unit_columns(basis, correlation, full.correlation)
-    _drop_anchor(full, squares)
+    drop_anchor(full, len(full.w), squares)
     return Progress(len(basis.gram), 0)
 
 
 @helper
 def jump_to(
-    X: Array, basis: Basis, solver: Solver, target: Array, w0: Array, scale: float, positive: bool
+    X: Array, basis: Basis, solver: Solver, target: Array, w0: Array, scale: float
 ) -> Progress:
     """After `begin`, move to a start in the caller's units."""
-    full = solver.full
+    full, working, size = solver.full, solver.working, len(basis.gram)
     for j in range(len(w0)):
-        w = w0[j] * basis.design.norm[j] / scale
-        full.w[j] = max(w, 0.0) if positive else w
-    # A start very far out is worse than none: its rounding errors would swamp the target.
-    if not 0 < dot(full.w, full.w) < 1e12 * full.tally[TARGET_SQUARES]:
+        full.w[j] = max(w0[j] * basis.design.norm[j] / scale, full.low)
+    if not 0 < dot(full.w, full.w) < _FAR_START**2 * full.tally[0].target_squares:
         fill(full.w, 0.0)
-        return Progress(len(basis.gram), 0)
-    size = len(basis.gram) or _reset_working_set(X, basis, solver)
+        return Progress(size, 0)
+    if not size:
+        size = find_support(full.w, working.members)
+        _admit(X, basis, solver, 0, size)
     _anchor(X, basis, solver, target, size)
     return Progress(size, STALE)
 
 
 @inline
-def _drop_anchor(full: Problem, squares: float) -> None:
-    zero = zeros(full.w)
-    for j in range(0, len(full.w), LANES):
-        store(load(zero, full.w, j), full.anchor_w, j)
-        store(load(zero, full.correlation, j), full.anchor_correlation, j)
-    full.tally[ANCHOR_SQUARES], full.tally[REACH] = squares, math.sqrt(squares)
-    full.tally[INHERITED] = 0.0
+def drop_anchor(problem: Problem, size: int, squares: float) -> None:
+    zero, tally = zeros(problem.w), problem.tally[0]
+    for j in range(0, size, LANES):
+        store(load(zero, problem.w, j), problem.anchor_w, j)
+        store(load(zero, problem.correlation, j), problem.anchor_correlation, j)
+    tally.anchor_squares, tally.error_scale, tally.inherited = squares, math.sqrt(squares), 0.0
 
 
 @helper
@@ -114,33 +121,32 @@ def _anchor(X: Array, basis: Basis, solver: Solver, target: Array, size: int) ->
     if not len(basis.gram):
         w, places = solver.part.w[: padded(size, target)], solver.momentum.places
         combine(solver.working.columns, w, places[: find_support(w, places)], residual)
-    elif reads_x(basis):
+    elif basis.flags[0].reads_x:
         to_unit_columns(basis, full.w, full.anchor_w)
         matvec(X, full.anchor_w, residual)
     else:
         matvec(basis.design.matrix[:n], full.w, residual)
     for i in range(0, n, LANES):
         store(load(zeros(target), target, i) - load(zeros(target), residual, i), residual, i)
+    anchor_at_residual(X, basis, full, residual)
+
+
+@inline
+def anchor_at_residual(X: Array, basis: Basis, full: Problem, residual: Array) -> None:
+    n = row_count(basis.design)
     correlations(X, basis, shaped(residual, (1, n)), shaped(full.correlation, (1, len(full.w))))
     to_unit_columns(basis, full.correlation, full.correlation)
-    _drop_anchor(full, dot(residual[:n], residual))
+    drop_anchor(full, len(full.w), dot(residual[:n], residual))
 
 
 @helper
-def _reset_working_set(X: Array, basis: Basis, solver: Solver) -> int:
-    """Make the support the working set, and return its size."""
-    size = find_support(solver.full.w, solver.working.members)
-    admit(X, basis, solver.working, 0, size)
-    _restrict(solver, size)
-    return size
-
-
-@helper
-def _restrict(solver: Solver, size: int) -> None:
-    """Copy the members' coordinates from the full problem."""
-    full, part = solver.full, solver.part
+def _admit(X: Array, basis: Basis, solver: Solver, old: int, size: int) -> None:
+    """Take in the members from `old` on, and copy every member's coordinates."""
+    full, part, working = solver.full, solver.part, solver.working
+    fetch_columns(X, basis, working.members[old:size], working.columns[old:size])
+    extend_gram(working, row_count(basis.design), old, size)
     for k in range(size):
-        j = solver.working.members[k]
+        j = working.members[k]
         part.w[k] = part.anchor_w[k] = full.w[j]
         part.correlation[k] = part.anchor_correlation[k] = full.correlation[j]
         part.l1[k], part.l2[k] = full.l1[j], full.l2[j]
@@ -150,28 +156,36 @@ def _restrict(solver: Solver, size: int) -> None:
 
 
 @helper
-def _grow(
-    X: Array, basis: Basis, solver: Solver, progress: Progress, positive: bool, first: bool
-) -> tuple[Progress, int]:
-    """Add the most promising outsiders to the working set; count all that would move."""
-    (size, k), p, capacity = progress, X.shape[1], len(solver.working.gram)
-    support, _ = census(solver.full, p, positive)
-    crowded = capacity < p and size + support // 2 + 32 > capacity > 1.25 * support
+def grow(
+    full: Problem, working: WorkingSet, progress: Progress, p: int, first: bool
+) -> tuple[int, Progress, int]:
+    """List the most promising outsiders as members.
+
+    Returns how many members stay as they were, the new progress, and how many outsiders would move.
+    """
+    (size, k), capacity, support = progress, len(working.gram), census(full, p)[0]
+    old, crowded = size, capacity < p and size + support // 2 + 32 > capacity > 1.25 * support
     # Only the first round prunes a set that is merely large: later ones could go in circles.
     if crowded or (first and size > 8 * support + 128):
-        size, k = _reset_working_set(X, basis, solver), STALE
-    added, violators = nominate(solver.full, solver.working, size, p, support, positive)
-    admit(X, basis, solver.working, size, size + added)
-    _restrict(solver, size + added)
-    return Progress(size + added, k), violators
+        old, size, k = 0, find_support(full.w, working.members), STALE
+    added, violators = nominate(full, working, size, p, support)
+    return old, Progress(size + added, k), violators
 
 
 @inline
-def _minimise(
-    basis: Basis,
+def more_rounds_to_come(violators: int, size: int) -> bool:
+    """Whether the working set is so far from complete that a rough solve on it will do."""
+    return violators > 8 + size // 32
+
+
+@inline
+def minimise(
+    part: Problem,
+    gram: Array,
+    columns: Array,
     solver: Solver,
     progress: Progress,
-    positive: bool,
+    n: int,
     polish: int,
     tol: float,
     budget: int,
@@ -179,41 +193,28 @@ def _minimise(
     upcoming: Array,
 ) -> tuple[int, int]:
     """Solve on the working set by the cheaper method. Returns the factor's size, and the steps."""
-    (size, k), part, n = progress, solver.part, row_count(basis.design)
-    gram = basis.gram if len(basis.gram) else solver.working.gram
+    size, k = progress
     factorable, steps = size <= len(gram), 0
     gram = gram[: size * factorable]
     largest_support = _LARGE_SUPPORT if size >= 2 * _LARGE_SUPPORT else size + 1
-    too_large = not factorable or (k == STALE and census(part, size, positive)[0] > largest_support)
+    too_large = not factorable or (k == STALE and census(part, size)[0] > largest_support)
     while True:
         if too_large:
-            support, violators = census(part, size, positive)
+            support, violators = census(part, size)
             # What the active set would cost from here, counted in products with the Gram matrix.
             rank = size if dot(part.l2[:size], part.l2) else n
             rival = 2 * min(violators, max(rank - support, 0)) + support // 2 * (k == STALE)
             allowed = min(budget - steps, rival if factorable else budget)
-            if allowed >= 48 or not factorable:
-                columns = solver.working.columns[:size]
-                taken, done = accelerate(
-                    part, gram, columns, solver.momentum, positive, tol, allowed, control
-                )
+            if allowed >= _USEFUL_STEPS or not factorable:
+                state = solver.momentum
+                taken, done = accelerate(part, gram, columns[:size], state, tol, allowed, control)
                 k, steps = STALE, steps + taken
                 if done or not factorable:
                     return k, steps
             largest_support = size + 1
-        # Far more moves than any solve needs would mean that rounding has made them cycle.
-        allowed = min(budget - steps, 50 * size + 50)
+        allowed = min(budget - steps, _MOVES_A_COLUMN * (size + 1))
         k, moves, too_large = descend(
-            part,
-            gram,
-            solver.active,
-            k,
-            positive,
-            polish,
-            largest_support,
-            allowed,
-            control,
-            upcoming,
+            part, gram, solver.active, k, polish, largest_support, allowed, control, upcoming
         )
         steps += moves
         if not too_large:
@@ -230,48 +231,43 @@ def solve(
     settings: Settings,
     control: Array,
     upcoming: Array,
-) -> tuple[Progress, Status, int, float, float]:
-    """Minimise under the current penalties: (progress, status, steps, gap, objective)."""
-    full, p, whole, positive = solver.full, X.shape[1], len(basis.gram) > 0, settings.positive
-    steps = refinements = 0
-    part_gap = gap = objective = np.inf
+) -> Outcome:
+    """Minimise under the current penalties."""
+    full, part, working, p = solver.full, solver.part, solver.working, X.shape[1]
+    whole, n, steps, refinements = len(basis.gram) > 0, row_count(basis.design), 0, 0
+    gram, columns = basis.gram if whole else working.gram, working.columns
+    found = on_part = Certificate(np.inf, 0.0, 0.0, 0.0, 0.0)
     while True:
-        tol = settings.tol
+        tol, budget = settings.tol, settings.max_iter - steps
         if not whole or refinements:
-            gap, objective = duality_gap(full, p, positive)
+            found = duality_gap(full, p)
             # A start that is merely close still gets its exact solve.
-            if good_enough(full, gap, objective, tol if refinements else 0.0):
-                return progress, Status.CONVERGED, steps, gap, objective
-            if steps >= settings.max_iter or interrupted(control):
-                return progress, Status.MAX_ITER, steps, gap, objective
+            if good_enough(full, found, tol if refinements else 0.0):
+                return Outcome(progress, Status.CONVERGED, steps, found)
+            if budget <= 0 or interrupted(control):
+                return Outcome(progress, Status.MAX_ITER, steps, found)
         if not whole:
-            progress, violators = _grow(X, basis, solver, progress, positive, steps == 0)
-            if violators > 8 + progress.size // 32:
-                # With more rounds to come, a rough FISTA solve is as useful as a fine one.
-                tol = max(tol, 0.1 * gap / objective)
+            old, progress, violators = grow(full, working, progress, p, steps == 0)
+            _admit(X, basis, solver, old, progress.size)
+            if more_rounds_to_come(violators, progress.size):
+                tol = max(tol, 0.1 * found.gap / found.objective)
             if violators:
                 refinements = 0
-            elif good_enough(full, part_gap, objective, tol):
-                return progress, Status.CONVERGED, steps, part_gap, objective
+            elif good_enough(full, on_part, tol):
+                return Outcome(progress, Status.CONVERGED, steps, on_part)
         if refinements > _REFINEMENTS:
-            return progress, Status.PRECISION_LIMIT, steps, gap, objective
+            return Outcome(progress, Status.PRECISION_LIMIT, steps, found)
 
-        k, taken = _minimise(
-            basis,
-            solver,
-            progress,
-            positive,
-            refinements,
-            tol,
-            settings.max_iter - steps,
-            control,
-            upcoming[steps * FETCH :],
+        ahead = upcoming[steps * FETCH :]
+        k, taken = minimise(
+            part, gram, columns, solver, progress, n, refinements, tol, budget, control, ahead
         )
         progress, refinements = Progress(progress.size, k), refinements + 1
         steps += taken if whole else max(taken, 1)
-        part_gap, objective = duality_gap(solver.part, progress.size, positive)
-        if whole and good_enough(full, part_gap, objective, tol):
-            return progress, Status.CONVERGED, steps, part_gap, objective
-        for slot in range(0 if whole else progress.size):
-            full.w[solver.working.members[slot]] = solver.part.w[slot]
+        on_part = duality_gap(part, progress.size)
+        if whole and good_enough(full, on_part, tol):
+            return Outcome(progress, Status.CONVERGED, steps, on_part)
+        if not whole:
+            for slot in range(progress.size):
+                full.w[working.members[slot]] = part.w[slot]
         _anchor(X, basis, solver, target, progress.size)

@@ -24,12 +24,12 @@ def top_workspace(n: int, p: int, targets: int) -> Array:
 
 
 @kernel
-def top_chunk(X: Array, y: Array, positive: bool, out: Array, work: Array) -> bool:
+def top_chunk(X: Array, y: Array, low: float, out: Array, work: Array) -> bool:
     """Returns whether all is finite. Sums are in float64, as in the solver."""
     (_, n, p), count, memory, finite = X.shape, len(out), arena(work), True
     if n * p <= _TINY:
         for i in range(count):
-            own = _tiny_top(X[row(X, i, count)], y[row(y, i, count)], positive)
+            own = _tiny_top(X[row(X, i, count)], y[row(y, i, count)], low)
             out[i], finite = rounded_up(own, out), finite & (own == own)
         return finite
     run = count // len(X)
@@ -52,29 +52,29 @@ def top_chunk(X: Array, y: Array, positive: bool, out: Array, work: Array) -> bo
                     copy(y[row(y, first + k, count)], copies[k])
                 correlate(operand(X[d]), operand(copies[:members]), products)
             for k in range(members):
-                out[first + k] = rounded_up(largest_pull(products[k], positive), out)
+                out[first + k] = rounded_up(largest_pull(products[k], low), out)
                 finite &= out[first + k] == out[first + k]
     return finite
 
 
 @inline
-def _tiny_top(X: Array, y: Array, positive: bool) -> float:
-    top = poison = 0.0
+def _tiny_top(X: Array, y: Array, low: float) -> float:
+    top = nans = 0.0
     for j in range(X.shape[1]):
         product = 0.0
         for i in range(len(y)):
             product += np.float64(y[i]) * X[i, j]
-        top, poison = maximum(pull(product, positive), top), poison + 0 * product
-    return top + poison
+        top, nans = maximum(pull(product, low), top), nans + 0 * product
+    return top + nans
 
 
 @inline
-def largest_pull(products: Array, positive: bool) -> float:
-    top = poison = zeros(products)
+def largest_pull(products: Array, low: float) -> float:
+    top = nans = zeros(products)
     for j in range(0, len(products), LANES):
         product = load(top, products, j)
-        top, poison = maximum(pull(product, positive), top), poison + 0 * product
-    return largest(top) + total(poison)
+        top, nans = maximum(pull(product, low), top), nans + 0 * product
+    return largest(top) + total(nans)
 
 
 @formula

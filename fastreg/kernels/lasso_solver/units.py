@@ -1,4 +1,6 @@
-"""Between the caller's units and the solver's, in which columns and target have length near 1."""
+"""From the caller's units to the solver's, in which columns and target have length near 1."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,100 +8,64 @@ from ..compiler.jit import Array, inline
 from ..design.dense import Design, deviation, load_target, row_count, total_weight
 from ..linalg.arrays import EPS, norm
 from ..linalg.magnitudes import power_of_two
-from ..simd import (
-    LANES,
-    any_lane,
-    largest,
-    load,
-    maximum,
-    minimum,
-    store,
-    store_first,
-    total,
-    where,
-    zeros,
-)
+from ..simd import LANES, largest, load, maximum, minimum, store, where, zeros
 from .basis import Basis
 from .problem import HUGE, Problem, pull, slack
 
-_L1, _L2 = range(2)
+#: A target's scale (NaN if it is not finite), its mean, and its squared length once scaled.
+TARGET = np.dtype([("scale", float), ("mean", float), ("squares", float)])
 _GRID_RATIO, _SIMILAR_UNITS = 1e-3, 10.0
 
 
 @inline
-def scale_target(y: Array, basis: Basis, out: Array) -> tuple[float, float, float]:
-    """Load y into `out`, divided by a power of two.
-
-    Returns that scale (NaN if y is not finite), the mean of y, and the squared length of `out`.
-    """
-    mean, n, zero = load_target(y, basis.design, out), row_count(basis.design), zeros(out)
+def scale_target(y: Array, design: Design, out: Array, facts: Any) -> None:
+    """Load y into `out`, divided by a power of two. `facts` is a record of TARGET."""
+    facts.mean, n = load_target(y, design, out), row_count(design)
     length = norm(out[:n])
     scale = power_of_two(length)
     for i in range(0, n, LANES):
-        store((1 / scale) * load(zero, out, i), out, i)
-    return scale if length < np.inf else np.nan, mean, (length / scale) ** 2
+        store((1 / scale) * load(zeros(out), out, i), out, i)
+    facts.scale, facts.squares = scale if length < np.inf else np.nan, (length / scale) ** 2
 
 
 @inline
-def set_units(basis: Basis, factors: Array, standardize: bool, unit: Array) -> bool:
+def set_shares(basis: Basis, factors: Array, standardize: bool, l1: Array, l2_root: Array) -> bool:
     """Each column's share of the penalties. Returns whether some column is free of l1."""
-    zero, free, p = zeros(unit), False, len(factors)
-    for j in range(0, unit.shape[1], LANES):
+    zero, free = zeros(l1), False
+    for j in range(0, len(l1), LANES):
         share = load(zero, basis.inverse_norm, j)
         if standardize:
             share = where(share > 0, deviation(basis.design, 1.0), zero)
-        store(share, unit, (_L1, j))
-        store(share, unit, (_L2, j))
-    for j in range(p):
-        unit[_L1, j] *= factors[j]
+        store(share, l1, j)
+        store(share, l2_root, j)
+    for j in range(len(factors)):
+        l1[j] *= factors[j]
         free |= factors[j] == 0
     return free
 
 
 @inline
-def set_penalties(problem: Problem, unit: Array, l1: float, l2: float) -> None:
+def set_penalties(problem: Problem, l1_share: Array, l2_root: Array, l1: float, l2: float) -> None:
     """`l1` is in units of the target's scale, and may be infinite."""
-    zero = zeros(unit)
-    for j in range(0, unit.shape[1], LANES):
-        first, second = load(zero, unit, (_L1, j)), load(zero, unit, (_L2, j))
-        unused = where(second > 0, zero, 1)  # an empty column must not pass for a free one
-        store(where(first > 0, minimum(l1 * first, HUGE), unused), problem.l1, j)
-        store(minimum(l2 * second * second, HUGE), problem.l2, j)
+    zero = zeros(l1_share)
+    for j in range(0, len(l1_share), LANES):
+        share, root = load(zero, l1_share, j), load(zero, l2_root, j)
+        unused = where(root > 0, zero, 1)  # an empty column must not pass for a free one
+        store(where(share > 0, minimum(l1 * share, HUGE), unused), problem.l1, j)
+        store(minimum(l2 * root * root, HUGE), problem.l2, j)
 
 
 @inline
-def entry_penalty(problem: Problem, unit: Array, positive: bool) -> float:
+def entry_penalty(problem: Problem, l1_share: Array) -> float:
     """The least l1 that keeps every penalised coefficient at 0, once the others are fitted."""
-    zero = top = zeros(unit)
-    for j in range(0, unit.shape[1], LANES):
+    zero = top = zeros(l1_share)
+    for j in range(0, len(l1_share), LANES):
         share, needed = (
-            load(zero, unit, (_L1, j)),
-            pull(load(zero, problem.correlation, j), positive),
+            load(zero, l1_share, j),
+            pull(load(zero, problem.correlation, j), problem.low),
         )
         top = maximum(top, where(share > 0, where(needed > slack(problem), needed / share, 0), 0))
     return largest(top)
-
-
-@inline
-def unscale(problem: Problem, basis: Basis, scale: float, out: Array) -> bool:
-    """Write the coefficients in the caller's units; say whether they fit the dtype of `out`."""
-    zero = size = zeros(problem.w)
-    for j in range(0, len(out), LANES):
-        coef = scale * load(zero, problem.w, j) * load(zero, basis.inverse_norm, j)
-        store_first(coef, out, j, len(out) - j)
-        size = maximum(abs(coef), size)
-    return not any_lane(size > np.finfo(out.dtype).max)
-
-
-@inline
-def rounding_cost(problem: Problem, eps: float) -> float:
-    """More than the objective can rise when each coefficient changes by a share `eps`."""
-    zero = length = penalty = zeros(problem.w)
-    for j in range(0, len(problem.w), LANES):
-        w = abs(load(zero, problem.w, j))
-        length += w
-        penalty += w * (load(zero, problem.l1, j) + load(zero, problem.l2, j) * w)
-    return eps * total(penalty) + (eps * total(length)) ** 2
 
 
 @inline
@@ -112,13 +78,9 @@ def intercept_cost(design: Design, intercept: float, coef: Array, scale: float) 
 
 
 @inline
-def default_ratio(unit: Array) -> float:
+def default_ratio(l1_share: Array) -> float:
     """Where a grid ends: lower if small units or large factors would keep columns from entering."""
     least, most = np.inf, 0.0
-    for share in unit[_L1]:
+    for share in l1_share:
         least, most = min(least, share if share else least), max(most, share)
-    return (
-        _GRID_RATIO * min(max(_SIMILAR_UNITS * least / most, _GRID_RATIO**3), 1)
-        if most
-        else _GRID_RATIO
-    )
+    return _GRID_RATIO * min(max(_SIMILAR_UNITS * least / most, _GRID_RATIO**3), 1)

@@ -24,12 +24,18 @@ from ..simd import (
 )
 from ..simd.views import operand
 from ..simd.workspace import Arena, padded, take
-from .basis import Basis, reads_x
+from .basis import AFFORDABLE_ORDER, Basis
 from .factor import skewed
 from .problem import Problem, pull, slack
 
 # An X of more elements than this is read from memory, which makes passes over it dearer.
 _CACHED = 1 << 20
+# Such a pass costs as much as this many in cache.
+_UNCACHED_COST = 6
+# A round adds up to this share of the support, and a support below it leaves room to exchange.
+_GROWTH = 0.75
+# Bisections for the score that admits the wanted number of columns; scores this near are tied.
+_BISECTIONS, _TIE = 24, 1e-9
 
 
 class WorkingSet(NamedTuple):
@@ -42,7 +48,7 @@ class WorkingSet(NamedTuple):
 @inline
 def gram_capacity(n: int, p: int) -> int:
     """Room for any support without l2, which is at most n, and for columns to exchange."""
-    return min(p, max(2 * n, 1024))
+    return min(p, max(2 * n, AFFORDABLE_ORDER))
 
 
 @inline
@@ -55,12 +61,7 @@ def take_working_set(memory: Arena, n: int, p: int, like: Array) -> WorkingSet:
 
 @helper
 def nominate(
-    full: Problem,
-    working: WorkingSet,
-    size: int,
-    p: int,
-    support: int,
-    positive: bool,
+    full: Problem, working: WorkingSet, size: int, p: int, support: int
 ) -> tuple[int, int]:
     """List, after the `size` members, the outsiders nearest to moving.
 
@@ -68,7 +69,7 @@ def nominate(
     """
     score, zero = working.score, zeros(full.w)
     for j in range(0, p, LANES):
-        excess = pull(load(zero, full.correlation, j), positive) - load(zero, full.l1, j)
+        excess = pull(load(zero, full.correlation, j), full.low) - load(zero, full.l1, j)
         store(excess - slack(full), score, j)
     fill(score[p:], -np.inf)
     for k in range(size):
@@ -79,24 +80,24 @@ def nominate(
 
     # Near misses come too: they are cheaper than another pass over X.
     # The Gram matrix of `least` columns costs about as much as one such pass.
-    least = int(np.sqrt(p * (1 if working.columns.size < _CACHED else 6)))
-    wanted = min(max(least, 3 * support // 4), violators + violators // 2 + least // 3)
+    least = int(np.sqrt(p * (1 if working.columns.size < _CACHED else _UNCACHED_COST)))
+    wanted = min(max(least, int(_GROWTH * support)), violators + violators // 2 + least // 3)
     wanted = min(padded(size + wanted, score), p) - size
     room = len(working.gram) - size
-    if support < 0.75 * len(working.gram) and room > 0:
+    if support < _GROWTH * len(working.gram) and room > 0:
         wanted = min(wanted, room)
     top = zero
     for j in range(0, p, LANES):
         top = maximum(top, load(zero, score, j))
     low, high = 0.0 if violators >= wanted else -1.0, largest(top)
-    for _ in range(24):
+    for _ in range(_BISECTIONS):
         middle = 0.5 * (low + high)
         found = _count_above(score, middle)
         low, high = (middle, high) if found >= wanted else (low, middle)
         if wanted <= found <= wanted + wanted // 8:
             break
     # The clear leaders go first, so that ties and near ties cannot crowd them out.
-    high = min(high, largest(top) * (1 - 1e-9))
+    high = min(high, largest(top) * (1 - _TIE))
     chosen = working.members[size : size + wanted]
     return _collect(score, low, high, chosen, _collect(score, high, np.inf, chosen, 0)), violators
 
@@ -119,14 +120,19 @@ def _collect(score: Array, low: float, high: float, out: Array, count: int) -> i
 
 
 @helper
-def admit(X: Array, basis: Basis, working: WorkingSet, old: int, size: int) -> None:
-    """Fetch the columns of members[old:size], and extend the Gram matrix to them."""
-    n, columns, G = row_count(basis.design), working.columns, working.gram
-    if reads_x(basis):
-        _gather(X, basis.inverse_norm, working.members[old:size], columns[old:size])
+def fetch_columns(X: Array, basis: Basis, members: Array, out: Array) -> None:
+    """These columns of the design, at unit length, as rows."""
+    if basis.flags[0].reads_x:
+        _gather(X, basis.inverse_norm, members, out)
     else:
-        design = operand(basis.design.matrix[:n])
-        _gather(design, basis.inverse_norm, working.members[old:size], columns[old:size])
+        design = operand(basis.design.matrix[: row_count(basis.design)])
+        _gather(design, basis.inverse_norm, members, out)
+
+
+@helper
+def extend_gram(working: WorkingSet, n: int, old: int, size: int) -> None:
+    """To the members from `old` to `size`, if they fit."""
+    columns, G = working.columns, working.gram
     if not old < size <= len(G):
         return
     new, width = columns[old:size, :n].T, padded(size, G)
@@ -134,8 +140,9 @@ def admit(X: Array, basis: Basis, working: WorkingSet, old: int, size: int) -> N
     if old:
         matmul(columns[:old, :n], new, G[:old, old:size])
         copy_matrix(G[:old, old:size].T, G[old:size, :old])
-    for i in range(old if size < width else 0):
-        fill(G[i, size:width], 0.0)
+    if size < width:
+        for i in range(old):
+            fill(G[i, size:width], 0.0)
 
 
 @helper
@@ -147,9 +154,11 @@ def _gather(X: Array, scale: Array, members: Array, out: Array) -> None:
     for first in range(0, n, block):
         for k in range(len(members)):
             for i in range(first, min(first + block, n), LANES):
-                for ahead in range(i + LANES, i + 2 * LANES if distant else 0):
-                    prefetch(X, (ahead, members[k]))
+                if distant:
+                    for ahead in range(i + LANES, i + 2 * LANES):
+                        prefetch(X, (ahead, members[k]))
                 column = scale[members[k]] * load_down(zero, X, i, members[k])
                 store(where(iota(zero) < n - i, column, 0), out, (k, i))
-    for k in range(len(members) if padded(n, out) < out.shape[1] else 0):
-        fill(out[k, n:], 0.0)
+    if padded(n, out) < out.shape[1]:
+        for k in range(len(members)):
+            fill(out[k, n:], 0.0)

@@ -1,7 +1,7 @@
 """The lasso's penalty."""
 
 from ..prox import shrink
-from ..simd import Vector
+from ..simd import Vector, maximum, where
 from .base import Column, Penalty, clip
 
 
@@ -11,3 +11,10 @@ class L1(Penalty):
     def prox(self, x: Vector, step: Vector, column: Column) -> Vector:
         threshold = step * column.l1
         return clip(shrink(x, -threshold, threshold), column)
+
+    def cost(self, w: Vector, column: Column) -> Vector:
+        return column.l1 * abs(w)
+
+    def dual_norm(self, correlation: Vector, column: Column) -> Vector:
+        """The least l1 that holds the coefficient at 0. A lower bound of 0 does so on its side."""
+        return maximum(correlation, where(column.low < 0, -1.0, 1.0) * correlation)

@@ -2,29 +2,72 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._batch import Job, Spec, run, values
-from ..._inputs.checks import NON_NEGATIVE, Array
-from ..._results.base import Fit, Values
-from ...kernels.lasso_solver.paths import DEFAULT_MAX_ITER
-from ...kernels.lasso_solver.top import TARGETS
-from .chunks import DESIGN, GRID_SIZE, INPUTS, cost, data_of, grid_of, options_of
-from .results import LassoFit, LassoPath, fit_outputs
-from .routes import solve_lasso, solve_path, solve_top
-from .single import small_top, solve_small
+from .._batch import Job, Spec, run, values
+from .._batch.regression import REGRESSION_INPUTS
+from .._inputs.checks import NON_NEGATIVE, Range, flag, whole_number
+from .._inputs.containers import Array, masks_as_weights
+from .._results.lasso import L1Max, LassoFit, LassoPath
+from .._solvers.lasso.routes import cost, solve_lasso, solve_path, solve_top, top_cost
+from .._solvers.lasso.single import small_top, solve_small
+from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
+from ..kernels.lasso_solver.top import TARGETS
 
-
-@dataclass(frozen=True, eq=False)
-class _Top(Values):
-    advice = Fit.advice
-
-
-_START = Spec("p", float, optional=True)
-
+INPUTS = {
+    **REGRESSION_INPUTS,
+    "l2": Spec("", float, NON_NEGATIVE),
+    "penalty_factor": Spec("p", float, NON_NEGATIVE, optional=True),
+}
+DESIGN = ("X", "weights")
+GRID_SIZE = 100
+_RATIO = Range("above 0 and at most 1", np.finfo(float).tiny, 1.0)
 L1S = Spec("A", float, NON_NEGATIVE, optional=True)
+_START = Spec("p", float, optional=True)
+# The unpenalised columns are fitted this well before l1_max is read from the residual.
+_TOP_TOL = 1e-12
+
+
+def data_of(X: Any, y: Any, weights: Any, l2: Any, penalty_factor: Any) -> dict[str, Any]:
+    X, y, weights = masks_as_weights(X, y, weights)
+    return {"X": X, "y": y, "weights": weights, "l2": l2, "penalty_factor": penalty_factor}
+
+
+def options_of(
+    positive: Any, intercept: Any, standardize: Any, tol: Any, max_iter: Any
+) -> dict[str, Any]:
+    return {
+        "positive": flag("positive", positive),
+        "centre": flag("intercept", intercept),
+        "standardize": flag("standardize", standardize),
+        "tol": None if tol is None else NON_NEGATIVE.scalar("tol", tol),
+        "max_iter": whole_number("max_iter", max_iter),
+    }
+
+
+def grid_of(l1s: Any, n_l1s: Any, min_ratio: Any) -> dict[str, Any]:
+    """The arguments of `run` that describe the default grid, if that is used."""
+    if l1s is None:
+        ratio = 0.0 if min_ratio is None else _RATIO.scalar("min_ratio", min_ratio)
+        return {"A": whole_number("n_l1s", n_l1s), "min_ratio": ratio}
+    if n_l1s != GRID_SIZE or min_ratio is not None:
+        raise ValueError(
+            "n_l1s and min_ratio describe the default grid: pass them or l1s, not both"
+        )
+    return {}
+
+
+def fit_outputs(axes: str = "") -> dict[str, Spec]:
+    return {
+        "coef": Spec(f"{axes} p"),
+        "intercept": Spec(axes),
+        "gap": Spec(axes),
+        "n_iter": Spec(axes, np.int64),
+    }
+
 
 _LASSO = Job(
     inputs={**INPUTS, "l1": Spec("", float, NON_NEGATIVE), "w0": _START},
@@ -38,9 +81,9 @@ _LASSO = Job(
 _L1_MAX = Job(
     inputs=INPUTS,
     outputs={"values": Spec()},
-    result=_Top,
+    result=L1Max,
     solve=solve_top,
-    cost=lambda c: 100 + c.n * c.p * (0.03 + 0.2 / c.per_design),
+    cost=top_cost,
     design=DESIGN,
     least_chunk=lambda c: min(c.per_design, TARGETS),
 )
@@ -109,7 +152,7 @@ def l1_max(
     bare = bare and positive is intercept is standardize is False and l2 == 0
     if bare and (top := small_top(X, y)):
         return top
-    options = options_of(positive, intercept, standardize, 1e-12, DEFAULT_MAX_ITER)
+    options = options_of(positive, intercept, standardize, _TOP_TOL, DEFAULT_MAX_ITER)
     arguments = data_of(X, y, weights, l2, penalty_factor)
     return values(_L1_MAX, arguments, threads, progress, **options)
 

@@ -1,0 +1,22 @@
+"""The proximal gradient step and FISTA's momentum (Beck and Teboulle, 2009)."""
+
+import math
+
+from ..compiler.jit import inline
+from ..penalties.base import Column, Penalty
+from ..simd import Vector
+
+
+@inline
+def proximal_step(
+    penalty: Penalty, point: Vector, gradient: Vector, step: Vector, l2: Vector, column: Column
+) -> Vector:
+    """For scalars and vectors alike. `gradient` is the loss's, without the L2 term."""
+    return penalty.prox((1 - step * l2) * point - step * gradient, step, column)
+
+
+@inline
+def momentum(t: float) -> tuple[float, float]:
+    """FISTA's next t (from t = 1), and the share of the last move to repeat."""
+    following = (1 + math.sqrt(1 + 4 * t * t)) / 2
+    return following, (t - 1) / following
