@@ -14,7 +14,7 @@ ALPHAS = np.geomspace(1e-3, 1e2, 20)
 def strict_fit(name, parameters, X, y):
     """scikit-learn's answer in float64, at a tolerance that leaves no doubt."""
     model = getattr(linear_model, name)(**parameters)
-    if "tol" in model.get_params():
+    if "max_iter" in model.get_params():
         model.set_params(tol=1e-9, max_iter=10**5)
     return model.fit(X.astype(float), y.astype(float))
 
@@ -61,4 +61,7 @@ ROWS = [
     *(estimator_row("Ridge", *shape) for shape in SHAPES),
     *(estimator_row("RidgeCV", *shape, alphas=ALPHAS) for shape in SHAPES),
     estimator_row("RidgeCV", 442, 10, cv=5),
+    estimator_row("RidgeCV", 300, 40, 1000, alphas=ALPHAS, cv=5),
+    *(estimator_row("LinearRegression", *shape) for shape in SHAPES),
+    *(estimator_row("ElasticNetCV", *shape) for shape in [*SHAPES[:3], (100, 500)]),
 ]

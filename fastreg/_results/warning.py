@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 class SolverWarning(UserWarning):
     """Some instances of a call did not converge."""
 
+    #: Whether it also speaks of a result's `cautions`.
+    gives_cautions = True
+
 
 #: The class of that warning: the estimators set one that scikit-learn's filters match too.
 WARNING = ContextVar[type[SolverWarning]]("WARNING", default=SolverWarning)
@@ -36,7 +39,8 @@ def any_failed(status: Any) -> bool:
 
 def warn_of_failures(result: Result) -> None:
     parts = [describe_failures(result)] if any_failed(result.status) else []
-    for name, caution in result.cautions.items():
+    cautions = result.cautions if result.cautions and WARNING.get().gives_cautions else {}
+    for name, caution in cautions.items():
         if not is_lazy(flags := getattr(result, name)) and (count := np.count_nonzero(flags)):
             place = f" (first at index {tuple(np.argwhere(flags)[0].tolist())})" * (flags.ndim > 0)
             parts.append(f"In {count} of {flags.size} instances{place}, {caution}.")

@@ -7,9 +7,19 @@ with needs("scikit-learn", "fastreg.estimators"):
     import sklearn  # noqa: F401
 
 from ._early_stopping import EarlyStoppingRegressor
-from ._lasso import ElasticNet, Lasso, LassoCV
+from ._lasso import ElasticNet, ElasticNetCV, Lasso, LassoCV
+from ._least_squares import LinearRegression
 from ._ridge import Ridge, RidgeCV
 
-__all__ = ["EarlyStoppingRegressor", "ElasticNet", "Lasso", "LassoCV", "Ridge", "RidgeCV"]
+__all__ = [
+    "EarlyStoppingRegressor",
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "Ridge",
+    "RidgeCV",
+]
 
 publish(__name__)

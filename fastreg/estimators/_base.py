@@ -8,10 +8,11 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import check_array, validate_data
 
-from .._inputs.checks import NON_NEGATIVE
+from .._inputs.checks import NON_NEGATIVE, Range
 from .._inputs.containers import Array
 from .._results.base import Fit
 from .._results.warning import WARNING, SolverWarning
@@ -23,6 +24,9 @@ _FLOATS = np.float64, np.float32
 
 class EstimatorWarning(SolverWarning, ConvergenceWarning):
     """Some targets did not converge."""
+
+    # As their namesakes, the estimators take a grid as it is.
+    gives_cautions = False
 
 
 def convergence_warnings(fit: Callable[P, T]) -> Callable[P, T]:
@@ -39,21 +43,44 @@ def convergence_warnings(fit: Callable[P, T]) -> Callable[P, T]:
     return wrapper
 
 
-class DenseRegressor(BaseEstimator):
-    """Fits dense X, and all targets as one batch."""
-
-    def _data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
-        """Checked X, y and weights. y is (n,) for one target, and else (targets, n)."""
+class DenseEstimator(BaseEstimator):
+    def _check(self, X: Any, y: Any) -> None:
+        """What `validate_data` leaves unchecked."""
         if hasattr(self, "_parameter_constraints"):  # a namesake's, which nothing public checks
             self._validate_params()
         if np.ma.is_masked(X) or np.ma.is_masked(y):
             raise ValueError("X or y has masked entries: fill them, or remove their rows")
+
+    def _routed(self, sample_weight: Any, params: dict[str, Any]) -> Bunch:
+        """What metadata routing sends to `splitter.split`, such as `groups`, and `scorer.score`."""
+        if get_config()["enable_metadata_routing"]:
+            return process_routing(self, "fit", sample_weight=sample_weight, **params)
+        if params:
+            raise ValueError(
+                f"passing {', '.join(params)} to fit needs "
+                "sklearn.set_config(enable_metadata_routing=True)"
+            )
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return Bunch(splitter=Bunch(split={}), scorer=Bunch(score=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.array_api_support = False
+        return tags
+
+
+class DenseRegressor(DenseEstimator):
+    """Fits all targets as one batch."""
+
+    def _data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
+        """Checked X, y and weights. y is (n,) for one target, and else (targets, n)."""
+        self._check(X, y)
         checks = {"dtype": _FLOATS, "multi_output": True, "y_numeric": True}
         X, y = validate_data(self, X, y, skip_check_array=_is_clean(X, y), **checks)
         if not isinstance(y, np.ndarray):
             raise TypeError("y is sparse, but must be dense: pass y.toarray()")
         y = y.astype(X.dtype, copy=False)
-        return X, y.ravel() if y.size == len(y) else y.T, _weights(sample_weight, len(X))
+        return X, y.ravel() if y.size == len(y) else y.T, row_weights(sample_weight, len(X))
 
     def _keep(self, fit: Fit, y: Any) -> None:
         """Set `coef_` and `intercept_`, which has an axis for targets if the caller's y has."""
@@ -62,22 +89,8 @@ class DenseRegressor(BaseEstimator):
         if self.fit_intercept and not fit.intercept.ndim and np.asarray(y).ndim == 2:
             self.intercept_ = fit.intercept[None]
 
-    def _routed(self, sample_weight: Any, params: dict[str, Any]) -> dict[str, Any]:
-        """What metadata routing sends to the splitter, such as `groups`."""
-        if get_config()["enable_metadata_routing"]:
-            return process_routing(
-                self, "fit", sample_weight=sample_weight, **params
-            ).splitter.split
-        if params:
-            raise ValueError(
-                f"passing {', '.join(params)} to fit needs "
-                "sklearn.set_config(enable_metadata_routing=True)"
-            )
-        return {}
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.array_api_support = False
         tags.target_tags.multi_output = True
         return tags
 
@@ -92,7 +105,7 @@ def _is_clean(X: Any, y: Any) -> bool:
         return bool(np.isfinite(X.sum() + y.sum()))
 
 
-def _weights(sample_weight: Any, n: int) -> Array | None:
+def row_weights(sample_weight: Any, n: int) -> Array | None:
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -117,3 +130,9 @@ def penalties(name: str, values: Any) -> Array:
         raise ValueError(f"{name} must be a list of numbers, but has shape {grid.shape}")
     NON_NEGATIVE.check(name, grid)
     return grid
+
+
+def l1_ratios(name: str, values: Any) -> Array:
+    """A checked list of the L1 term's shares of a penalty."""
+    Range("from 0 to 1", high=1).check(name, ratios := penalties(name, values))
+    return ratios

@@ -1,8 +1,6 @@
 """The lasso family on scikit-learn's scale, where the loss is divided by the total weight."""
 
-import math
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +9,10 @@ from sklearn import linear_model
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED
 
-from .._api.lasso import l1_max, lasso, lasso_path
+from .. import Fit, LassoFit, l1_max, lasso, lasso_path
 from .._inputs.containers import Array
-from .._results.lasso import LassoFit
-from ._base import DenseRegressor, convergence_warnings, penalties, total_weight
-
-# Splits and targets are solved in groups of about this many numbers, but enough to fill threads.
-_GROUP, _LEAST_SPLITS = 2**20, 10
+from ._base import DenseRegressor, convergence_warnings, l1_ratios, penalties, total_weight
+from ._splits import Split, squared_errors, weighted_splits
 
 
 class _Sparse(DenseRegressor):
@@ -32,7 +27,7 @@ class _Sparse(DenseRegressor):
         }
 
     def _solve(
-        self, X: Array, y: Array, weights: Array | None, alpha: Any, ratio: float, **options: Any
+        self, X: Array, y: Array, weights: Array | None, alpha: Any, ratio: Any, **options: Any
     ) -> LassoFit:
         """The fit at `alpha`; sets `n_iter_` and `dual_gap_`."""
         total = total_weight(X, weights)
@@ -78,7 +73,66 @@ class Lasso(_FixedPenalty, linear_model.Lasso):
     """
 
 
-class LassoCV(_Sparse, linear_model.LassoCV):
+class _ChosenPenalty(_Sparse):
+    def _choose(self, X: Any, y: Any, weights: Any, ratios: Array, params: dict[str, Any]) -> Any:
+        """Fit each target at its best alpha and ratio, and return that ratio."""
+        X, targets, checked = self._data(X, y, weights)
+        splits = check_cv(self.cv).split(
+            X, targets.T, **self._routed(weights, params).splitter.split
+        )
+        batch, threads = targets.shape[:-1], self.n_jobs and effective_n_jobs(self.n_jobs)
+        grids = self._grids(X, np.atleast_2d(targets), checked, ratios, threads)
+        usable = weighted_splits(splits, len(X), checked)
+        errors = self._errors(X, np.atleast_2d(targets), grids, ratios, usable, threads)
+
+        best = errors.mean(axis=-1).reshape(len(grids), -1).argmin(axis=1)
+        row, column = np.unravel_index(best, grids.shape[1:])
+        self.alpha_ = grids[np.arange(len(grids)), row, column].reshape(batch)[()]
+        ratio, several = ratios[row].reshape(batch)[()], len(ratios) > 1
+        shown = grids if several and not np.ndim(self.alphas) else grids[:, 0]
+        self.alphas_ = shown.reshape(*batch, *shown.shape[1:])
+        self.mse_path_ = errors.reshape(*batch, *errors.shape[1 if several else 2 :])
+        self._keep(self._solve(X, targets, checked, self.alpha_, ratio, threads=threads), targets)
+        return ratio
+
+    def _grids(
+        self, X: Array, y: Array, weights: Array | None, ratios: Array, threads: int | None
+    ) -> Array:
+        """Descending alphas, (targets, ratios, A)."""
+        if np.ndim(self.alphas):
+            return np.tile(
+                np.sort(penalties("alphas", self.alphas))[::-1], (len(y), len(ratios), 1)
+            )
+        if not ratios.all():
+            raise ValueError(
+                "l1_ratio=0 has no largest alpha: pass alphas as a list, or use RidgeCV"
+            )
+        options = {"intercept": self.fit_intercept, "positive": self.positive, "threads": threads}
+        top = l1_max(X, y, weights=weights, **options).astype(float) / total_weight(X, weights)
+        return top[:, None, None] / ratios[:, None] * np.geomspace(1, self.eps, self.alphas)
+
+    def _errors(
+        self,
+        X: Array,
+        y: Array,
+        grids: Array,
+        ratios: Array,
+        splits: Iterable[Split],
+        threads: int | None,
+    ) -> Array:
+        """The mean squared errors, (targets, ratios, A, splits)."""
+
+        def fit(targets: slice, kept: Array) -> Fit:
+            total = kept.sum(axis=-1)[..., None, None] * grids[targets]
+            l1s, l2s = total * ratios[:, None], total * (1 - ratios[:, None])
+            options = {"weights": kept[:, :, None], "threads": threads, **self._options(X)}
+            return elastic_path(X, y[targets, None], l1s, l2s, **options)
+
+        scored = squared_errors(X, y, splits, grids[0].size, fit)
+        return np.stack([errors for _, errors in scored], axis=-1).reshape(*grids.shape, -1)
+
+
+class LassoCV(_ChosenPenalty, linear_model.LassoCV):
     """`Lasso` at the alpha with the least error over the splits of `cv`, by `lasso_path`.
 
     The parameters and attributes are those of `sklearn.linear_model.LassoCV`. y may also be
@@ -88,47 +142,29 @@ class LassoCV(_Sparse, linear_model.LassoCV):
     @convergence_warnings
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Fit X, (n, p), to y, (n,) or (n, targets). `params` are routed to the splitter."""
-        X, targets, weights = self._data(X, y, sample_weight)
-        splits = check_cv(self.cv).split(X, targets.T, **self._routed(sample_weight, params))
-        threads = self.n_jobs and effective_n_jobs(self.n_jobs)
-        self.alphas_ = grid = self._grid(X, targets, weights, threads)
-        errors = list(self._errors(X, np.atleast_2d(targets), weights, splits, threads))
-        if not errors:
-            raise ValueError("cv must give a split whose training and test rows both have weight")
-        self.mse_path_ = np.stack(errors, axis=-1).reshape(*grid.shape, -1)
-        best = self.mse_path_.mean(axis=-1).argmin(axis=-1, keepdims=True)
-        self.alpha_ = np.take_along_axis(grid, best, axis=-1)[..., 0][()]
-        self._keep(self._solve(X, targets, weights, self.alpha_, 1.0, threads=threads), targets)
+        self._choose(X, y, sample_weight, np.ones(1), params)
         return self
 
-    def _grid(self, X: Array, y: Array, weights: Array | None, threads: int | None) -> Array:
-        """Descending alphas for each target."""
-        if np.ndim(self.alphas):
-            return np.tile(np.sort(penalties("alphas", self.alphas))[::-1], (*y.shape[:-1], 1))
-        options = {"intercept": self.fit_intercept, "positive": self.positive, "threads": threads}
-        top = l1_max(X, y, weights=weights, **options).astype(float) / total_weight(X, weights)
-        return np.multiply.outer(top, np.geomspace(1, self.eps, self.alphas))
 
-    def _errors(
-        self, X: Array, y: Array, weights: Array | None, splits: Iterable[Any], threads: int | None
-    ) -> Iterator[Array]:
-        """Each split's mean squared errors, (targets, A). Its training rows are weights on X."""
-        (n, p), grid = X.shape, np.atleast_2d(self.alphas_)
-        weights, rows = np.ones(n) if weights is None else weights, np.arange(n)
-        paths = max(_GROUP // (grid.shape[1] * (n + p)), 1)
-        usable = (split for split in splits if all(weights[side].any() for side in split))
-        while group := list(islice(usable, max(paths // len(y), _LEAST_SPLITS))):
-            kept = weights * np.array([np.bincount(rows[train], minlength=n) for train, _ in group])
-            errors = np.empty((len(group), *grid.shape))
-            for part in np.array_split(range(len(y)), math.ceil(len(y) / paths)):
-                l1s = kept.sum(axis=1)[:, None, None] * grid[part]
-                options = {"weights": kept[:, None], "threads": threads, **self._options(X)}
-                path = lasso_path(X, y[part], l1s, **options)
-                for k, (_, test) in enumerate(group):
-                    residual = path.coef[k].reshape(-1, p) @ X[test].T
-                    residual = residual.reshape(len(part), grid.shape[1], -1)
-                    residual += path.intercept[k, ..., None]
-                    residual -= y[part][:, None, test]
-                    share = weights[test] / weights[test].sum()
-                    errors[k, part] = np.square(residual, out=residual) @ share
-            yield from errors
+class ElasticNetCV(_ChosenPenalty, linear_model.ElasticNetCV):
+    """`ElasticNet` at the alpha and the l1_ratio with the least error over the splits of `cv`.
+
+    The parameters and attributes are those of `sklearn.linear_model.ElasticNetCV`. y may also be
+    (n, targets), as for `LassoCV`.
+    """
+
+    @convergence_warnings
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Fit X, (n, p), to y, (n,) or (n, targets). `params` are routed to the splitter."""
+        self.l1_ratio_ = self._choose(
+            X, y, sample_weight, l1_ratios("l1_ratio", self.l1_ratio), params
+        )
+        return self
+
+
+def elastic_path(
+    X: Array, y: Array, l1s: Array, l2s: Array, weights: Array, **options: Any
+) -> LassoFit:
+    if not l2s.any():
+        return lasso_path(X, y, l1s, weights=weights, **options)
+    return lasso(X, y[..., None, :], l1s, l2=l2s, weights=weights[..., None, :], **options)

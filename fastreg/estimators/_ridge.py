@@ -1,17 +1,19 @@
 """Ridge, whose alpha is the functions' l2."""
 
-import warnings
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config, linear_model
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, check_cv
 
-from .._api.lasso import lasso
+from .. import Fit, lasso, ridge, ridge_cv
 from .._inputs.containers import Array
-from .._results.base import Fit
-from .._solvers.least_squares import ridge, ridge_cv
 from ._base import DenseRegressor, convergence_warnings, penalties, total_weight
+from ._splits import Split, squared_errors, weighted_splits
+
+#: Scores that follow from squared errors, which all alphas and targets get in one batch.
+_SQUARED = None, "r2", "neg_mean_squared_error"
 
 
 class Ridge(DenseRegressor, linear_model.Ridge):
@@ -46,7 +48,8 @@ class Ridge(DenseRegressor, linear_model.Ridge):
 class RidgeCV(DenseRegressor, linear_model.RidgeCV):
     """`Ridge` at the best of `alphas`: by exact leave-one-out (`ridge_cv`), or over `cv`.
 
-    The parameters and attributes are those of `sklearn.linear_model.RidgeCV`.
+    The parameters and attributes are those of `sklearn.linear_model.RidgeCV`. `alpha_per_target`
+    also works with `cv`: each target gets the alpha that it would get alone.
     """
 
     @convergence_warnings
@@ -56,37 +59,65 @@ class RidgeCV(DenseRegressor, linear_model.RidgeCV):
             # These need each left-out prediction, which `ridge_cv` does not store.
             return super().fit(X, y, sample_weight, **params)
         X, targets, weights = self._data(X, y, sample_weight)
-        self._routed(sample_weight, params)
-        grid = penalties("alphas", self.alphas)
+        routed, grid, fit = (
+            self._routed(sample_weight, params),
+            penalties("alphas", self.alphas),
+            None,
+        )
+        options: dict[str, Any] = {"intercept": self.fit_intercept, "weights": weights}
         if self.cv is None:
-            self._keep(self._leave_one_out(X, targets, weights, grid), y)
+            fit = ridge_cv(X, targets, grid, **options)
+            scores = fit.scores.astype(float) * (-total_weight(X, weights) / len(X))
+        elif self.scoring in _SQUARED:
+            splits = check_cv(self.cv).split(X, targets.T, **routed.splitter.split)
+            scores = self._split_scores(X, targets, grid, weighted_splits(splits, len(X), weights))
         else:
-            best = self._search(X, y, weights, grid, params)
-            self.coef_, self.intercept_ = best.coef_, best.intercept_
+            columns = np.atleast_2d(targets) if self.alpha_per_target else [targets.T]
+            found = np.array([self._search(X, column, weights, grid, params) for column in columns])
+            scores = found if len(found) > 1 else found[0]
+
+        if scores.ndim > 1 and not self.alpha_per_target:
+            scores = scores.mean(axis=0)
+        best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=-1)
+        self.alpha_, self.best_score_ = grid[best], np.fmax.reduce(scores, axis=-1)
+        if fit is not None and (fit.l2 == self.alpha_).all():
+            self._keep(fit, y)
+        else:
+            self._keep(ridge(X, targets, self.alpha_, **options), y)
         return self
 
-    def _leave_one_out(self, X: Array, y: Array, weights: Array | None, grid: Array) -> Fit:
-        options: dict[str, Any] = {"intercept": self.fit_intercept, "weights": weights}
-        with warnings.catch_warnings():  # as its namesake, it takes `alphas` as they are
-            warnings.filterwarnings("ignore", "In .* the least penalty of the grid")
-            fit = ridge_cv(X, y, grid, **options)
-        scores = fit.scores.astype(float) * (-total_weight(X, weights) / len(X))
-        if self.alpha_per_target or y.ndim == 1:
-            self.alpha_, self.best_score_ = fit.l2, scores.max(axis=-1)
-            return fit
-        scores = scores.mean(axis=0)
-        self.alpha_, self.best_score_ = grid[scores.argmax()], scores.max()
-        return fit if (fit.l2 == self.alpha_).all() else ridge(X, y, self.alpha_, **options)
+    def _split_scores(self, X: Array, y: Array, grid: Array, splits: Iterable[Split]) -> Array:
+        """The mean over the splits of each target's score at each alpha."""
+        Y = np.atleast_2d(y)
+
+        def fit(targets: slice, kept: Array) -> Fit:
+            options: dict[str, Any] = {"intercept": self.fit_intercept, "weights": kept[:, None]}
+            return ridge(X, Y[targets, None], grid, **options)
+
+        scored = list(squared_errors(X, Y, splits, len(grid), fit))
+        # R² has no meaning on one row, and scikit-learn then takes the first alpha.
+        single = any(np.count_nonzero(split.held) < 2 for split, _ in scored)
+        if single or self.scoring == "neg_mean_squared_error":
+            scores = [-errors for _, errors in scored]
+        else:
+            scores = [_r2(errors, Y, split.held) for split, errors in scored]
+        return np.mean(scores, axis=0).reshape(*y.shape[:-1], -1)
 
     def _search(
-        self, X: Array, y: Any, weights: Array | None, grid: Array, params: dict[str, Any]
-    ) -> Ridge:
-        if self.alpha_per_target:
-            raise ValueError(f"alpha_per_target=True needs cv=None, but cv is {self.cv!r}")
+        self, X: Array, y: Array, weights: Array | None, grid: Array, params: dict[str, Any]
+    ) -> Array:
+        """Each alpha's mean score, by any scorer."""
         model = Ridge(fit_intercept=self.fit_intercept)
         if get_config()["enable_metadata_routing"]:
             model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-        search = GridSearchCV(model, {"alpha": grid}, cv=self.cv, scoring=self.scoring)
+        search = GridSearchCV(model, {"alpha": grid}, cv=self.cv, scoring=self.scoring, refit=False)
         search.fit(X, y, **params, **({} if weights is None else {"sample_weight": weights}))
-        self.alpha_, self.best_score_ = search.best_params_["alpha"], search.best_score_
-        return search.best_estimator_
+        return search.cv_results_["mean_test_score"]
+
+
+def _r2(errors: Array, y: Array, weights: Array) -> Array:
+    """From mean squared errors, (targets, A). As in scikit-learn, a constant y scores 0 or 1."""
+    y, shares = y[:, weights > 0], weights[weights > 0] / weights.sum()
+    variance = (np.square(y - (y @ shares)[:, None]) @ shares)[:, None]
+    constant = (y == y[:, :1]).all(axis=1, keepdims=True)
+    return np.where(constant, errors == 0, 1 - errors / np.where(constant, 1, variance))

@@ -32,7 +32,7 @@ def problem(n=40, p=6, targets=(), seed=0):
 
 def assert_matches(name, parameters, X, y, *attributes, rtol=1e-6, **fit):
     ours = getattr(estimators, name)(**parameters).fit(X, y, **fit)
-    tight = {} if "Ridge" in name else TIGHT
+    tight = TIGHT if "Lasso" in name or "Elastic" in name else {}
     theirs = getattr(linear_model, name)(**parameters | tight).fit(X, y, **fit)
     pairs = {
         a: (getattr(ours, a), getattr(theirs, a)) for a in ("coef_", "intercept_", *attributes)
@@ -102,11 +102,53 @@ def test_lasso_cv_matches_with_any_splitter(parameters, weighted):
     assert_matches("LassoCV", parameters, X, y, "alpha_", "alphas_", "mse_path_", **fit)
 
 
-def test_lasso_cv_picks_an_alpha_for_each_target():
+@pytest.mark.parametrize("shape", [(40, 6), (15, 25)])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"alphas": 20},
+        {"l1_ratio": [0.1, 0.9, 1], "alphas": 10, "cv": 3, "eps": 0.01},
+        {"l1_ratio": [0, 0.5], "alphas": [0.1, 1.0, 0.01], "fit_intercept": False},
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*l1 regularization|.*Objective did not")
+def test_elastic_net_cv_matches(parameters, shape):
+    X, y, weights = problem(*shape)
+    names = "alpha_", "l1_ratio_", "alphas_", "mse_path_"
+    assert_matches("ElasticNetCV", parameters, X, y, *names, sample_weight=weights)
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (12, 25), (5, 1)])
+@pytest.mark.parametrize("targets", [(), (1,), (3,)])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_linear_regression_matches(shape, targets, weighted, fit_intercept):
+    X, y, weights = problem(*shape, targets)
+    parameters, fit = (
+        {"fit_intercept": fit_intercept},
+        {"sample_weight": weights if weighted else None},
+    )
+    assert_matches("LinearRegression", parameters, X, y, "rank_", "singular_", **fit)
+    if len(X) > X.shape[1]:
+        assert_matches("LinearRegression", parameters | {"positive": True}, X, y, **fit)
+
+
+def test_linear_regression_keeps_columns_in_small_units():
+    X, y, _ = problem()
+    units = np.geomspace(1e-6, 1e4, 6)
+    model = estimators.LinearRegression().fit(X * units, y)
+    assert_allclose(model.coef_ * units, linear_model.LinearRegression().fit(X, y).coef_)
+    assert_allclose(model.singular_, np.linalg.svdvals((X - X.mean(axis=0)) * units), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "model", [estimators.LassoCV(), estimators.ElasticNetCV(l1_ratio=[0.5, 1])]
+)
+def test_each_target_gets_its_own_alpha(model):
     X, y, _ = problem(targets=(300,))
-    together = estimators.LassoCV().fit(X, y)
+    together = sklearn.clone(model).fit(X, y)
     for k in 0, 299:
-        alone = estimators.LassoCV().fit(X, y[:, k])
+        alone = model.fit(X, y[:, k])
         for name in "alpha_", "alphas_", "mse_path_", "coef_", "intercept_":
             assert_allclose(getattr(together, name)[k], getattr(alone, name), atol=1e-12)
 
@@ -139,7 +181,29 @@ def test_ridge_cv_matches(parameters, weighted, targets):
     assert_matches("RidgeCV", parameters, X, y, *names, **fit)
 
 
-@pytest.mark.parametrize("name", ["LassoCV", "RidgeCV"])
+@pytest.mark.parametrize("scoring", [None, "neg_mean_squared_error", "neg_mean_absolute_error"])
+def test_each_target_gets_the_alpha_that_it_would_get_alone(scoring):
+    X, y, weights = problem(targets=(5,))
+    y += np.geomspace(0.1, 30, 5) * np.random.default_rng(1).normal(size=y.shape)
+    parameters = {"alphas": np.geomspace(0.01, 1e3, 9), "scoring": scoring}
+    parameters["cv"] = model_selection.TimeSeriesSplit(3)
+    model = estimators.RidgeCV(**parameters, alpha_per_target=True).fit(X, y, weights)
+    assert len(set(model.alpha_)) > 1
+    for k in range(5):
+        alone = linear_model.RidgeCV(**parameters).fit(X, y[:, k], weights)
+        for name in "alpha_", "best_score_", "coef_", "intercept_":
+            assert_allclose(getattr(model, name)[k], getattr(alone, name), err_msg=name)
+
+
+def test_test_sets_of_one_row_are_scored_by_squared_error():
+    X, y, _ = problem()
+    alphas = np.geomspace(0.01, 100, 9)
+    model = estimators.RidgeCV(alphas, cv=model_selection.LeaveOneOut()).fit(X, y)
+    exact = linear_model.RidgeCV(alphas).fit(X, y)
+    assert_allclose([model.alpha_, model.best_score_], [exact.alpha_, exact.best_score_])
+
+
+@pytest.mark.parametrize("name", ["LassoCV", "ElasticNetCV", "RidgeCV"])
 def test_groups_reach_the_splitter(name):
     X, y, weights = problem()
     parameters, groups = {"cv": model_selection.GroupKFold(3)}, np.arange(40) % 7
@@ -231,7 +295,8 @@ def test_float32_is_kept_and_inputs_are_untouched(kind):
         (estimators.Ridge(), {"y": np.ma.masked_less(DIABETES[1], 50)}, "masked entries"),
         (estimators.Ridge([1, 2]), {}, "each of the 1 targets"),
         (estimators.LassoCV(alphas=[1, -1]), {}, "alphas must be"),
-        (estimators.RidgeCV(cv=3, alpha_per_target=True), {}, "needs cv=None"),
+        (estimators.ElasticNetCV(l1_ratio=[0.5, 2]), {}, "l1_ratio must be from 0 to 1"),
+        (estimators.ElasticNetCV(l1_ratio=0), {}, "pass alphas as a list"),
         (estimators.EarlyStoppingRegressor("best"), {}, "rule must be"),
         (estimators.EarlyStoppingRegressor(max_iter=-1), {}, "max_iter must be"),
         (estimators.EarlyStoppingRegressor(fit_intercept="no"), {}, "fit_intercept must be"),
