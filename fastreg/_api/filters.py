@@ -1,61 +1,53 @@
-"""Filters and condition numbers of spectra."""
+"""Filters, condition numbers and exact risks, from singular values."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, repeated, values
-from .._inputs.checks import NON_NEGATIVE, POSITIVE, STEPS, Array, choice
+from .._batch import Job, Spec, run, values
+from .._inputs.checks import NON_NEGATIVE, POSITIVE, STEPS, choice
+from .._inputs.containers import Array
 from .._results.base import Iterates
-from ..kernels.filters import conditions
-from ..kernels.filters.paths import filter_chunk, filter_workspace
-from ..kernels.simd import LANES
+from .._results.least_squares import DescentRisk, Risk
+from .._solvers import filters
 
-# With fewer steps than these, lanes are better filled with instances, or else with one spectrum.
-_SOME_STEPS, _FEW_STEPS = 64, 8
-
-
-def _filter_into(z: Array, c: Chunk) -> None:
-    blocks = c.s, c.steps, c.step_size, c.l2, c.z0
-    filter_chunk(blocks, c.status, c.stable_step, z, filter_workspace(c.r))
-
-
-def _track_condition(c: Chunk) -> None:
-    blocks: tuple[Array, ...] = c.s, c.steps, c.step_size, c.l2, c.z0
-    track = conditions.across_steps
-    if c.K < _SOME_STEPS and c.batch_count >= LANES and len(c.steps) == 1:
-        blocks = tuple(a if len(a) == 1 else repeated(a, c.count) for a in blocks)
-        track = conditions.across_instances
-    elif c.K < _FEW_STEPS:
-        _filter_into(z := np.empty((c.count, c.K, c.r)), c)
-        return conditions.from_filters(c.s, z, c.weak_strong, c.values)
-    work = conditions.condition_workspace(c.r, min(c.K, _SOME_STEPS))
-    track(blocks, c.weak_strong, c.status, c.stable_step, c.values, work)
-
+_DESCENT = {
+    "steps": Spec("K?", float, STEPS),
+    "step_size": Spec("", float, POSITIVE),
+    "l2": Spec("", float, NON_NEGATIVE),
+}
+_MODEL = {"s": Spec("r"), "signal": Spec("r", float), "noise": Spec("", float, NON_NEGATIVE)}
 
 _FILTER = Job(
-    inputs={
-        "s": Spec("r"),
-        "steps": Spec("K?", float, STEPS),
-        "step_size": Spec("", float, POSITIVE),
-        "l2": Spec("", float, NON_NEGATIVE),
-        "z0": Spec("r", float, optional=True),
-    },
+    inputs={"s": Spec("r"), **_DESCENT, "z0": Spec("r", float, optional=True)},
     outputs={"values": Spec("K r"), "stable_step": Spec("", float)},
     result=Iterates,
-    solve=lambda c: _filter_into(c.values, c),
+    solve=filters.solve_filter,
     cost=lambda c: 10 + 0.5 * (c.K + 4) * c.r,
 )
 _CONDITION = replace(
     _FILTER,
     outputs={**_FILTER.outputs, "values": Spec("K")},
-    solve=_track_condition,
+    solve=filters.solve_condition,
     cost=lambda c: (0.1 * c.K + 2) * (c.r + 4),
-    grain=LANES,
+    grain=8,
+)
+_RIDGE_RISK: Job[Any] = Job(
+    inputs={**_MODEL, "l2s": Spec("K?", float, NON_NEGATIVE)},
+    outputs={"bias2": Spec("K"), "variance": Spec("K"), "total": Spec("K")},
+    result=Risk,
+    solve=filters.solve_ridge_risk,
+    cost=lambda c: 20 + (c.K + 4) * (c.r + 2),
+)
+_GD_RISK = replace(
+    _RIDGE_RISK,
+    inputs={**_MODEL, **_DESCENT},
+    outputs={**_RIDGE_RISK.outputs, "stable_step": Spec("", float)},
+    result=DescentRisk,
+    solve=filters.solve_descent_risk,
 )
 
 
@@ -99,3 +91,46 @@ def gd_condition(
     weak_strong = choice("kind", kind, ("max_min", "weak_strong")) == "weak_strong"
     arguments = {"s": s, "steps": steps, "step_size": step_size, "l2": l2, "z0": z0}
     return values(_CONDITION, arguments, threads, progress, weak_strong=weak_strong)
+
+
+def _is_prediction(target: str) -> bool:
+    return choice("target", target, ("coef", "prediction")) == "prediction"
+
+
+def gd_risk(
+    s: ArrayLike,
+    signal: ArrayLike,
+    noise: ArrayLike,
+    steps: ArrayLike,
+    *,
+    step_size: ArrayLike,
+    l2: ArrayLike = 0,
+    target: Literal["coef", "prediction"] = "coef",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Risk:
+    """E‖w_k − w‖² ("coef") or E‖X(w_k − w)‖² ("prediction") for gradient descent on y = Xw + ε.
+
+    `s` (..., r) holds the singular values of X, `signal` (..., r) is Vᵀw with the full V, and
+    `noise` is the standard deviation of ε. For n < p, pad `s` with zeros to length p, or the bias
+    in the null space is lost. `steps` is (..., K) or a scalar. See Ali, Kolter and
+    Tibshirani (2019).
+    """
+    model = {"s": s, "signal": signal, "noise": noise}
+    arguments = {**model, "steps": steps, "step_size": step_size, "l2": l2}
+    return run(_GD_RISK, arguments, threads, progress, prediction=_is_prediction(target))
+
+
+def ridge_risk(
+    s: ArrayLike,
+    signal: ArrayLike,
+    noise: ArrayLike,
+    l2s: ArrayLike,
+    *,
+    target: Literal["coef", "prediction"] = "coef",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Risk:
+    """As `gd_risk`, for ridge at each penalty of `l2s`, which is (..., K) or a scalar."""
+    arguments = {"s": s, "signal": signal, "noise": noise, "l2s": l2s}
+    return run(_RIDGE_RISK, arguments, threads, progress, prediction=_is_prediction(target))

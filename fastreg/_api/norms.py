@@ -1,7 +1,8 @@
-"""The L0, L1, L2 and nuclear norms."""
+"""The L0, L1, L2 and nuclear norms, and the condition number."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -10,12 +11,17 @@ from numpy.typing import ArrayLike
 from .._batch import Chunk, Job, Spec, is_plain, repeated, values
 from .._inputs.checks import Array, choice
 from .._results.base import Values
-from .._solvers.least_squares.conditioning import nuclear_norm
+from .._solvers.least_squares import gram, svd
 from ..kernels.linalg.norms import norm_chunk
+from ..kernels.linalg.svd import summarise
 
 
 def _measure(c: Chunk) -> None:
     c.flag_nan(norm_chunk(repeated(c.x, c.count), c.order, c.values))
+
+
+def _summarise(c: Chunk, matrices: Array, ratio: bool) -> None:
+    c.flag_nan(summarise(gram.singular_values(matrices, c.batch_count), ratio, c.values))
 
 
 _NORM = Job(
@@ -25,6 +31,17 @@ _NORM = Job(
     solve=_measure,
     cost=lambda c: 1 + 0.1 * c.p,
     may_be_empty=("p",),
+)
+_COND = Job(
+    inputs={"A": Spec("n p", any_order=True)},
+    outputs={"values": Spec()},
+    result=Values,
+    solve=lambda c: _summarise(c, c.A, True),
+    cost=lambda c: svd.cost(c.n, c.p, vectors=False),
+    grain=8,
+)
+_NUCLEAR = replace(
+    _COND, inputs={"x": _COND.inputs["A"]}, solve=lambda c: _summarise(c, c.x, False)
 )
 
 
@@ -39,10 +56,15 @@ def norm(
     or the sum of singular values ("nuc") over the last two.
     """
     if choice("ord", ord, (0, 1, 2, "nuc")) == "nuc":
-        return nuclear_norm(x, threads, progress)
+        return values(_NUCLEAR, {"x": x}, threads, progress)
     if threads is progress is None and is_plain(x) and x.ndim <= 2:
         rows = x if x.ndim == 2 else x[None]
         out = np.empty(len(rows), x.dtype)
         if norm_chunk(rows, int(ord), out):
             return out if x.ndim == 2 else out[0]
     return values(_NORM, {"x": x}, threads, progress, order=int(ord))
+
+
+def cond(A: ArrayLike, *, threads: int | None = None, progress: bool | None = None) -> Array:
+    """The 2-norm condition number max(s) / min(s) of matrices (..., n, p); inf if min(s) = 0."""
+    return values(_COND, {"A": A}, threads, progress)

@@ -9,48 +9,12 @@ from .._batch import Chunk, c_ordered, frozen, repeated
 from .._inputs.checks import Array
 from ..kernels.design import staging
 from ..kernels.design.dense import SUMMARY
-from ..kernels.least_squares import orthogonal_chunks
 from ..kernels.linalg.arrays import EPS
 
 #: The machine epsilon of X's dtype, or of each column's in a table.
 Precision = float | tuple[float, ...]
 
-# BLAS does a product of up to this many multiplications in cache, without packing its operands,
-# which is up to twice as fast as one product of many rows.
-_BLOCK_WORK, _LEAST_BLOCK = 900_000, 12
 _NO_MEAN, _NO_ROOTS = np.zeros(1), np.empty((1, 0))
-
-
-def times(rows: Array, matrices: Array, out: Array | None = None) -> Array:
-    """Each row times its matrix, where equal runs of rows share one."""
-    (count, depth, width), block = matrices.shape, _BLOCK_WORK // matrices[0].size
-    out = np.empty((len(rows), width), np.result_type(rows, matrices)) if out is None else out
-    if len(rows) > _LEAST_BLOCK * count and block >= _LEAST_BLOCK:
-        matrices = np.ascontiguousarray(matrices)
-    if count == 1 and len(rows) > block >= _LEAST_BLOCK:
-        whole = len(rows) - len(rows) % block
-        np.matmul(rows[whole:], matrices[0], out=out[whole:])
-        np.matmul(
-            rows[:whole].reshape(-1, block, depth),
-            matrices,
-            out=out[:whole].reshape(-1, block, width),
-        )
-    else:
-        np.matmul(rows.reshape(count, -1, depth), matrices, out=out.reshape(count, -1, width))
-    return out
-
-
-def orthogonal_factors(X: Array, l2: float, blur: Array) -> tuple[Array, Array, Array, int]:
-    """(Qᵀ, T, back, rank) for one float64 X = Q·T; ridge's solution is (Qᵀy) @ back.
-
-    The factors have one row at least, which is NaN if X is not finite.
-    """
-    (n, p), order = X.shape, min(X.shape)
-    basis, (T, back) = np.zeros((order, n)), np.zeros((2, order, p))
-    work = np.empty(orthogonal_chunks.orthogonal_words(n, p, order))
-    rank = orthogonal_chunks.orthogonal_factors(*c_ordered(X[None]), l2, blur, basis, T, back, work)
-    kept = max(rank, 1)
-    return basis[:kept], T[:kept], back[:kept] + (np.nan if rank < 0 else 0), rank
 
 
 def precision_of(X: Any) -> Precision:
@@ -69,10 +33,12 @@ def _eps(dtype: Any) -> float:
 
 
 @lru_cache(maxsize=256)
-def plain_blur(precision: Precision, p: int) -> tuple[Array, Array]:
-    """`Designs.blur` and `Designs.worst` for X itself."""
-    blur = np.array([[staging.rounding(eps, p) for eps in np.broadcast_to(precision, p).tolist()]])
-    return blur, blur.max(axis=1)
+def plain_rounding(precision: Precision, p: int) -> tuple[Array, Array]:
+    """`Designs.rounding` and `Designs.worst` for X itself."""
+    rounding = np.array(
+        [[staging.rounding_of(eps, p) for eps in np.broadcast_to(precision, p).tolist()]]
+    )
+    return rounding, rounding.max(axis=1)
 
 
 class Designs:
@@ -86,16 +52,16 @@ class Designs:
     ) -> None:
         (_, n, p), self.plain = X.shape, centre is False and not (standardize or weights.size)
         #: The relative error of each column, and of each design's worst.
-        self.blur, self.worst = plain_blur(precision, p)
+        self.rounding, self.worst = plain_rounding(precision, p)
         if self.plain:
             self.matrices, self.summaries, self.roots = X, _plain_summary(n), _NO_ROOTS
             return
         count, flags = max(len(X), len(weights)), np.array(centre, ndmin=1)
-        self.blur, self.worst = self.blur.repeat(count, axis=0), np.empty(count)
+        self.rounding, self.worst = self.rounding.repeat(count, axis=0), np.empty(count)
         self._stack = stack = staging.empty_stack(count, n, p)
         self.matrices, self.summaries, self.roots = stack.matrices, stack.summaries, stack.roots
         options = weights, flags, standardize
-        staging.stage_designs(*c_ordered(X), *options, stack, self.blur, self.worst)
+        staging.stage_designs(*c_ordered(X), *options, stack, self.rounding, self.worst)
 
     @classmethod
     def of(cls, c: Chunk) -> "Designs":

@@ -8,9 +8,9 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._api.descent import early_stop
 from .._inputs.checks import FRACTION, flag, whole_number
 from .._inputs.containers import Array
-from .._solvers.least_squares import early_stop
 from ._base import DenseRegressor, convergence_warnings
 
 

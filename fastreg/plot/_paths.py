@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._api.elementwise import ridge_filter
-from .._api.filters import gd_filter
+from .._api.filters import gd_filter, gd_risk, ridge_risk
 from .._inputs.checks import POSITIVE
 from .._inputs.containers import Array, real_array
-from .._solvers.least_squares import gd_risk, ridge_risk
 from ._canvas import Figure, panels
 
 _POINTS = 300

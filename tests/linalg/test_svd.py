@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from fastreg._solvers.least_squares.svd import singular_values, svd
+from fastreg._solvers.least_squares.svd import SVD
+
+
+def svd(A):
+    return SVD(A, True, len(A))
 
 
 def awkward(rng, count, n, p):
@@ -45,7 +49,7 @@ def test_svd_is_backward_stable(rng, count, n, p):
         expected = np.linalg.svd(A, compute_uv=False)
         error = tolerance * expected[:, :1]
         assert (abs(s - expected) <= error).all()
-        assert (abs(singular_values(A) - expected) <= error).all()
+        assert (abs(SVD(A, False, len(A)).s - expected) <= error).all()
         assert (abs(u.mT * s[:, None] @ v - A) <= error[..., None]).all()
         for vectors in u, v:
             assert abs(vectors @ vectors.mT - np.eye(min(n, p))).max() < tolerance

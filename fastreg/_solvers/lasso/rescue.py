@@ -47,7 +47,7 @@ class _Instance:
         self._offset_share = np.sqrt(weights.sum() if weights.size else c.n) / length
         self._eps = float(np.finfo(c.dtype).eps)
         stored_error = self._eps * (1 + abs(self._means * self._to_coef) * self._offset_share)
-        errors = designs.blur[0], np.maximum(designs.blur[0], stored_error)
+        errors = designs.rounding[0], np.maximum(designs.rounding[0], stored_error)
         self._solver = OrthogonalLasso(
             A * share, b / length, np.sqrt(l2) * share, *errors, settings.low == 0
         )

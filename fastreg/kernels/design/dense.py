@@ -135,7 +135,9 @@ def load_columns(X: Array, design: Design) -> bool:
     else:
         _load_strips(zeros(matrix, 4), X, design)
     finite = _take_roots(operand(matrix[:count, : X.shape[1]]), design.norm)
-    for j in range(X.shape[1] if centred else 0):
+    if not centred:
+        return finite
+    for j in range(X.shape[1]):
         # Variation in the last bit or two of a constant is rounding, not a signal to scale up.
         if 0 < design.norm[j] <= 2 * EPS * abs(design.mean[j]) * math.sqrt(total_weight(design)):
             design.norm[j] = 0.0

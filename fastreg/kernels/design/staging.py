@@ -25,9 +25,9 @@ from .dense import (
 from .units import to_caller_units
 
 # Rounding the data can take a column this many eps·√p of its norm from a span that it was in.
-_BLUR = 2
+_ROUNDING = 2
 # Half precision is only for storing data, whose errors therefore do not add up over columns.
-_MOST_BLUR = 2.0**-10
+_MOST_ROUNDING = 2.0**-10
 
 
 class Staged(NamedTuple):
@@ -54,27 +54,27 @@ def _design(stack: Staged, d: int) -> Design:
 
 
 @formula
-def rounding(eps: float, p: int) -> float:
-    """The blur of one of p columns, stored with precision `eps`, that has not been centred."""
-    return min(_BLUR * math.sqrt(p) * eps, _MOST_BLUR)
+def rounding_of(eps: float, p: int) -> float:
+    """The relative error of one of p columns that have precision `eps` and are not centred."""
+    return min(_ROUNDING * math.sqrt(p) * eps, _MOST_ROUNDING)
 
 
 @helper
 def stage(
-    X: Array, weights: Array, intercept: bool, standardize: bool, design: Design, blur: Array
+    X: Array, weights: Array, intercept: bool, standardize: bool, design: Design, rounding: Array
 ) -> float:
     """Load and scale one design, and leave the columns' factors in its `norm`.
 
-    `blur` holds each column's relative error, which centring enlarges. Returns the worst, or NaN if
-    the design is unusable.
+    `rounding` holds each column's relative error, which centring enlarges. Returns the worst, or
+    NaN if the design is unusable.
     """
     if not load_design(X, weights, intercept, design):
         return np.nan
     worst, root = 0.0, math.sqrt(total_weight(design))
-    for j in range(len(blur)):
+    for j in range(len(rounding)):
         norm = design.norm[j]
-        blur[j] *= 1 + abs(design.mean[j]) * root / norm if norm else 1.0
-        worst = max(worst, blur[j])
+        rounding[j] *= 1 + abs(design.mean[j]) * root / norm if norm else 1.0
+        worst = max(worst, rounding[j])
         # A factor of 0 gives an empty column a coefficient of exactly 0.
         design.norm[j] = (1 / deviation(design, norm) if standardize else 1.0) if norm else 0.0
     if standardize:
@@ -90,14 +90,16 @@ def stage_designs(
     centre: Array,
     standardize: bool,
     stack: Staged,
-    blur: Array,
+    rounding: Array,
     worst: Array,
 ) -> None:
     count, n, p = stack.matrices.shape
     for d in range(count):
         design, A = _design(stack, d), oriented(X[row(X, d, count)], transposed)
         present, flat = operand(weights[row(weights, d, count)]), shaped(design.matrix, (n * p,))
-        worst[d] = stage(A, present, centre[row(centre, d, count)], standardize, design, blur[d])
+        worst[d] = stage(
+            A, present, centre[row(centre, d, count)], standardize, design, rounding[d]
+        )
         if worst[d] >= 0:
             fill(flat[row_count(design) * p :], 0.0)
         else:

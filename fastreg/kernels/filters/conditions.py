@@ -158,9 +158,10 @@ def across_instances(
             high, low = get(above, k), get(below, k)
             put(above, k, high / low if weak_strong else spread(high, low))
         from_lanes(above, out[i : i + LANES])
-    for i in range(count if any_is(status, Status.NOT_FINITE.value) else 0):
-        if status[i] == Status.NOT_FINITE:
-            fill(out[i], np.nan)
+    if any_is(status, Status.NOT_FINITE.value):
+        for i in range(count):
+            if status[i] == Status.NOT_FINITE:
+                fill(out[i], np.nan)
 
 
 @inline

@@ -132,8 +132,8 @@ def spread(high: Vector, low: Vector) -> Vector:
 @tiny_kernel
 def condition(z: Array) -> float:
     """max|z| / min|z|: infinite if z holds a 0, and NaN if it holds a NaN or nothing."""
-    high, low, poison = 0.0, np.inf, len(z) == 0
+    high, low, undefined = 0.0, np.inf, len(z) == 0
     for i in range(len(z)):
         size = np.float64(abs(z[i]))
-        high, low, poison = maximum(size, high), minimum(size, low), poison | (size != size)
-    return np.nan if poison else spread(high, low)
+        high, low, undefined = maximum(size, high), minimum(size, low), undefined | (size != size)
+    return np.nan if undefined else spread(high, low)

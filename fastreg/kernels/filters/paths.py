@@ -73,7 +73,8 @@ def _by_strips(chunk: Descents, z: Array, memory: Arena) -> None:
             out = z[i, k : k + STRIP]
             if r == 1:
                 store_first(load(zeros(table, 4), strip, (0, 0)), shaped(z[i], (K,)), k, K - k)
-            for j in range(r if r > 1 else 0):
+                continue
+            for j in range(r):
                 for d in range(len(out)):
                     out[d, j] = strip[j, d]
 

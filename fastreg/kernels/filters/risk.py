@@ -38,21 +38,10 @@ def risk_workspace(r: int) -> Array:
 
 @kernel
 def risk_chunk(
-    s: Array,
-    signal: Array,
-    noise: Array,
-    path: Array,
-    step_size: Array,
-    l2: Array,
-    prediction: bool,
-    bias2: Array,
-    variance: Array,
-    risk: Array,
-    status: Array,
-    stable_step: Array,
-    work: Array,
+    model: tuple, prediction: bool, curves: tuple, status: Array, stable_step: Array, work: Array
 ) -> None:
     """`path` holds steps, or penalties if `step_size` is empty."""
+    (s, signal, noise, path, step_size, l2), (bias2, variance, risk) = model, curves
     count, r, descent = len(status), s.shape[1], len(step_size) > 0
     table = take(arena(work), (_ROWS, padded(r, work)))
     zero = zeros(table)

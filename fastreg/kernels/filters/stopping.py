@@ -28,7 +28,7 @@ from ..simd import (
     where,
     zeros,
 )
-from ..simd.workspace import arena, buffer, padded, take
+from ..simd.workspace import Arena, arena, buffer, take
 from ..status import Status
 from .descent import Rate, powers_of, rate_of, spread, stability
 from .horizon import Path, safe_range, take_path, weakest
@@ -63,7 +63,7 @@ class Rule(NamedTuple):
 
 
 class Tables(NamedTuple):
-    rates: Array  # the three parts of a `Rate`
+    rates: Rate
     powers: Array  # tᵏ (r, _WIDTH) for each block of the grid, and last for `steps`
     steps: Array
     values: Array  # of the rule, at `steps`
@@ -82,7 +82,7 @@ def stop_chunk(
     """Choose each instance's step within its `safe` range, (count, 2), which GCV itself sets."""
     count, r, scratch = len(steps), runs.s.shape[1], arena(work)
     tables = Tables(
-        take(scratch, (3, padded(r, work))),
+        _take_rates(scratch, r),
         take(scratch, (len(_GRID) // _WIDTH + 1, r, _WIDTH)),
         take(scratch, _WIDTH),
         take(scratch, _WIDTH),
@@ -136,7 +136,7 @@ def _safe_steps(
         free, squares = zero + rule.allowance, zero
         for j in range(len(c)):
             power = load(zero, tables.powers, (at // _WIDTH, j, at % _WIDTH))
-            coef = c[j] * tables.rates[2, j] * (1 - power)
+            coef = c[j] * tables.rates.limit[j] * (1 - power)
             free, squares = free + power, squares + coef * coef
         store(step_size * load(zero, _GRID, at), path.times, at)
         store(free, path.free_rows, at)
@@ -146,14 +146,19 @@ def _safe_steps(
 
 
 @inline
-def _tabulate_rates(s: Array, step_size: float, rates: Array) -> float:
+def _take_rates(scratch: Arena, r: int) -> Rate:
+    return Rate(take(scratch, r + LANES), take(scratch, r + LANES), take(scratch, r + LANES))
+
+
+@inline
+def _tabulate_rates(s: Array, step_size: float, rates: Rate) -> float:
     """Returns the step after which nothing moves."""
     for j in range(0, len(s), LANES):
-        rate = rate_of(load_first(zeros(rates), s, j, len(s) - j), step_size, 0.0)
-        store(rate.decay, rates, (0, j))
-        store(rate.log, rates, (1, j))
-        store(rate.limit, rates, (2, j))
-    slowest = min(abs(rates[1, 0]), abs(rates[1, len(s) - 1])) if len(s) else np.inf
+        rate = rate_of(load_first(zeros(s), s, j, len(s) - j), step_size, 0.0)
+        store(rate.decay, rates.decay, j)
+        store(rate.log, rates.log, j)
+        store(rate.limit, rates.limit, j)
+    slowest = min(abs(rates.log[0]), abs(rates.log[len(s) - 1])) if len(s) else np.inf
     return np.ceil(_SETTLED / slowest)
 
 
@@ -209,7 +214,7 @@ def _refine(
 def _tabulate_powers(tables: Tables, powers: Array) -> None:
     zero = zeros(powers)
     for j in range(len(powers)):
-        rate = Rate(splat(zero, tables.rates[0, j]), splat(zero, tables.rates[1, j]), zero)
+        rate = Rate(splat(zero, tables.rates.decay[j]), splat(zero, tables.rates.log[j]), zero)
         for w in range(0, _WIDTH, LANES):
             store(powers_of(rate, load(zero, tables.steps, w))[0], powers, (j, w))
 
@@ -264,7 +269,7 @@ def filter_at_stop(
 ) -> None:
     """Apply each instance's filter, and find its condition number over the values of s above 0."""
     (count, r), zero, known, last = out.shape, zeros(out), (-1, 0.0), 0
-    rates = take(arena(work), (3, padded(r, work)))
+    rates = _take_rates(arena(work), r)
     for i in range(count):
         d, z = row(s, i, count), out[i]
         if known != (d, step_size[i]):
@@ -276,17 +281,14 @@ def filter_at_stop(
         c, high, low = coordinates[row(coordinates, i, count)], zero, splat(zero, np.inf)
         weak = strong = zero
         for j in range(0, r, LANES):
-            rate = Rate(
-                load(zero, rates, (0, j)), load(zero, rates, (1, j)), load(zero, rates, (2, j))
-            )
-            value, place = powers_of(rate, splat(zero, steps[i]))[1], iota(zero) + j
-            high, low = (
-                maximum(abs(value), high),
-                minimum(where(place > last, low, abs(value)), low),
-            )
+            decay, log = load(zero, rates.decay, j), load(zero, rates.log, j)
+            value = powers_of(Rate(decay, log, load(zero, rates.limit, j)), splat(zero, steps[i]))[
+                1
+            ]
+            place, size = iota(zero) + j, abs(value)
+            high, low = maximum(size, high), minimum(where(place > last, low, size), low)
             weak, strong = where(place == last, value, weak), where(place == 0, value, strong)
-            store_first(
-                value * (np.nan if failed else 1.0) * load_first(zero, c, j, r - j), z, j, r - j
-            )
+            value *= np.nan if failed else 1.0
+            store_first(value * load_first(zero, c, j, r - j), z, j, r - j)
         ratio = total(weak) / total(strong)
         conditions[i] = ratio if weak_strong else spread(largest(high), smallest(low))

@@ -24,7 +24,7 @@ from ..simd import LANES, load, load_first, store, store_first, total, where, ze
 from ..simd.views import shaped
 from ..simd.workspace import arena, buffer, padded, take
 
-# Rows of X handled at once, so that a block's errors stay in cache.
+# Rows of X handled at once, so that a panel's errors stay in cache.
 _ROWS_AT_ONCE = 256
 # The default grid runs from where 1% of the strongest component is kept to where 99.9% of the
 # weakest is.
@@ -43,7 +43,7 @@ class Fits(NamedTuple):
     coordinates: Array
 
 
-class Block(NamedTuple):
+class Panel(NamedTuple):
     """Some rows of one design. The last row of `damping` is 1, which gives plain least squares."""
 
     damping: Array  # h for each penalty
@@ -101,7 +101,7 @@ def score_chunk(fits: Fits, l2s: Array, scores: Array, work: Array) -> None:
         summary, roots = fits.summaries[staged], fits.roots[staged]
         for first in range(0, n, _ROWS_AT_ONCE):
             scratch, width = arena(work), padded(min(_ROWS_AT_ONCE, n - first), work)
-            block = Block(
+            panel = Panel(
                 take(scratch, (A + 1, padded(r, work))),
                 take(scratch, (r, width)),
                 take(scratch, width),
@@ -110,16 +110,16 @@ def score_chunk(fits: Fits, l2s: Array, scores: Array, work: Array) -> None:
                 take(scratch, (A + 1, width)),
             )
             if not first:
-                _tabulate_damping(fits.s[d], l2s[row(l2s, group, groups)], block.damping)
+                _tabulate_damping(fits.s[d], l2s[row(l2s, group, groups)], panel.damping)
             u, loaded = fits.u[d, :, first : first + width], -1
             for i in range(group * count // groups, (group + 1) * count // groups):
                 has_slack = fits.free_rows[row(fits.free_rows, i, count)] > 0
                 if has_slack != loaded:
-                    _load_block(u, summary, roots[first : summary.rows], has_slack, block)
+                    _load_panel(u, summary, roots[first : summary.rows], has_slack, panel)
                     loaded = has_slack
                 at = row(fits.y, i, count)
                 y, coordinates = fits.y[at, first:], fits.coordinates[at]
-                _add_errors(block, y, coordinates, summary.weight, scores[i])
+                _add_errors(panel, y, coordinates, summary.weight, scores[i])
 
 
 @inline
@@ -135,41 +135,41 @@ def _tabulate_damping(s: Array, l2s: Array, damping: Array) -> None:
 
 
 @helper
-def _load_block(u: Array, summary: Any, roots: Array, has_slack: bool, block: Block) -> None:
-    (r, width), zero, A = block.u.shape, zeros(block.u), len(block.damping) - 1
-    copy_matrix(u, block.u)
+def _load_panel(u: Array, summary: Any, roots: Array, has_slack: bool, panel: Panel) -> None:
+    (r, width), zero, A = panel.u.shape, zeros(panel.u), len(panel.damping) - 1
+    copy_matrix(u, panel.u)
     for j in range(r):
         for i in range(0, width, LANES):
-            store(load(zero, block.u, (j, i)) * load(zero, block.u, (j, i)), block.u, (j, i))
-    matmul(block.damping[:, :r], block.u, block.inflation)
+            store(load(zero, panel.u, (j, i)) * load(zero, panel.u, (j, i)), panel.u, (j, i))
+    matmul(panel.damping[:, :r], panel.u, panel.inflation)
     least = (8 * (r + 8) + summary.rows) * EPS if has_slack else np.inf
     for i in range(0, width, LANES):
         root = load_first(zero, roots, i, len(roots) - i if summary.centred else 0)
-        slack = 1 - root * root / summary.weight - load(zero, block.inflation, (A, i))
+        slack = 1 - root * root / summary.weight - load(zero, panel.inflation, (A, i))
         slack = where(slack > least, slack, 0)
-        store(slack, block.slack, i)
+        store(slack, panel.slack, i)
         for a in range(A):
-            room = slack + load(zero, block.inflation, (a, i))
-            store(where(room > 0, 1 / room, 0), block.inflation, (a, i))
-    copy_matrix(u, block.u)
+            room = slack + load(zero, panel.inflation, (a, i))
+            store(where(room > 0, 1 / room, 0), panel.inflation, (a, i))
+    copy_matrix(u, panel.u)
 
 
 @helper
-def _add_errors(block: Block, y: Array, coordinates: Array, weight: float, scores: Array) -> None:
-    (r, width), zero, A = block.u.shape, zeros(block.u), len(scores)
+def _add_errors(panel: Panel, y: Array, coordinates: Array, weight: float, scores: Array) -> None:
+    (r, width), zero, A = panel.u.shape, zeros(panel.u), len(scores)
     for j in range(0, r, LANES):
         c = load_first(zero, coordinates, j, r - j)
         for a in range(A + 1):
-            store(c * load(zero, block.damping, (a, j)), block.damped, (a, j))
-    matmul(block.damped[:, :r], block.u, block.errors)
+            store(c * load(zero, panel.damping, (a, j)), panel.damped, (a, j))
+    matmul(panel.damped[:, :r], panel.u, panel.errors)
     for i in range(0, width, LANES):
-        residual = load_first(zero, y, i, len(y) - i) - load(zero, block.errors, (A, i))
-        store(where(load(zero, block.slack, i) > 0, residual, 0), block.errors, (A, i))
+        residual = load_first(zero, y, i, len(y) - i) - load(zero, panel.errors, (A, i))
+        store(where(load(zero, panel.slack, i) > 0, residual, 0), panel.errors, (A, i))
     for a in range(A):
         squares = zero
         for i in range(0, width, LANES):
-            error = load(zero, block.errors, (A, i)) + load(zero, block.errors, (a, i))
-            error *= load(zero, block.inflation, (a, i))
+            error = load(zero, panel.errors, (A, i)) + load(zero, panel.errors, (a, i))
+            error *= load(zero, panel.inflation, (a, i))
             squares += error * error
         scores[a] += total(squares) * (1 / weight)
 

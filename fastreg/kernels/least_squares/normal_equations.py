@@ -17,7 +17,7 @@ from ..linalg.column_gram import gram_in_any_order
 from ..linalg.magnitudes import peak
 from ..linalg.products import matmul, matvec
 from ..simd import Vector, lanes, load_first, minimum, store_first, where, zeros
-from ..simd.views import operand, oriented, shaped, target
+from ..simd.views import operand, oriented, target
 from ..simd.workspace import Arena, arena, measuring_arena, padded, take, words_needed
 from ..status import PENDING, Status, any_is
 
@@ -26,6 +26,14 @@ HOPELESS = 3
 # Least squares this small are always refined: a second pass through the cache costs little.
 _POLISHED_SIZE = 1024
 _TARGETS_AT_ONCE = 512
+# Magnifications, for each unknown, up to which no refinement is needed, or beyond which none helps.
+_DIRECT, _DIRECT_FLOAT32, _MOST_FLOAT32 = 30, 10, 200
+# With a penalty there is no exact fit to reproduce, so this much more is tolerated.
+_DIRECT_PENALISED = 1e3
+# In float64, a second refinement is needed from the first of these, and two suffice to the second.
+_TWICE, _MOST = 1e7, 1e10
+# Below this share of a direction's square, rounding does not put it in doubt.
+_CLEAR = 1e-2
 
 
 class Normal(NamedTuple):
@@ -73,19 +81,21 @@ def safe_square(like: Array) -> float:
 
 @inline
 def refinements(
-    magnification: Vector, order: int, size: int, l2: Vector, blur: Vector, like: Array
+    magnification: Vector, order: int, size: int, l2: Vector, rounding: Vector, like: Array
 ) -> Vector:
     """How many a system in the dtype of `like` needs; for scalars too.
 
-    `size` counts the multiplications in one, and `blur` is the data's own relative error.
+    `size` counts the multiplications in one, and `rounding` is the data's own relative error.
     """
     if like.itemsize == 4:
-        return where(magnification < 200 * order, where(magnification > 10 * order, 1, 0), HOPELESS)
-    unpenalised = 30 * order if size > _POLISHED_SIZE else 0
-    count = where(magnification > where(l2 == 0, unpenalised, 1e3 + 30 * order), 1, 0)
+        count = where(magnification > _DIRECT_FLOAT32 * order, 1, 0)
+        return where(magnification < _MOST_FLOAT32 * order, count, HOPELESS)
+    unpenalised = _DIRECT * order if size > _POLISHED_SIZE else 0
+    direct = where(l2 == 0, unpenalised, _DIRECT_PENALISED + _DIRECT * order)
+    count = where(magnification > _TWICE, 2, where(magnification > direct, 1, 0))
     # A direction that may be mere rounding is for QR to judge, unless the penalty suppresses it.
-    ceiling = minimum(1e10, where(l2 == 0, 1e-2 / (blur * blur), 1 / blur))
-    return where(magnification <= ceiling, where(magnification > 1e7, 2, count), HOPELESS)
+    ceiling = minimum(_MOST, where(l2 == 0, _CLEAR / (rounding * rounding), 1 / rounding))
+    return where(magnification <= ceiling, count, HOPELESS)
 
 
 @inline
@@ -94,7 +104,7 @@ def form_gram(X: Array, normal: Normal) -> None:
 
 
 @helper
-def plan(normal: Normal, size: int, l2: float, blur: float) -> int:
+def plan(normal: Normal, size: int, l2: float, rounding: float) -> int:
     """Factor the system, invert it if `inverse` has rows, and return the refinements needed."""
     G, safe = normal.gram, safe_square(normal.gram)
     for k in range(len(G)):
@@ -104,7 +114,7 @@ def plan(normal: Normal, size: int, l2: float, blur: float) -> int:
     swept = magnification < TRUST_SWEEP
     if not swept:
         magnification = factorise(G, l2, normal.factor)
-    needed = int(refinements(magnification, len(G), size, l2, blur, G))
+    needed = int(refinements(magnification, len(G), size, l2, rounding, G))
     if len(normal.inverse) and needed != HOPELESS and not swept:
         _invert(normal.factor, normal.inverse)
     return needed
@@ -188,7 +198,7 @@ def normal_chunk(
     transposed: bool,
     y: Array,
     l2: Array,
-    blur: Array,
+    rounding: Array,
     coef: Array,
     status: Array,
     work: Array,
@@ -208,7 +218,7 @@ def normal_chunk(
         if d != formed:
             form_gram(A, normal)
             formed = d
-        needed = plan(normal, n * p * targets, penalty, blur[row(blur, group, groups)])
+        needed = plan(normal, n * p * targets, penalty, rounding[row(rounding, group, groups)])
         if needed == HOPELESS:
             continue
         for first in range(start, end, _TARGETS_AT_ONCE):
@@ -223,33 +233,13 @@ def normal_chunk(
 
 
 @kernel
-def invert_systems(
-    X: Array, transposed: bool, l2: Array, blur: Array, out: Array, sound: Array, work: Array
-) -> None:
-    """The inverse of each system that is `sound`, or accurate without refinement; else 0."""
-    count, order, _ = out.shape
-    normal, formed = take_normal(arena(work), order, order, order + 1, out), -1
-    for i in range(count):
-        d = row(X, i, count)
-        if d != formed:
-            A = oriented(X[d], transposed)
-            form_gram(A, normal)
-            formed = d
-        penalty, worst = l2[row(l2, i, count)], blur[row(blur, i, count)]
-        sound[i] = plan(normal, _POLISHED_SIZE + 1, penalty, worst) == 0
-        copy_matrix(normal.inverse[:, : order if sound[i] else 0], out[i])
-
-
-@kernel
-def accept_products(coef: Array, y: Array, sound: Array, status: Array) -> bool:
-    """Mark the solutions that came from `sound` inverses and are in range. Returns whether any
-    instance is left.
-    """
-    targets, least = len(coef) // len(sound), safe_square(coef) ** 1.5
-    finite = peak(shaped(coef, (coef.size,))) >= 0
-    for group in range(len(sound)):
-        for i in range(group * targets, (group + sound[group]) * targets):
-            # One large coefficient is usually proof enough.
-            if (finite and abs(coef[i, 0]) > least) or in_range(coef[i], y[i]):
-                status[i] = Status.CONVERGED
-    return any_is(status, PENDING)
+def invert_system(
+    X: Array, transposed: bool, l2: float, rounding: float, out: Array, work: Array
+) -> bool:
+    """The inverse for X[0]. Returns whether it is accurate without refinement."""
+    order = len(out)
+    normal = take_normal(arena(work), order, order, order + 1, out)
+    form_gram(oriented(X[0], transposed), normal)
+    needed = plan(normal, _POLISHED_SIZE + 1, l2, rounding)
+    copy_matrix(normal.inverse[:, :order], out)
+    return needed == 0

@@ -32,13 +32,14 @@ from ..status import PENDING, Status
 from .normal_equations import HOPELESS, refinements, safe_square
 
 
-class Group(NamedTuple):
+class Systems(NamedTuple):
     """Each array is (size, LANES)."""
 
     system: Array  # the Gram matrix, and then its factors
     step: Array  # a right-hand side, and then its solution
     spare: Array
-    settings: Array  # l2 and blur
+    l2: Array
+    rounding: Array
     X: Array
     y: Array
     dual: Array
@@ -47,18 +48,19 @@ class Group(NamedTuple):
 
 
 def lanes_workspace(n: int, p: int) -> Array:
-    """Scratch for `lanes_chunk`; with n = p, for `systems_chunk`."""
+    """Scratch for `solve_matrices`; with n = p, for `solve_systems`."""
     return buffer((n * p + 2 * min(n, p) ** 2 + 2 * n + 7 * p + 16) * LANES)
 
 
 @inline
-def _take_group(scratch: Arena, n: int, p: int) -> Group:
+def _take_systems(scratch: Arena, n: int, p: int) -> Systems:
     order = min(n, p)
-    return Group(
+    return Systems(
         take(scratch, (order * order, LANES)),
         take(scratch, (order, LANES)),
         take(scratch, (2 * order, LANES)),
-        take(scratch, (2, LANES)),
+        take(scratch, (1, LANES)),
+        take(scratch, (1, LANES)),
         take(scratch, (n * p, LANES)),
         take(scratch, (n, LANES)),
         take(scratch, (order, LANES)),
@@ -68,31 +70,31 @@ def _take_group(scratch: Arena, n: int, p: int) -> Group:
 
 
 @kernel
-def lanes_chunk(
+def solve_matrices(
     X: Array,
     transposed: bool,
     y: Array,
     l2: Array,
-    blur: Array,
+    rounding: Array,
     coef: Array,
     status: Array,
     work: Array,
 ) -> bool:
     """As `normal_chunk`, in float64, where X and y have a row for every instance."""
     (count, p), n = coef.shape, y.shape[1]
-    group, flat = _take_group(arena(work), n, p), shaped(X, (count, n * p))
+    group, flat = _take_systems(arena(work), n, p), shaped(X, (count, n * p))
     layout = layout_of(n, p, transposed)
     place, left = stack(1, np.intp), False
     for first in range(0, count, LANES):
         end, place[0] = min(first + LANES, count), 0
         upcoming = shaped(flat[end:], (min(LANES, count - end) * n * p,)), place
-        _load_settings(l2, blur, first, count, group.settings)
+        _load_settings(l2, rounding, first, count, group)
         to_lanes(flat[first:end], group.X, upcoming)
         to_lanes(y[first:end], group.y, upcoming)
         lane_gram(group.X, layout if n >= p else flipped(layout), group.system, upcoming)
         for j in range(0, min(n, 64) * LANES, LANES):
             prefetch(y, (end, j))
-        solved = _solve_group(group, layout, safe_square(work), upcoming)
+        solved = _solve_refining(group, layout, safe_square(work), upcoming)
         in_range = _in_range(group.coef, safe_square(work), coef)
         if solved & ~in_range:
             solved &= in_range | bits(_sum_of_sizes(group.y) == 0)
@@ -101,21 +103,21 @@ def lanes_chunk(
 
 
 @kernel
-def systems_chunk(
+def solve_systems(
     X: Array,
     y: Array,
     l2: Array,
-    blur: Array,
+    rounding: Array,
     coef: Array,
     status: Array,
     work: Array,
 ) -> bool:
-    """As `lanes_chunk`, for a tall X too large to transpose: only its system goes into the lanes.
+    """As `solve_matrices`, for a tall X too large to transpose: only its system enters a lane.
 
     Instances that need refining stay PENDING.
     """
     (count, p), n, scratch = coef.shape, y.shape[1], arena(work)
-    group, safe, left = _take_group(scratch, p, p), safe_square(coef), False
+    group, safe, left = _take_systems(scratch, p, p), safe_square(coef), False
     systems, sides = take(scratch, (LANES, p, p), coef), take(scratch, (LANES, p), coef)
     for first in range(0, count, LANES):
         members = min(LANES, count - first)
@@ -128,13 +130,13 @@ def systems_chunk(
                 prefetch(b, j)
             gram(A, systems[lane])
             matvec(A.T, b, sides[lane])
-        _load_settings(l2, blur, first, count, group.settings)
+        _load_settings(l2, rounding, first, count, group)
         to_lanes(shaped(systems, (members, p * p)), group.system, None)
         to_lanes(sides[:members], group.step, None)
-        penalty, blurs = get(group.settings, 0), get(group.settings, 1)
+        penalty, roundings = get(group.l2, 0), get(group.rounding, 0)
         magnification = lane_factorise(group.system, penalty, safe, group.spare, None)
         lane_solve(group.system, group.step, None)
-        solved = bits(refinements(magnification, p, n * p, penalty, blurs, coef) == 0)
+        solved = bits(refinements(magnification, p, n * p, penalty, roundings, coef) == 0)
         solved &= _in_range(group.step, safe, coef)
         left |= _deliver(group.step, solved, coef[first:], status[first : first + members])
     return left
@@ -151,21 +153,24 @@ def _two_dots(x: Array, y: Array) -> tuple[float, float]:
 
 
 @inline
-def _load_settings(l2: Array, blur: Array, first: int, count: int, settings: Array) -> None:
-    if len(l2) == len(blur) == 1 and first:
+def _load_settings(l2: Array, rounding: Array, first: int, count: int, group: Systems) -> None:
+    if len(l2) == len(rounding) == 1 and first:
         return
     for lane in range(LANES):
         i = min(first + lane, count - 1)
-        settings[0, lane], settings[1, lane] = l2[row(l2, i, count)], blur[row(blur, i, count)]
+        group.l2[0, lane], group.rounding[0, lane] = (
+            l2[row(l2, i, count)],
+            rounding[row(rounding, i, count)],
+        )
 
 
 @helper
-def _solve_group(group: Group, layout: Layout, safe: float, upcoming: Upcoming) -> int:
+def _solve_refining(group: Systems, layout: Layout, safe: float, upcoming: Upcoming) -> int:
     """Fill `group.coef`, and return the lanes whose system allows that, as bits."""
     n, p = layout[:2]
-    step, dual, coef, l2 = group.step, group.dual, group.coef, get(group.settings, 0)
+    step, dual, coef, l2 = group.step, group.dual, group.coef, get(group.l2, 0)
     magnification = lane_factorise(group.system, l2, safe, group.spare, upcoming)
-    needed = refinements(magnification, min(n, p), n * p, l2, get(group.settings, 1), coef)
+    needed = refinements(magnification, min(n, p), n * p, l2, get(group.rounding, 0), coef)
     solution = coef if n >= p else dual
     for j in range(p):
         put(coef, j, zeros(coef))

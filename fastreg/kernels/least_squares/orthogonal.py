@@ -9,6 +9,8 @@ Then w, with u = residual / √l2, is the shortest solution of T·w + √l2·u =
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..compiler.jit import Array, helper, inline
 from ..linalg.arrays import EPS, copy, copy_matrix, dot, fill
 from ..linalg.householder import BLOCK, apply_q, eliminate, qr, reflect, tail_norm
@@ -17,8 +19,18 @@ from ..simd import LANES, load, load_first, store_first, zeros
 from ..simd.views import shaped
 from ..simd.workspace import Arena, padded, take
 
-# Rows of `Orthogonal.ledger`, which follow their column through the pivoting.
-_PLACE, _SCALE, _NOISE, _REMAINING, _MEASURED, _ROWS = range(6)
+# What is known of each column, which follows it through the pivoting. Norms are over its scale.
+_COLUMN = np.dtype(
+    [
+        ("place", int),  # in X
+        ("scale", float),
+        ("noise", float),  # the norm that rounding explains
+        ("remaining", float),  # the norm outside the span of the pivots so far
+        ("measured", float),  # the same, when it was last computed afresh
+    ]
+)
+# Downdating a squared norm to below this share of it has cancelled too much.
+_CANCELLED = 1e-6
 
 
 class Orthogonal(NamedTuple):
@@ -26,7 +38,7 @@ class Orthogonal(NamedTuple):
     tall_weights: Array
     pivoted: Array  # the QR with pivoting
     pivoted_weights: Array
-    ledger: Array
+    known: Array  # records of _COLUMN
     stacked: Array  # memory for the QR of [T, √l2·I]ᵀ
     stacked_weights: Array
     sizes: Array  # what each row of [T, √l2·I] was divided by
@@ -39,90 +51,93 @@ class Orthogonal(NamedTuple):
 
 @inline
 def take_orthogonal(arena: Arena, n: int, p: int, targets: int) -> Orthogonal:
-    height, ledger = min(n, p), take(arena, (_ROWS, p))
+    height = min(n, p)
+    sizes = take(arena, height)
     # As much is taken for a wide X as for a square one, so that smaller problems always fit.
-    tall = take(arena, (height, padded(n, ledger)))
+    tall = take(arena, (height, padded(n, sizes)))
     return Orthogonal(
         tall[: p if n > p else 0],
         take(arena, height * BLOCK),
-        take(arena, (p, padded(height, ledger))),
+        take(arena, (p, padded(height, sizes))),
         take(arena, height),
-        ledger,
-        take(arena, height * padded(p + height, ledger)),
+        take(arena, p + 1, _COLUMN),
+        take(arena, height * padded(p + height, sizes)),
         take(arena, height * BLOCK),
-        take(arena, height),
+        sizes,
         take(arena, max(height, targets) * BLOCK),
-        take(arena, (targets, padded(n, ledger))),
-        take(arena, (targets, padded(height, ledger))),
-        take(arena, targets * padded(p + height, ledger)),
+        take(arena, (targets, padded(n, sizes))),
+        take(arena, (targets, padded(height, sizes))),
+        take(arena, targets * padded(p + height, sizes)),
     )
 
 
 @helper
-def reveal_rank(X: Array, blur: Array, factors: Orthogonal) -> int:
+def reveal_rank(X: Array, rounding: Array, factors: Orthogonal) -> int:
     """Factor X = Q·T and return the rank, or −1 if X is not finite.
 
-    `blur` is the relative error that each column had on arrival.
+    `rounding` is the relative error that each column had on arrival.
     """
-    (n, p), ledger = X.shape, factors.ledger
+    (n, p), known = X.shape, factors.known
     columns = factors.tall if n > p else factors.pivoted
     copy_matrix(X.T, columns)
     for j in range(p):
-        ledger[_PLACE, j], ledger[_SCALE, j] = j, normalise(columns[j], peak(columns[j]))
-        if ledger[_SCALE, j] != ledger[_SCALE, j]:
+        known[j].place, known[j].scale = j, normalise(columns[j], peak(columns[j]))
+        if known[j].scale != known[j].scale:
             return -1
-        ledger[_REMAINING, j] = ledger[_MEASURED, j] = norm = tail_norm(columns, j, 0)
-        ledger[_NOISE, j] = norm * ((16 + max(n, p) / 2) * EPS + blur[j])
+        known[j].remaining = known[j].measured = norm = tail_norm(columns, j, 0)
+        known[j].noise = norm * ((16 + max(n, p) / 2) * EPS + rounding[j])
     if n > p:
         qr(columns, factors.tall_weights, factors.scratch)
         copy_matrix(columns[:, :p], factors.pivoted)
         for j in range(p):
             fill(factors.pivoted[j, j + 1 :], 0.0)
     for k in range(min(n, p)):
-        if not _bring_pivot(factors.pivoted, ledger, k, factors.scratch):
+        if not _bring_pivot(factors.pivoted, known, k, factors.scratch):
             return k
         factors.pivoted_weights[k] = eliminate(factors.pivoted, k)
-        _update_ledger(factors.pivoted, ledger, k, min(n, p))
+        if k + 1 < min(n, p):
+            _downdate_norms(factors.pivoted, known, k)
     return min(n, p)
 
 
 @inline
-def _bring_pivot(columns: Array, ledger: Array, k: int, scratch: Array) -> bool:
+def _bring_pivot(columns: Array, known: Array, k: int, scratch: Array) -> bool:
     """Clear what remains of spent columns, and move the largest other one, if any, to place k."""
     while True:
         best, most = -1, 0.0
         for j in range(k, len(columns)):
-            if ledger[_REMAINING, j] <= ledger[_NOISE, j]:
-                _clear(columns, ledger, k, j)
-            elif ledger[_REMAINING, j] * ledger[_SCALE, j] >= most:
-                best, most = j, ledger[_REMAINING, j] * ledger[_SCALE, j]
+            if known[j].remaining <= known[j].noise:
+                _clear(columns, known, k, j)
+            elif known[j].remaining * known[j].scale >= most:
+                best, most = j, known[j].remaining * known[j].scale
         if best < 0:
             return False
-        if ledger[_REMAINING, best] > _noise(columns, ledger, k, best, scratch):
+        if known[best].remaining > _noise(columns, known, k, best, scratch):
             break
-        _clear(columns, ledger, k, best)
+        _clear(columns, known, k, best)
     for i in range(columns.shape[1]):
         columns[k, i], columns[best, i] = columns[best, i], columns[k, i]
-    for i in range(_ROWS):
-        ledger[i, k], ledger[i, best] = ledger[i, best], ledger[i, k]
+    known[-1] = known[k]  # records are views, so swapping them takes a spare one
+    known[k] = known[best]
+    known[best] = known[-1]
     return True
 
 
 @inline
-def _clear(columns: Array, ledger: Array, k: int, j: int) -> None:
-    if ledger[_MEASURED, j]:
+def _clear(columns: Array, known: Array, k: int, j: int) -> None:
+    if known[j].measured:
         fill(columns[j, k:], 0.0)
-    ledger[_REMAINING, j] = ledger[_MEASURED, j] = 0.0
+    known[j].remaining = known[j].measured = 0.0
 
 
 @inline
-def _noise(columns: Array, ledger: Array, k: int, j: int, shares: Array) -> float:
+def _noise(columns: Array, known: Array, k: int, j: int, shares: Array) -> float:
     """The error in what remains of column j: its own, and its share of each of k pivots'."""
-    squares = ledger[_NOISE, j] ** 2
+    squares = known[j].noise ** 2
     copy(columns[j, :k], shares)
     _back_substitute(columns, shares[:k])
     for i in range(k):
-        squares += (shares[i] * ledger[_NOISE, i]) ** 2
+        squares += (shares[i] * known[i].noise) ** 2
     return math.sqrt(squares)
 
 
@@ -138,20 +153,20 @@ def _back_substitute(columns: Array, b: Array) -> None:
 
 
 @inline
-def _update_ledger(columns: Array, ledger: Array, k: int, height: int) -> None:
-    for j in range(k + 1, len(columns) if k + 1 < height else 0):
+def _downdate_norms(columns: Array, known: Array, k: int) -> None:
+    for j in range(k + 1, len(columns)):
         entry = columns[j, k]
-        square = ledger[_REMAINING, j] ** 2 - entry * entry
-        if square < 1e-6 * ledger[_MEASURED, j] ** 2:  # too much has cancelled
-            ledger[_REMAINING, j] = ledger[_MEASURED, j] = tail_norm(columns, j, k + 1)
+        square = known[j].remaining ** 2 - entry * entry
+        if square < _CANCELLED * known[j].measured ** 2:
+            known[j].remaining = known[j].measured = tail_norm(columns, j, k + 1)
         else:
-            ledger[_REMAINING, j] = math.sqrt(square)
+            known[j].remaining = math.sqrt(square)
 
 
 @inline
 def _entry(factors: Orthogonal, i: int, j: int) -> float:
     """Of T, with its columns in pivot order."""
-    return factors.pivoted[j, i] * factors.ledger[_SCALE, j] if j >= i else 0.0
+    return factors.pivoted[j, i] * factors.known[j].scale if j >= i else 0.0
 
 
 @inline
@@ -209,7 +224,7 @@ def recover(factors: Orthogonal, rank: int, l2: float, count: int) -> None:
         if rank == p and not l2:
             _back_substitute(factors.pivoted, w[:p])
             for j in range(p):
-                w[j] /= factors.ledger[_SCALE, j]
+                w[j] /= factors.known[j].scale
         else:
             for j in range(rank):
                 w[j] = (w[j] / factors.sizes[j] - dot(stacked[j, :j], w)) / stacked[j, j]
@@ -223,7 +238,7 @@ def read_coef(factors: Orthogonal, rank: int, l2: float, t: int, out: Array) -> 
     start, root = t * _stacked_width(factors, rank, l2), math.sqrt(l2)
     for j in range(len(out)):
         value = factors.solution[start + _slot(factors, rank, root, j)]
-        out[int(factors.ledger[_PLACE, j])] = value
+        out[factors.known[j].place] = value
 
 
 @helper
@@ -231,4 +246,4 @@ def read_triangle(factors: Orthogonal, out: Array) -> None:
     """The first rows of T, with its columns in the caller's order."""
     for i in range(len(out)):
         for j in range(out.shape[1]):
-            out[i, int(factors.ledger[_PLACE, j])] = _entry(factors, i, j)
+            out[i, factors.known[j].place] = _entry(factors, i, j)

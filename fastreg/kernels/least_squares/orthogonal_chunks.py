@@ -36,7 +36,7 @@ def orthogonal_chunk(
     transposed: bool,
     y: Array,
     l2: Array,
-    blur: Array,
+    rounding: Array,
     coef: Array,
     ranks: Array,
     status: Array,
@@ -55,7 +55,7 @@ def orthogonal_chunk(
         d, penalty = row(X, members[0], count), float(l2[row(l2, members[0], count)])
         if revealed != d:
             A = oriented(X[d], transposed)
-            rank = reveal_rank(A, operand(blur[row(blur, d, len(X))]), factors)
+            rank = reveal_rank(A, operand(rounding[row(rounding, d, len(X))]), factors)
             revealed, penalised = d, -1.0
         if rank >= 0:
             if penalty != penalised:
@@ -98,7 +98,7 @@ def orthogonal_factors(
     X: Array,
     transposed: bool,
     l2: float,
-    blur: Array,
+    rounding: Array,
     basis: Array,
     T: Array,
     back: Array,
@@ -110,7 +110,7 @@ def orthogonal_factors(
     """
     (height, n), p = basis.shape, back.shape[1]
     factors = take_orthogonal(arena(work), n, p, height)
-    rank = reveal_rank(oriented(X[0], transposed), operand(blur), factors)
+    rank = reveal_rank(oriented(X[0], transposed), operand(rounding), factors)
     if rank <= 0:
         return rank
     short, long = factors.short[:rank], factors.long[:rank]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiler.jit import Array, allocating, helper, inline, kernel
 from ..design.dense import Design, load_target, row_count, take_design
-from ..design.staging import rounding, stage
+from ..design.staging import rounding_of, stage
 from ..design.units import to_caller_units
 from ..linalg.arrays import contiguous, copy, copy_matrix, fill
 from ..linalg.magnitudes import peak
@@ -79,28 +79,28 @@ def _fit(
     weights: Array | None,
 ) -> tuple[Status, int, float]:
     (n, p), scratch = X.shape, arena(work)
-    design, target, blur, solution = _take_problem(scratch, n, p)
+    design, target, rounding, solution = _take_problem(scratch, n, p)
     fits = len(y) == n and len(coef) == p and min(n, p) > 0
     roomy = work.itemsize == 8 and not overflowed(_take_all(arena(work), n, p))
     if not (fits and roomy) or (weights is not None and len(weights) != n):
         return Status.BAD_SHAPE, 0, np.nan
     plain = weights is None and not (intercept or standardize)
     in_place = plain and X.itemsize == 8 and contiguous(X)
-    worst = rounding(np.finfo(X.dtype).eps, p)
-    fill(blur, worst)
+    worst = rounding_of(np.finfo(X.dtype).eps, p)
+    fill(rounding, worst)
     if plain:
         rows, y_mean = n, 0.0
         if not in_place:
             copy_matrix(X, design.matrix)
         copy(y, target[0])
     else:
-        worst = stage(operand(X), optional(weights, work), intercept, standardize, design, blur)
+        worst = stage(operand(X), optional(weights, work), intercept, standardize, design, rounding)
         rows, y_mean = row_count(design), load_target(y, design, target[0])
     if worst >= 0 and 0 <= l2 < np.inf:
         A, Y = operand(design.matrix[:rows, :p]), operand(target[:, :rows])
         if in_place:
             A = unless_converted(X, A)
-        rank = _solve(A, Y, np.float64(l2), blur, worst, solution, scratch)
+        rank = _solve(A, Y, np.float64(l2), rounding, worst, solution, scratch)
         offset = 0.0
         if not plain:
             offset = to_caller_units(design, solution, design.norm, 1.0, y_mean, solution)
@@ -113,7 +113,7 @@ def _fit(
 
 @helper
 def _solve(
-    X: Array, Y: Array, l2: float, blur: Array, worst: float, out: Array, scratch: Arena
+    X: Array, Y: Array, l2: float, rounding: Array, worst: float, out: Array, scratch: Arena
 ) -> int:
     """The normal equations if they are accurate, else QR. Returns the rank, or −1."""
     n, p = X.shape
@@ -126,7 +126,7 @@ def _solve(
             copy(normal.coef[0], out)
             return min(n, p)
     factors = take_orthogonal(scratch, n, p, 1)
-    rank = reveal_rank(X, operand(blur), factors) if peak(Y[0]) >= 0 else -1
+    rank = reveal_rank(X, operand(rounding), factors) if peak(Y[0]) >= 0 else -1
     if rank >= 0:
         penalise(factors, rank, l2)
         copy_matrix(Y, factors.long)

@@ -222,8 +222,10 @@ def _sweep(squares: Squares, last: int, shift: Vector, tolerance: Vector) -> Non
 
 @inline
 def _rotate(Q: Array, order: int, k: int, cos: Vector, sin: Vector) -> None:
+    if not len(Q):
+        return
     stride = stride_of(order)
-    for i in range(k * stride, k * stride + order if len(Q) else 0):
+    for i in range(k * stride, k * stride + order):
         x, y = get(Q, i), get(Q, i + stride)
         put(Q, i, cos * x + sin * y)
         put(Q, i + stride, cos * y - sin * x)

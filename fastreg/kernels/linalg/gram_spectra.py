@@ -6,9 +6,9 @@ from ..compiler.jit import Array, helper, kernel
 from ..simd import LANES, Vector, bits, maximum, minimum, splat, sqrt, where, zeros
 from ..simd.views import oriented, shaped
 from ..simd.workspace import arena, take
-from .arrays import SAFE_SQUARE
+from .arrays import SAFE_SQUARE, fill
 from .column_gram import gram_in_any_order
-from .lane_algebra import from_lanes, get, put, rank_by_size, to_lanes
+from .lane_algebra import get, put, rank_by_size, to_lanes
 from .lane_eigen import Eigen, diagonalise, from_eigenbasis, take_eigen, to_eigenbasis
 
 
@@ -68,21 +68,20 @@ def sorted_spectra(
 
 @kernel
 def rotate(store: Array, rows: Array, forward: bool, work: Array) -> None:
-    """Multiply each row, in place, by its matrix's sorted right singular vectors: Vᵀx, or Vx."""
-    count, order = rows.shape
+    """Multiply each matrix's rows, in place, by its sorted right singular vectors: Vᵀx, or Vx."""
+    count, each, order = rows.shape
     x = take(arena(work), (order, LANES))
+    fill(shaped(x, (x.size,)), 0.0)
     for first in range(0, count, LANES):
         eigen, group = take_eigen(arena(store[first // LANES]), order), rows[first:][:LANES]
-        to_lanes(group, x, None)
-        if forward:
-            to_eigenbasis(eigen, x)
-        for lane in range(len(group)):
-            for j in range(order):
-                place = int(eigen.coupling[j, lane])
-                if forward:
-                    group[lane, place] = x[j, lane]
-                else:
-                    x[j, lane] = group[lane, place]
-        if not forward:
-            from_eigenbasis(eigen, x)
-            from_lanes(x, group)
+        for k in range(each):
+            for lane in range(len(group)):
+                for j in range(order):
+                    x[j, lane] = group[lane, k, j if forward else int(eigen.coupling[j, lane])]
+            if forward:
+                to_eigenbasis(eigen, x)
+            else:
+                from_eigenbasis(eigen, x)
+            for lane in range(len(group)):
+                for j in range(order):
+                    group[lane, k, int(eigen.coupling[j, lane]) if forward else j] = x[j, lane]

@@ -13,7 +13,7 @@ from ..simd.views import shaped
 
 #: A matrix within an array, as (rows, columns, step between rows, step between columns).
 Layout = tuple[int, int, int, int]
-#: (a flat array, a one-element array with the place reached in it): memory to fetch meanwhile.
+#: (a flat array, a one-element array with the next place in it): memory to fetch meanwhile.
 Upcoming = tuple[Array, Array] | None
 Places = tuple[int, int, int, int]
 Four = tuple[Any, ...]
@@ -62,8 +62,9 @@ def to_lanes(rows: Array, out: Array, upcoming: Upcoming) -> None:
         # Constant shapes let the masks fold away.
         tile = shaped(rows[0, j:], (LANES, max(size, LANES)))[:, :LANES]
         transpose_tile(zero, tile, shaped(out[j:], (LANES, LANES)), 0, 0)
-    for j in range(size if len(rows) < LANES else 0):
-        put(out, j, zero)
+    if len(rows) < LANES:
+        for j in range(size):
+            put(out, j, zero)
     for j in range(whole, size, LANES):
         transpose_tile(zero, rows, out, 0, j)
 
@@ -75,7 +76,8 @@ def from_lanes(array: Array, rows: Array) -> None:
         for j in range(len(array)):
             for lane in range(len(rows)):
                 rows[lane, j] = array[j, lane]
-    for j in range(0, len(array) if len(array) >= LANES // 2 else 0, LANES):
+        return
+    for j in range(0, len(array), LANES):
         transpose_tile(zeros(array), array[:, : len(rows)], rows, j, 0)
 
 

@@ -16,17 +16,17 @@ def peak(values: Array) -> float:
 
 @helper
 def _peak(values: Array) -> float:
-    most = poison = zeros(values, 4)
+    most = nans = zeros(values, 4)
     bulk = len(values) & -lanes(most)
     for i in range(0, bulk, lanes(most)):
         value = load(most, values, i)
-        most, poison = maximum(abs(value), most), poison + 0 * value
-    rest = rest_poison = zeros(values)
+        most, nans = maximum(abs(value), most), nans + 0 * value
+    rest = rest_nans = zeros(values)
     for i in range(bulk, len(values), lanes(values)):
         last = load_first(rest, values, i, len(values) - i)
-        rest, rest_poison = maximum(abs(last), rest), rest_poison + 0 * last
-    size = largest(rest) + total(rest_poison)
-    return maximum(largest(most), size) + total(poison) if bulk else size
+        rest, rest_nans = maximum(abs(last), rest), rest_nans + 0 * last
+    size = largest(rest) + total(rest_nans)
+    return maximum(largest(most), size) + total(nans) if bulk else size
 
 
 @kernel

@@ -69,7 +69,9 @@ def norm_chunk(x: Array, order: int, norms: Array) -> bool:
         if order == 2:
             sound, value = bits(value < 1 / safe) & bits(value > safe), sqrt(value)
         store_first(value, norms, first, len(rows))
-        for lane in range(len(rows) if sound + 1 < 1 << LANES else 0):
+        if sound + 1 == 1 << LANES:
+            continue
+        for lane in range(len(rows)):
             if not sound >> lane & 1:
                 length = careful_norm(operand(rows[lane]))
                 if order == 2 or length != length:

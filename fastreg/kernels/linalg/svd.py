@@ -100,7 +100,9 @@ def _extract(group: Squares, lane: int, at: int, s: Array, left: Array, right: A
     for j in range(order):
         value, place = group.diagonal[j, lane], np.uintp(group.upper[j, lane])
         s[at, place], sign = abs(value), -1.0 if value < 0 else 1.0
-        for i in range(order if len(left) else 0):
+        if not len(left):
+            continue
+        for i in range(order):
             entry = np.uintp(j * stride_of(order) + i)
             left[at, place, i] = group.left[entry, lane]
             right[at, place, i] = sign * group.right[entry, lane]

@@ -1,0 +1,132 @@
+"""Ordinary least squares and ridge."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._batch import Job, Spec, run
+from .._batch.regression import REGRESSION_INPUTS
+from .._inputs.checks import NON_NEGATIVE, flag, whole_number
+from .._inputs.containers import masks_as_weights
+from .._results.base import Fit
+from .._results.least_squares import OlsFit, RidgeCVFit
+from .._selection.choice import CHOICE_OUTPUTS
+from .._solvers.designs import precision_of
+from .._solvers.least_squares import cross_validation, routes, spectra
+
+_GRID_SIZE = 50
+
+_RIDGE: Job[Any] = Job(
+    inputs={**REGRESSION_INPUTS, "l2": Spec("", float, NON_NEGATIVE)},
+    outputs={"coef": Spec("p"), "intercept": Spec()},
+    result=Fit,
+    solve=routes.solve,
+    cost=routes.cost,
+    design=("X", "weights", "l2"),
+    grain=8,
+    least_chunk=routes.least_chunk,
+)
+_OLS = replace(_RIDGE, outputs={**_RIDGE.outputs, "rank": Spec("", np.int64)}, result=OlsFit)
+_MANY_PENALTIES = replace(
+    _RIDGE,
+    solve=routes.by_spectra,
+    cost=spectra.cost,
+    design=("X", "weights"),
+    least_chunk=spectra.least_chunk,
+)
+_RIDGE_CV = replace(
+    _MANY_PENALTIES,
+    inputs={**REGRESSION_INPUTS, "l2s": Spec("A?", float, NON_NEGATIVE, optional=True)},
+    outputs={**_RIDGE.outputs, "l2": Spec("", float), "l2s": Spec("A", float), **CHOICE_OUTPUTS},
+    result=RidgeCVFit,
+    solve=cross_validation.solve,
+    cost=cross_validation.cost,
+)
+
+
+def regression(
+    X: Any, y: Any, weights: Any, intercept: Any, standardize: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The inputs and the options that this family's fits share."""
+    X, y, weights = masks_as_weights(X, y, weights)
+    return {"X": X, "y": y, "weights": weights}, {
+        "centre": flag("intercept", intercept),
+        "standardize": flag("standardize", standardize),
+        "plain": not (intercept or standardize) and weights is None,
+        "precision": precision_of(X),
+    }
+
+
+def ols(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    intercept: bool = False,
+    weights: ArrayLike | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> OlsFit:
+    """Minimise ‖y − Xw‖², with **no intercept unless asked**.
+
+    X is (..., n, p); y and `weights` are (..., n). Where several w fit equally well, the result is
+    the one of least ‖w‖₂. The rank does not depend on the units of the columns.
+    """
+    data, options = regression(X, y, weights, intercept, False)
+    return run(_OLS, {**data, "l2": 0.0}, threads, progress, penalties=1, **options)
+
+
+def ridge(
+    X: ArrayLike,
+    y: ArrayLike,
+    l2: ArrayLike,
+    *,
+    intercept: bool = False,
+    standardize: bool = False,
+    weights: ArrayLike | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Minimise ½‖y − Xw‖² + ½·l2·‖w‖², with **no intercept unless asked**.
+
+    X is (..., n, p); y and `weights` are (..., n); `l2` is (...). With `standardize`, the penalty
+    applies to columns of unit variance, and `coef` is still in the caller's units. See Hoerl and
+    Kennard (1970).
+    """
+    data, options = regression(X, y, weights, intercept, standardize)
+    penalties, many = routes.count_penalties(l2, **data)
+    job = _MANY_PENALTIES if many else _RIDGE
+    return run(job, {**data, "l2": l2}, threads, progress, penalties=penalties, **options)
+
+
+def ridge_cv(
+    X: ArrayLike,
+    y: ArrayLike,
+    l2s: ArrayLike | None = None,
+    *,
+    n_l2s: int | None = None,
+    intercept: bool = False,
+    standardize: bool = False,
+    weights: ArrayLike | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> RidgeCVFit:
+    """`ridge` at the penalty, for each instance, with the least leave-one-out error (Allen, 1974).
+
+    `l2s` is (..., A). By default it is `n_l2s` = 50 log-spaced values, from 100 times the largest
+    squared singular value of each design down to a thousandth of the smallest. That grid goes on
+    while the score still falls, and ends sooner where only chance favours a tiny penalty.
+
+    `scores` is the weighted mean squared error when each row in turn is dropped with all its
+    weight; the intercept is refitted each time, while the penalty and the scales of `standardize`
+    stay as they are.
+    """
+    if l2s is not None and n_l2s is not None:
+        raise ValueError("n_l2s sizes the default grid, but l2s was given: pass only one of them")
+    data, options = regression(X, y, weights, intercept, standardize)
+    if l2s is None:
+        options["A"] = _GRID_SIZE if n_l2s is None else whole_number("n_l2s", n_l2s)
+    return run(_RIDGE_CV, {**data, "l2s": l2s}, threads, progress, **options)

@@ -1,0 +1,82 @@
+"""The results of least squares, ridge, early stopping and risk curves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._inputs.containers import Array
+from ..kernels.status import Status
+from .base import Fit, Iterates, Result
+
+# For functions that refuse such data, since their penalties and scores are squares.
+_OUT_OF_RANGE = {Status.NOT_FINITE: f"{Fit.advice[Status.NOT_FINITE]}; rescale data beyond 1e±145"}
+
+
+@dataclass(frozen=True, eq=False)
+class OlsFit(Fit):
+    """`rank` is that of X, after any centring; it does not count the intercept."""
+
+    rank: Array
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeCVFit(Fit):
+    """The fit at `l2`, the best of `l2s` (..., A) by `scores` (..., A).
+
+    `at_edge` says that it is the least or the greatest of them, and `grid_too_short` that it is the
+    least of a grid that the caller gave.
+    """
+
+    l2: Array
+    l2s: Array
+    scores: Array
+    at_edge: Array
+    grid_too_short: Any = np.False_
+
+    advice = {**Fit.advice, **_OUT_OF_RANGE}
+    cautions = {
+        "grid_too_short": "the best score is at the least penalty of the grid, so a smaller one "
+        "may be much better; extend l2s, or leave it out"
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class EarlyStopFit(Fit):
+    """The iterate after `steps` steps of size `step_size`.
+
+    `l2_equivalent` is 1 / (step_size·steps), the ridge penalty that acts alike. `condition` is that
+    of the filter there, over the singular values above 0. Steps above `stable_step` diverge.
+    """
+
+    steps: Array
+    step_size: Array
+    stable_step: Array
+    l2_equivalent: Array
+    condition: Array
+
+    advice = {
+        **Iterates.advice,
+        **_OUT_OF_RANGE,
+        Status.RULE_NOT_MET: "the fit is the last iterate. Either the steps ran out (raise "
+        "max_steps, an estimator's max_iter, or standardize), or no step can meet the rule: "
+        "noise is below the least-squares residual, or the rows are too few",
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Risk(Result):
+    """Expected squared errors (..., K): `total` = `bias2` + `variance`."""
+
+    bias2: Array
+    variance: Array
+    total: Array
+
+
+@dataclass(frozen=True, eq=False)
+class DescentRisk(Risk):
+    stable_step: Array
+
+    advice = Iterates.advice

@@ -1,0 +1,79 @@
+"""Singular values and vectors from Gram matrices, where that loses no accuracy that matters."""
+
+import numpy as np
+
+from ..._batch import c_ordered
+from ..._inputs.containers import Array
+from ...kernels.linalg import gram_spectra
+from ...kernels.linalg.lane_eigen import eigen_words
+from ...kernels.simd import LANES
+from ...kernels.simd.workspace import buffer
+from .svd import SVD, UNEVEN_COLUMNS, rank_tolerance
+
+#: Up to this condition number, a Gram matrix gives errors of about 1e-12 at most.
+WELL_CONDITIONED = 100.0
+# Beyond this order, a register's worth of Gram matrices leaves the second-level cache.
+_LANES_ORDER = 100
+# Below these orders, for few matrices and for enough to fill the lanes, the SVD is as fast.
+_LEAST_ORDER, _LEAST_BATCH_ORDER = 24, 72
+# A matrix nearer to square is seldom well enough conditioned.
+_LEAST_ASPECT = 1.2
+# Between this and its reciprocal, a Gram matrix has lost nothing to overflow or underflow.
+_SAFE_SQUARE = 1e-200
+
+
+def suits_lanes(matrices: Array, batch: int) -> bool:
+    order, length = sorted(matrices.shape[1:])
+    return order <= _LANES_ORDER and length > _LEAST_ASPECT * order and batch >= LANES // 2
+
+
+def suits_lapack(matrices: Array) -> bool:
+    order, length = sorted(matrices.shape[1:])
+    least = _LEAST_ORDER if len(matrices) < LANES // 2 else _LEAST_BATCH_ORDER
+    return order >= least and length > _LEAST_ASPECT * order
+
+
+def in_lanes(tall: Array) -> tuple[Array, Array]:
+    """s, which is NaN unless a matrix is well conditioned; and what `rotate` needs."""
+    count, _, p = tall.shape
+    s, store = np.empty((count, p)), np.empty((-(-count // LANES), eigen_words(p)))
+    gram_spectra.sorted_spectra(*c_ordered(tall), WELL_CONDITIONED, store, s, buffer(p * p * LANES))
+    return s, store
+
+
+def _gram(X: Array) -> Array:
+    """Of the shorter side; 0 if X cannot be squared."""
+    gram = X.T @ X if len(X) >= X.shape[1] else X @ X.T
+    return gram if _SAFE_SQUARE < gram.diagonal().max() < 1 / _SAFE_SQUARE else np.zeros_like(gram)
+
+
+def short_vectors(X: Array, limit: float, rounding: float) -> tuple[Array, Array] | None:
+    """s, which is 0 beyond the rank, and the singular vectors of X's shorter side, as rows.
+
+    None if the condition number over the rank is above `limit`, or `rounding` may explain a value.
+    """
+    values, vectors = np.linalg.eigh(_gram(X))
+    s, vectors = np.sqrt(values[::-1].clip(0)), np.ascontiguousarray(vectors.T[::-1])
+    if (weak := s * min(limit, 1 / rounding) <= s[0]).any():
+        # They must be null, rather than small or the work of a small column.
+        images = (X if len(X) >= X.shape[1] else X.T) @ vectors[weak].T
+        squares = np.einsum("ij,ij->j", X, X)
+        null = np.linalg.norm(images, axis=0).max() < rank_tolerance(*X.shape) * s[0]
+        if not null or X[:, squares * UNEVEN_COLUMNS**2 < squares.max()].any():
+            return None
+    return np.where(weak, 0, s), vectors * ~weak[:, None]
+
+
+@np.errstate(all="ignore")
+def singular_values(matrices: Array, batch: int) -> Array:
+    """(m, r), descending, for a stack (m, n, p) out of a `batch` of such matrices."""
+    _, n, p = matrices.shape
+    if suits_lanes(matrices, batch):
+        s = in_lanes(matrices if n >= p else matrices.mT)[0]
+    elif suits_lapack(matrices):
+        s = np.sqrt([np.linalg.eigvalsh(_gram(np.asarray(X, float)))[::-1] for X in matrices])
+    else:
+        return SVD(matrices, False, len(matrices)).s
+    if not (sound := s[:, -1] * WELL_CONDITIONED > s[:, 0]).all():
+        s[~sound] = SVD(matrices[~sound] if sound.any() else matrices, False, batch).s
+    return s

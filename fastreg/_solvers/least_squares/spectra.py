@@ -1,0 +1,217 @@
+"""One SVD of each design, to serve every target, penalty and step count."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._batch import Chunk, frozen, repeated, row_of
+from ..._inputs.containers import Array
+from ..._selection.choice import rows_for
+from ...kernels.filters.horizon import FEW_ROWS
+from ...kernels.least_squares.leave_one_out import apply_ridge
+from ...kernels.linalg.gram_spectra import rotate
+from ...kernels.simd import LANES
+from ...kernels.simd.workspace import buffer
+from ..designs import Designs
+from ..routes import Route, Routes
+from . import gram, svd
+from .products import Chain, cheapest, multiplied, over, through, times
+
+# Targets in a chunk that make products with a shared factor efficient.
+_TARGETS = 256
+# Beyond this or its reciprocal, squares overflow or lose their digits.
+_SQUARABLE = 1e145
+# A difference of squares below this share of them has lost too many digits.
+_CANCELLED = 1e-5
+# Column sums below this share of what chance gives were taken out, though perhaps to few digits.
+_CENTRED = 1e-2
+# A squared residual below this share of y's is the rounding of single precision, or less.
+_IN_SPAN = 1e-10
+
+
+class Use(NamedTuple):
+    """What is asked of a chunk's spectra."""
+
+    targets: int  # of each design
+    designs: int  # in the whole batch
+    factors: bool  # whether the singular vectors themselves are wanted, and not only products
+
+    @classmethod
+    def of(cls, c: Chunk, factors: bool = False) -> "Use":
+        return cls(c.per_design, c.batch_count // c.per_design, factors)
+
+
+class Spectra:
+    """Each design as u·diag(s)·v, where s and the columns of u are 0 beyond its rank."""
+
+    def __init__(self, designs: Designs, u: Chain, s: Array, v: Chain) -> None:
+        self.designs, self.u, self.s, self.v = designs, u, s, v
+        #: Blocks: the rows with weight, and the degrees of freedom that least squares leaves.
+        self.rows, self.ranks = designs.summaries["rows"].astype(float), (s > 0).sum(axis=1)
+        self.spare_rows = self.rows - designs.summaries["centred"] - self.ranks
+
+    def coordinates(self, y: Array) -> Array:
+        return through(y, self.u)
+
+    def fitted(self, coordinates: Array) -> Array:
+        return through(coordinates, tuple(factor.mT for factor in reversed(self.u)))
+
+    def combine(self, weights: Array, out: Array | None = None) -> Array:
+        """Each row of weights times its v."""
+        return through(weights, self.v, out)
+
+    def ridge(self, coordinates: Array, l2: Array, count: int) -> Array:
+        shrunk = np.empty((count, self.s.shape[1]))
+        apply_ridge(self.s, frozen(l2), coordinates, shrunk)
+        return self.combine(shrunk)
+
+    def outside(self, y: Array, coordinates: Array) -> Array:
+        """The squared residual of least squares, for each row of y."""
+        whole = np.vecdot(y, y)
+        squares = whole - np.vecdot(coordinates, coordinates)
+        if (cancelled := squares < _CANCELLED * whole).any():
+            residual = y - self.fitted(coordinates)
+            squares[cancelled] = np.vecdot(residual, residual)[cancelled]
+        return squares
+
+    def free_rows(self, y: Array, coordinates: Array) -> Array:
+        """`spare_rows`, but 0 for a target of a wide design whose rows follow from one another.
+
+        X and y were then centred in groups, detrended or the like. That used up the spare rows,
+        and leaving out one row hides nothing of it.
+        """
+        rows, spare, count = self.rows, self.spare_rows, len(y)
+        wide = (self.designs.matrices.shape[2] >= rows - 1) & (spare > 0) & (2 * spare <= rows)
+        if not wide.any():
+            return spare
+        in_span = self.outside(y, coordinates) <= _IN_SPAN * np.vecdot(y, y)
+        return np.where(repeated(wide, count) & in_span, 0, repeated(spare, count))
+
+    def out_of_range(self, coordinates: Array, count: int) -> Array:
+        """The instances whose X or y is not finite, or cannot be squared."""
+        sizes = self.s[:, 0], abs(coordinates) @ np.ones(self.s.shape[1])
+        X, y = ((size == 0) | ((size > 1 / _SQUARABLE) & (size < _SQUARABLE)) for size in sizes)
+        return ~(repeated(X, count) & repeated(y, count))
+
+
+class _LaneSpectra(Spectra):
+    """From Gram matrices; `u` and `v` hold only the SVDs of designs for which that is unsound."""
+
+    def __init__(self, designs: Designs, use: Use) -> None:
+        X, (s, self._store) = designs.matrices, gram.in_lanes(designs.matrices)
+        self._work = buffer(s.shape[1] * LANES)
+        self._unsound = which = np.flatnonzero(~(s[:, -1] > designs.worst * s[:, 0]))
+        u = v = s
+        if len(which):
+            u, s[which], v = svd.truncated_svd(
+                X[which], rows_for(designs.rounding, which, len(X)), LANES
+            )
+        super().__init__(designs, (u.mT,), s, (v,))
+
+    def coordinates(self, y: Array) -> Array:
+        rows = times(y, self.designs.matrices)
+        rotate(self._store, self._by_design(rows), True, self._work)
+        rows /= self.s
+        return self._mended(rows, super().coordinates, y)
+
+    def fitted(self, coordinates: Array) -> Array:
+        rows = times(self.combine(coordinates / self.s), self.designs.matrices.mT)
+        return self._mended(rows, super().fitted, coordinates)
+
+    def combine(self, weights: Array, out: Array | None = None) -> Array:
+        rows = np.empty(weights.shape) if out is None else out
+        rows[:] = weights
+        rotate(self._store, self._by_design(rows), False, self._work)
+        return self._mended(rows, super().combine, weights)
+
+    def _mended(self, rows: Array, by_svd: Callable[[Array], Array], given: Array) -> Array:
+        if len(self._unsound):
+            found = by_svd(self._by_design(given)[self._unsound].reshape(-1, given.shape[1]))
+            self._by_design(rows)[self._unsound] = found.reshape(
+                len(self._unsound), -1, rows.shape[1]
+            )
+        return rows
+
+    def _by_design(self, rows: Array) -> Array:
+        return rows.reshape(len(self.s), -1, rows.shape[1])
+
+
+def _by_gram(designs: Designs, use: Use) -> Spectra:
+    count = len(designs.matrices)
+    each = [
+        _one_by_gram(X, row_of(designs.rounding, d, count), use)
+        for d, X in enumerate(designs.matrices)
+    ]
+    if count == 1:
+        return Spectra(designs, *each[0])
+    u, s, v = zip(*((multiplied(u).mT, s, multiplied(v)) for u, s, v in each), strict=True)
+    return Spectra(designs, (np.concatenate(u).mT,), np.concatenate(s), (np.concatenate(v),))
+
+
+def _one_by_gram(X: Array, rounding: Array, use: Use) -> tuple[Chain, Array, Chain]:
+    (n, p), X = X.shape, X.astype(np.float64, copy=False)[None]
+    # The long vectors lose orthogonality by eps times the squared condition number. This keeps that
+    # within what `leave_one_out` allows for rounding.
+    limit = math.sqrt(2 * min(n, p) + max(n, p) / 4) if use.factors else math.inf
+    if (
+        found := gram.short_vectors(X[0], min(limit, gram.WELL_CONDITIONED), rounding.max())
+    ) is None:
+        u, s, v = svd.truncated_svd(X, rounding, 1)
+        return (u.mT,), s, (v,)
+    s, short = found[0][None], found[1][None]
+    scaled = over(short, s[..., None])
+    if n >= p:
+        long = ((scaled @ X.mT).mT,) if use.factors else cheapest((X, scaled.mT), use.targets)
+        return long, s, (short,)
+    return (short.mT,), s, cheapest((scaled, X), use.targets)
+
+
+def _by_svd(designs: Designs, use: Use) -> Spectra:
+    u, s, v = svd.truncated_svd(designs.matrices, designs.rounding, len(designs.matrices))
+    return Spectra(designs, (u.mT,), s, (v,))
+
+
+def _allows_lanes(designs: Designs, use: Use) -> bool:
+    _, n, p = designs.matrices.shape
+    return n >= p and use.targets == 1 and not use.factors
+
+
+SPECTRA = Routes[Spectra](
+    lanes=Route(
+        _LaneSpectra,
+        able=_allows_lanes,
+        pays=lambda designs, use: gram.suits_lanes(designs.matrices, use.designs),
+    ),
+    gram=Route(_by_gram, pays=lambda designs, use: gram.suits_lapack(designs.matrices)),
+    svd=Route(_by_svd),
+)
+
+
+def spectra_for_scoring(c: Chunk, use: Use) -> Spectra:
+    """With an intercept for each design that is centred already and has few rows to spare.
+
+    Centring fits one. Unless it is counted, each row follows from the others, and fitting them all
+    exactly looks best.
+    """
+    spectra = SPECTRA(Designs.of(c), use)
+    if c.centre or (c.n - c.p > FEW_ROWS and not c.weights.size):
+        return spectra
+    s, roots = spectra.s, spectra.designs.targets(frozen(np.ones((1, c.n), c.dtype)))[0]
+    sums = np.linalg.norm(s * spectra.coordinates(roots), axis=1)
+    by_chance = np.linalg.norm(roots, axis=1) * s[np.arange(len(s)), spectra.ranks // 2]
+    centred = sums < _CENTRED * by_chance
+    centred &= spectra.spare_rows <= np.minimum(spectra.rows / 3, FEW_ROWS)
+    if not centred.any():
+        return spectra
+    return SPECTRA(Designs(c.X, c.weights, centred, c.standardize, c.precision), use)
+
+
+def cost(c: Chunk) -> float:
+    """Rough nanoseconds for an instance's share of the SVD, and for its products."""
+    return svd.cost(c.n, c.p) / c.per_design + 5 + 0.3 * c.n + 0.03 * (c.n + c.p) * min(c.n, c.p)
+
+
+def least_chunk(c: Chunk) -> int:
+    return min(c.per_design, _TARGETS)

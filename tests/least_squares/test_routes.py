@@ -1,0 +1,71 @@
+"""Every route gives the same answers, on shapes that it would not be chosen for too."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastreg as fr
+from fastreg._solvers.filters import CONDITIONS
+from fastreg._solvers.least_squares.routes import ROUTES
+from fastreg._solvers.least_squares.spectra import SPECTRA
+from fastreg._solvers.least_squares.svd import SVD
+
+from .test_descent import iterate
+from .test_least_squares import by_svd
+
+SHAPES = [(9, 30, 5), (9, 6, 14), (1, 70, 40), (2, 12, 12)]
+
+
+def mixed(rng, count, n, p):
+    """The last of several designs is singular, and the one before it ill-conditioned."""
+    X = rng.standard_normal((count, n, p))
+    X[1:][-1:, :, 0] = X[1:][-1:, :, 1]
+    X[1:][-2:-1] *= np.geomspace(1, 1e-4, p)
+    return X, rng.standard_normal((count, n))
+
+
+@pytest.mark.parametrize("route", ROUTES.routes)
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("l2", [0.0, 0.3])
+def test_ridge(rng, route, shape, l2):
+    X, y = mixed(rng, *shape)
+    for A in X, X[-1], X.mT.copy().mT:
+        centred = A - A.mean(axis=-2, keepdims=True), y - y.mean(axis=-1, keepdims=True)
+        with ROUTES.forcing(route):
+            fits = fr.ridge(A, y, l2), fr.ridge(A, y, l2, intercept=True)
+        assert_allclose(fits[0].coef, by_svd(A, y, l2), rtol=1e-7, atol=1e-10)
+        assert_allclose(fits[1].coef, by_svd(*centred, l2), rtol=1e-7, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("table", "route"), [(t, name) for t in (SPECTRA, SVD) for name in t.routes]
+)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_spectra(rng, table, route, shape):
+    (X, y), l2s = mixed(rng, *shape), np.geomspace(0.01, 100, 30)
+    with table.forcing(route):
+        path = fr.gradient_descent(X, y, [1, 9], step_size=1e-3)
+        stopped = fr.early_stop(X, y + 3 * X[..., 0], rule="discrepancy", noise=2.0, step_size=1e-3)
+        ridges, chosen = fr.ridge(X[:, None], y[:, None], l2s), fr.ridge_cv(X, y)
+    assert_allclose(ridges.coef, by_svd(X[:, None], y[:, None], l2s), atol=1e-10)
+    assert_allclose(chosen.coef, by_svd(X, y, chosen.l2), rtol=1e-6, atol=1e-10)
+    for A, b, found, coef, steps in zip(X, y, path, stopped.coef, stopped.steps, strict=True):
+        assert_allclose(found, iterate(A, b, 9, 1e-3)[[1, 9]], atol=1e-12)
+        assert_allclose(coef, iterate(A, b + 3 * A[:, 0], steps, 1e-3)[-1], atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(9, 30, 5), (9, 6, 14), (3, 70, 40), (5, 200, 110)])
+def test_singular_values_at_any_conditioning(rng, shape):
+    A = rng.standard_normal(shape)
+    A[0, 0] *= 1e5
+    A[1] *= 1e-170
+    assert_allclose(fr.cond(A), np.linalg.cond(A), rtol=1e-9)
+
+
+@pytest.mark.parametrize("route", CONDITIONS.routes)
+@pytest.mark.parametrize("steps", [[5], np.arange(1, 90), [1e6, 3, 40]])
+def test_condition_numbers(rng, route, steps):
+    s = rng.uniform(0.1, 2, (11, 1, 5))
+    z = (1 - (1 - 0.1 * s * s) ** np.array(steps)[:, None]) / s
+    with CONDITIONS.forcing(route):
+        assert_allclose(fr.gd_condition(s[:, 0], steps, step_size=0.1), z.max(2) / z.min(2))
