@@ -1,7 +1,7 @@
 """Nuclear-norm baselines in NumPy and SciPy, vectorised over the batch."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from fastreg._solvers.lowrank import pyramid, texture
 from fastreg.kernels.lowrank import rectify
@@ -21,10 +21,57 @@ def svt_by_gram(A, threshold):
     return A @ ((V * weights[..., None, :]) @ V.mT)
 
 
+class PartialSVD:
+    """Thresholding by one step of subspace iteration from the last call's vectors."""
+
+    def __init__(self):
+        self.basis, self.rng = None, np.random.default_rng(0)
+
+    def factors(self, A, threshold):
+        V = self.rng.standard_normal((A.shape[1], 10)) if self.basis is None else self.basis
+        while True:
+            Q = np.linalg.qr(A @ V).Q
+            V, s, Wt = np.linalg.svd(A.T @ Q, full_matrices=False)
+            rank = np.count_nonzero(s > threshold)
+            if rank + 3 <= len(s) or len(s) == min(A.shape):
+                self.basis = V[:, : rank + 10]
+                return Q @ (Wt[:rank].T * (s[:rank] - threshold)), V[:, :rank]
+            V = np.hstack([V, self.rng.standard_normal((len(V), len(s) // 2 + 5))])
+
+    def __call__(self, stack_of_one, threshold):
+        left, right = self.factors(stack_of_one[0], threshold.item())
+        return (left @ right.T)[None]
+
+
+def exact_completion(M, tol):
+    """Cai, Candès and Shen's iteration, on sparse matrices, with their threshold and step."""
+    rows, columns = np.nonzero(~np.isnan(M))
+    data, svd = M[rows, columns], PartialSVD()
+    threshold, step = 5 * M.size**0.5, 1.2 * M.size / len(data)
+    Y = sparse.csr_array((data, (rows, columns)), M.shape)
+    Y *= threshold / sparse.linalg.svds(Y, 1, return_singular_vectors=False)[0]
+    for _ in range(1000):
+        left, right = svd.factors(Y, threshold)
+        Z = left @ right.T
+        residual = data - Z[rows, columns]
+        if np.linalg.norm(residual) <= tol * np.linalg.norm(data):
+            break
+        Y.data += step * residual
+    return Z
+
+
+def _spectral_norms(M):
+    """Roughly, by power iteration."""
+    v = M[:, :, :1] + M.sum(axis=2, keepdims=True)
+    for _ in range(3):
+        v = M @ (M.mT @ (v / np.linalg.norm(v, axis=1, keepdims=True)))
+    return np.linalg.norm(v, axis=1) ** 0.5
+
+
 def robust_pca(M, svt=svt_by_gram):
     """The inexact augmented Lagrangian of Lin, Chen and Ma; finished instances drop out."""
     weight, low_rank = max(M.shape[1:]) ** -0.5, np.empty_like(M)
-    threshold = np.linalg.norm(M, 2, axis=(1, 2))[:, None] / 1.25
+    threshold = _spectral_norms(M) / 1.25
     tol = max(1e-7, 8 * np.finfo(M.dtype).eps)
     goal, active = tol**2 * np.einsum("kij,kij->k", M, M), np.arange(len(M))
     target, dual = M, np.zeros_like(M)
@@ -134,15 +181,19 @@ def tilt(image, window, parameters=2):
     top, left, *shape = window
     centre = np.array([left + (shape[1] - 1) / 2, top + (shape[0] - 1) / 2])
     levels = _pyramid(pyramid.detail(image, window), centre, tuple(shape))
-    gradients = [np.gradient(level.image) for level in levels]
+    gradients = {id(level.image): np.gradient(level.image) for level in levels}
     grid = texture.SEARCH_GRID
     found = _scores(levels[0], grid.reshape(-1, 4)).reshape(grid.shape[:2])
     candidates = grid.reshape(-1, 4)[texture.local_minima(found)]
+
+    def refine(level, warp, parameters=2):
+        _refine(level, gradients[id(level.image)], warp, parameters)
+
     for warp in candidates:
-        _refine(levels[0], gradients[0], warp, 2)
-    warp = candidates[np.argmin(_scores(pyramid.judge(levels), candidates))]
-    for level, slopes in zip(levels, gradients, strict=True):
-        _refine(level, slopes, warp, parameters)
+        refine(levels[0], warp)
+    warp, first = texture.choose(levels, candidates, _scores, refine)
+    for level in levels[first:]:
+        refine(level, warp, parameters)
     x, y, (a, b, c, d) = _coordinates(warp, shape)
     patch = _sample(image, centre, a * x + b * y, c * x + d * y)
     return texture.homography(warp, centre, *shape), robust_pca(patch[None])[0]

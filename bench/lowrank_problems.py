@@ -44,6 +44,17 @@ def checkerboard(size, square, rotation, skew, perspective=(0, 0), corruption=0.
     return np.where(rng.random(board.shape) < corruption, rng.random(board.shape), board), axes
 
 
+def barred_grid(texture, period, rotation, bar_angle, share, seed=0):
+    """(image, axes): a faint grid, with a bright bar over a share of its middle 100×100 pixels."""
+    rng, turn, bar = np.random.default_rng(seed), np.radians(rotation), np.radians(bar_angle)
+    axes = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    x, y = place = np.indices((200, 200))[::-1] - 99.5
+    cells = np.tensordot(axes.T, place, 1) / period + rng.random((2, 1, 1))
+    grid = np.floor(cells).sum(axis=0) % 2 if texture == "squares" else (cells % 1 < 0.2).any(0)
+    inside = np.abs(y * np.cos(bar) - x * np.sin(bar)) < 42 * share
+    return np.where(inside, 1, 0.2 + 0.1 * grid) + 0.005 * rng.standard_normal(x.shape), axes
+
+
 def axis_error(transform, window, axes):
     """Degrees between the transform's axes at the window's centre and `axes`, in either order."""
     centre = transform @ [(window[3] - 1) / 2, (window[2] - 1) / 2, 1]

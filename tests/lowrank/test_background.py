@@ -34,13 +34,42 @@ def test_a_dark_object_leaves_a_uint8_scene(rng, channels, noise):
     assert f_measure(result.mask, mask) > 0.9
 
 
-def test_a_large_object_lowers_the_weight_and_leaves_no_ghost(rng):
+def test_a_large_object_leaves_no_ghost(rng):
     frames, background, mask = clip(rng, side=24, speed=2)
     result, standard = fr.separate_background(frames), (40 * 50) ** -0.5
-    assert result.sparse_weight < standard
+    assert result.sparse_weight == pytest.approx(standard)
     assert np.abs(result.background - background)[mask].mean() < 5
     plain = fr.separate_background(frames, sparse_weight=standard)
     assert np.abs(plain.background - background)[mask].mean() > 20
+
+
+LIGHTS = {
+    "steady": lambda t, x: 1,
+    "dawn": lambda t, x: 0.4 + t / 100,
+    "lamp": lambda t, x: 1 - 0.5 * (t > 35) * np.exp(-((x / 25) ** 2)),
+}
+
+
+@pytest.mark.parametrize("light", LIGHTS)
+@pytest.mark.parametrize(("side", "pedestal"), [(12, 0), (26, 0), (12, 5000), (12, -150)])
+def test_an_object_that_stands_still_is_no_background_but_light_is(light, side, pedestal):
+    t, _, x = np.indices((60, 40, 50))
+    mask = np.zeros(t.shape, bool)
+    mask[25:45, 8 : 8 + side, 20 : 20 + side] = True
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        scene, lighting = rng.uniform(120, 220, (40, 50)), LIGHTS[light](t, x)
+        frames = np.where(mask, rng.uniform(20, 60, (40, 50)), scene) * lighting
+        result = fr.separate_background(pedestal + frames + rng.standard_normal(t.shape))
+        assert f_measure(result.mask, mask) > 0.9
+        assert np.abs(result.background - pedestal - scene * lighting)[mask].mean() < 10
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (2, 1, 9), (5, 9, 5), (3, 1, 1, 1), (300, 4, 5)])
+def test_clips_of_odd_shapes(rng, shape):
+    frames = rng.random(shape)
+    result = fr.separate_background(frames)
+    np.testing.assert_allclose(result.background + result.foreground, frames, atol=1e-4)
 
 
 def test_an_empty_scene_has_an_empty_mask(rng):
@@ -72,12 +101,13 @@ def test_the_escalator_clip_is_closer_to_the_optimum_than_pyrpca_stops(data_dir)
     assert ours * (1 - result.gap) <= 488_851 <= ours <= 488_920
 
 
-def test_the_mask_of_waving_trees(data_dir):
-    data = np.load(data_dir / "video" / "waving_trees.npz")
-    assert (
-        f_measure(fr.separate_background(data["frames"]).mask[data["mask_index"]], data["mask"])
-        > 0.85
-    )
+@pytest.mark.parametrize(
+    ("name", "least"), [("waving_trees", 0.85), ("camouflage", 0.85), ("time_of_day", 0.75)]
+)
+def test_the_masks_of_wallflower_clips(data_dir, name, least):
+    data = np.load(data_dir / "video" / f"{name}.npz")
+    mask = fr.separate_background(data["frames"].astype(np.float32)).mask
+    assert f_measure(mask[data["mask_index"]], data["mask"]) > least
 
 
 @pytest.mark.parametrize("channels", [(), (3,)])

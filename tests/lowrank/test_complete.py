@@ -1,12 +1,16 @@
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
 from sklearn import datasets
 
 import fastreg as fr
 from bench.lowrank_numpy import svt_by_svd
 from bench.lowrank_problems import nuclear_norm, sampled
+from bench.soak_completion import soak
 
 # (shape, observed share) for the kernel, for dense storage, and for observed cells alone.
 ROUTES = [((60, 50), 0.7), ((130, 800), 0.5), ((300, 350), 0.18)]
@@ -165,6 +169,13 @@ def test_jester_ratings(data_dir, rng):
     assert held_out_error(np.load(data_dir / "jester5k" / "jester5k.npz")["ratings"], rng) <= 4.08
 
 
+def test_movielens_ratings(data_dir, rng):
+    data = np.load(data_dir / "movielens" / "movielens.npz")
+    table = np.full((943, 1664), np.nan, np.float32)
+    table[data["user"], data["film"]] = data["rating"]
+    assert held_out_error(table[:, np.isfinite(table).sum(axis=0) > 4], rng) <= 0.92
+
+
 def test_fertility_rates(rng):
     from statsmodels.datasets import fertility
 
@@ -172,26 +183,85 @@ def test_fertility_rates(rng):
     assert held_out_error(table.to_numpy(float), rng) <= 0.06
 
 
-def test_a_table_without_effects_is_not_centred(rng):
-    factors = rng.standard_normal((2, 64, 4))
-    truth = factors[0] @ factors[1].T
-    M = np.where(rng.random(truth.shape) < 0.3, truth, np.nan)
-    error = np.linalg.norm(fr.complete(M).matrix - truth) / np.linalg.norm(truth)
-    assert error < 0.1
+@pytest.mark.parametrize("seed", range(20))
+def test_centring_costs_a_table_without_effects_little(seed):
+    M, L = sampled((64, 64), 4, 1600, seed)
+    M += 0.1 * np.random.default_rng(seed).standard_normal(M.shape)
+    assert error(fr.complete(M).matrix, L) < 1.25 * error(fr.complete(M, center=False).matrix, L)
 
 
-def test_columns_in_different_units_beat_their_means_on_average(rng):
-    from sklearn.datasets import load_diabetes
-
-    truth = load_diabetes(scaled=False).data
+def test_columns_in_different_units_beat_their_means(rng):
+    truth = datasets.load_diabetes(scaled=False).data
     missing = rng.random(truth.shape) < 0.1
     M = np.where(missing, np.nan, truth)
     fit = fr.complete(M)
     ours, means = (np.sum((a - truth) ** 2, 0, where=missing) for a in (fit.matrix, truth.mean(0)))
     errors = np.sqrt(ours / means)
-    assert errors.max() < 1.5  # unscaled, the smallest column is seven times worse
-    assert errors.mean() < 0.9
+    assert errors.max() < 1.15
+    assert errors.mean() < 0.85
     np.testing.assert_array_equal(fr.complete(M, fit.penalty).matrix, fit.matrix)
+
+
+@pytest.mark.parametrize(("name", "step"), [("wine", 15), ("wine", 20), ("breast_cancer", 40)])
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_small_wide_raw_tables_are_no_worse_than_column_means(name, step, turn):
+    table = getattr(datasets, f"load_{name}")().data[::step]
+    for seed in range(20):
+        held = np.random.default_rng(seed).random(table.shape) < 0.2
+        M = np.where(held, np.nan, table)
+        ours, means = (
+            np.linalg.norm(((Z - table) / table.std(axis=0))[held])
+            for Z in (turn(fr.complete(turn(M)).matrix), np.nanmean(M, 0))
+        )
+        assert ours < 1.15 * means
+
+
+@pytest.mark.parametrize("offset", [20, 2000, 1e9])
+def test_an_offset_in_one_column_spoils_no_other(offset):
+    for seed in range(20):
+        M, L = sampled((40, 100), 2, 3200, seed)
+        shift = offset * (np.arange(100) == 7)
+        M += shift + 0.3 * np.random.default_rng(seed).standard_normal(M.shape)
+        assert np.sqrt(np.mean((fr.complete(M).matrix - shift - L)[np.isnan(M)] ** 2)) < 0.27
+
+
+@pytest.mark.parametrize("unit", [1e4, 1e-4])
+@pytest.mark.parametrize("seen", [2, 9])
+def test_a_rarely_seen_column_in_its_own_unit_spoils_no_other(unit, seen):
+    for seed in range(20):
+        M, L = sampled((200, 12), 2, 2000, seed)
+        M += 0.3 * np.random.default_rng(seed).standard_normal(M.shape)
+        M[:seen, 0], M[seen:, 0] = unit * L[:seen, 0], np.nan
+        filled, alone = fr.complete(M).matrix, fr.complete(M[:, 1:]).matrix
+        gaps = np.isnan(M[:, 1:])
+        ours, best = (error(Z[gaps], L[:, 1:][gaps]) for Z in (filled[:, 1:], alone))
+        assert ours < 1.15 * best
+        assert error(filled[:, 0] / unit, L[:, 0]) < (1 if seen > 2 else 3)
+
+
+@pytest.mark.parametrize("shape", [(20, 16), (16, 20), (400, 260)])
+def test_what_no_observed_cells_link_is_nan(rng, shape):
+    L = np.outer(*(rng.uniform(1, 2, size) for size in shape))
+    linked = np.equal.outer(*(rng.permutation(size) % 2 for size in shape))
+    M = np.where(linked, L, np.nan)
+    with pytest.warns(fr.SolverWarning, match="share no row or column"):
+        fills = fr.complete(M, 0).matrix, fr.complete(M, 1).matrix, fr.robust_pca(M).low_rank
+    for Z in fills:
+        np.testing.assert_array_equal(np.isnan(Z), ~linked)
+
+
+@given(m=st.integers(1, 9), n=st.integers(1, 9), seed=st.integers(0, 1000))
+def test_links_are_those_of_the_graph_of_observed_cells(m, n, seed):
+    seen = np.random.default_rng(seed).random((m, n)) < 0.25
+    graph = np.block([[np.zeros((m, m)), seen], [seen.T, np.zeros((n, n))]])
+    labels = connected_components(graph)[1]
+    with warnings.catch_warnings(action="ignore", category=fr.SolverWarning):
+        Z = fr.complete(np.where(seen, 1.0, np.nan), 0.1).matrix
+    np.testing.assert_array_equal(np.isnan(Z), labels[:m, None] != labels[m:])
+
+
+def test_a_slice_of_the_soak_has_no_fault():
+    assert not soak(seed=0, count=150)
 
 
 def test_a_mask_is_not_a_penalty():

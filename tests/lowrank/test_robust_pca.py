@@ -111,6 +111,58 @@ def test_gross_errors_of_any_size(shape):
     assert error(fr.robust_pca(L + 1e6 * (M - L)).low_rank, L) < 1e-5
 
 
+def spoilt(shape, seed, offset, outlier):
+    """(M, L, the outliers' places) at rank 3. An `outlier` replaces a cell; None adds about 10."""
+    rng = np.random.default_rng(seed)
+    L = rng.standard_normal((shape[0], 3)) @ rng.standard_normal((3, shape[1])) + offset
+    places = rng.random(shape) < 0.05
+    wrong = L + 10 * rng.choice([-1, 1], shape) if outlier is None else outlier
+    return np.where(places, wrong, L), L, places
+
+
+@pytest.mark.parametrize(("shape", "seeds"), [((80, 60), 20), ((330, 310), 1)])
+@pytest.mark.parametrize(
+    ("offset", "outlier", "dtype", "tol"),
+    [
+        (0, 1e20, float, None),
+        (0, 1e20, float, 1e-6),
+        (0, -np.finfo(float).max, float, None),
+        (0, np.finfo(np.float32).max, np.float32, None),
+        (0, "of every size", float, None),
+        (1e5, None, float, None),
+        (1e5, None, np.float32, None),
+        (1e7, None, float, None),
+        (1e7, None, float, 1e-5),
+        ("for each column", None, float, None),
+        (1e7, 1e20, float, None),
+    ],
+)
+def test_huge_outliers_and_offsets(shape, seeds, offset, outlier, dtype, tol):
+    if isinstance(offset, str):
+        offset = np.linspace(-1e6, 2e6, shape[1])
+    if isinstance(outlier, str):
+        outlier = np.logspace(2, 200, shape[1]) * (-1) ** np.arange(shape[0])[:, None]
+    for seed in range(seeds):
+        M, L, places = spoilt(shape, seed, offset, outlier)
+        result = fr.robust_pca(M.astype(dtype), tol=tol)
+        assert np.sqrt(np.mean((result.low_rank - L) ** 2)) < 0.01
+        np.testing.assert_array_equal(np.abs(result.sparse) > 0.5, places)
+        np.testing.assert_allclose(result.low_rank + result.sparse, M, rtol=1e-6, atol=0.01)
+
+
+def test_huge_cells_of_the_low_rank_part_are_not_clipped():
+    bell = np.exp(-(np.linspace(-9, 9, 60) ** 2) / 2)
+    M = np.outer(bell, bell)
+    np.testing.assert_allclose(fr.robust_pca(M, sparse_weight=1).low_rank, M, atol=1e-5)
+
+
+def test_a_huge_outlier_leaves_other_instances_alone():
+    M = corrupted((3, 20, 20), 1, 0.05)[0]
+    clean = fr.robust_pca(M).low_rank
+    M[1, 2, 3] = 1e30
+    np.testing.assert_array_equal(fr.robust_pca(M).low_rank[::2], clean[::2])
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_too_few_iterations_give_a_true_gap(shape):
     M = corrupted(shape, 3, 0.1)[0]

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import fastreg as fr
 from bench.lowrank_numpy import svt_by_svd
 from fastreg import kernels
-from fastreg._solvers.lowrank import routes
+from fastreg._solvers.lowrank import routes, solvers
 
 SPECTRA = {
     "equal": lambda rng, r: np.ones(r),
@@ -113,9 +113,34 @@ def test_the_kernel_runs_in_place_in_a_users_loop(rng):
     np.testing.assert_allclose(A, expected, atol=1e-12)
 
 
+def test_a_failure_of_lapack_is_reported():
+    """Its SVD refuses NaN, to which infinity leads. The public functions let neither through."""
+    M = np.eye(5)
+    M[1, 2] = np.inf
+    solver = solvers.Small(M, np.zeros(2))
+    state = solver.new_state(1e-6, 100)
+    state.bound = np.inf
+    solver.solve(state, lambda _: None)
+    assert state.status == fr.Status.NOT_FINITE and state.n_iter == 1
+
+
+@pytest.mark.parametrize("shape", [(9, 3), (30, 20), (400, 260)])
+def test_a_stride_that_is_no_multiple_of_the_item_size(rng, shape):
+    records = np.zeros(shape[0], [("id", "i4"), ("x", "f8", shape[1])])
+    records["x"] = np.outer(rng.random(shape[0]), rng.random(shape[1]))
+    for A in records["x"], records["x"].T:
+        assert_thresholded(fr.svt(A, 0.1), A, 0.1)
+        assert_allclose(fr.complete(A, 0.1).matrix, fr.complete(A.copy(), 0.1).matrix)
+        assert_allclose(fr.robust_pca(A).low_rank, fr.robust_pca(A.copy()).low_rank)
+        out = np.empty(A.shape)
+        kernels.svt(A, 0.1, out, kernels.svt_workspace(*shape))
+        assert_thresholded(out, A, 0.1)
+
+
 def test_the_kernel_refuses_wrong_sizes(rng):
     A, out = rng.standard_normal((8, 5)), np.zeros((8, 5))
-    for target, work in (out, kernels.svt_workspace(4, 4)), (out[1:], kernels.svt_workspace(8, 5)):
+    enough = kernels.svt_workspace(8, 5)
+    for target, work in (out, enough[:99]), (out, enough.astype(np.float32)), (out[1:], enough):
         assert kernels.svt(A, 1.0, target, work)[0] == fr.Status.BAD_SHAPE
     assert not out.any()
 

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import fastreg as fr
 from bench import lowrank_numpy
-from bench.lowrank_problems import axis_error, checkerboard, nuclear_norm
+from bench.lowrank_problems import axis_error, barred_grid, checkerboard, nuclear_norm
 
 WINDOW = (50, 50, 100, 100)
 
@@ -58,6 +58,15 @@ def test_the_numpy_twin_finds_the_same_warp(model):
     twin = lowrank_numpy.tilt(image, WINDOW, 2 if model == "affine" else 4)[0]
     ours = fr.tilt(image, WINDOW, model=model).transform
     np.testing.assert_allclose(apply(ours, [0, 99], 0), apply(twin, [0, 99], 0), atol=0.2)
+
+
+@pytest.mark.parametrize("texture", ["squares", "lines"])
+@pytest.mark.parametrize("share", [0, 0.1, 0.2])
+@pytest.mark.parametrize(("rotation", "bar_angle", "sign"), [(12, 35, 1), (-20, 15, -1)])
+def test_a_faint_grid_wins_over_a_vivid_bar(texture, share, rotation, bar_angle, sign):
+    for seed in range(20):
+        image, axes = barred_grid(texture, 10 + seed % 10, rotation, bar_angle, share, seed)
+        assert axis_error(fr.tilt(sign * image, WINDOW).transform, WINDOW, axes) < 1
 
 
 def test_colour_of_even_brightness():

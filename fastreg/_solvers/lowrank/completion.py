@@ -20,13 +20,12 @@ from ..._inputs.checks import (
     whole_number,
 )
 from ..._results.base import Result
-from ...kernels.lowrank.decompose import blank_empty_lines
 from ...kernels.status import Status
-from .effects import Units, column_units, remove_effects, variables_are_rows
+from .effects import Effects, remove_effects, variables_are_rows
 from .instances import REPORT, instances, share_of, stopping
 from .robust import MAX_ITER, RobustPCA
 from .routes import rough_norm, svt_cost
-from .solvers import Tick, completion_solver, unit_of
+from .solvers import Tick, blank_unlinked, completion_solver, unit_of
 
 # A fold holds out a tenth of the cells. Folds are added until this many cells are scored.
 _FOLDS, _SCORED_CELLS = 10, 1000
@@ -54,55 +53,26 @@ class Completion(Result):
 
 
 class _Model:
-    """Fits of one table without the `held` cells, at any penalty, or else only at 0.
+    """Fits of one table without its `held` cells, each starting from the last."""
 
-    Penalties and values are in the table's own units.
-    """
-
-    def __init__(
-        self, M: Array, c: Chunk, units: Units | None, exact: bool, held: Cells | None = None
-    ) -> None:
-        self._unit = unit_of(M)
-        (m, n), table = M.shape, np.divide(M, self._unit, order="C")
-        units = None if exact else units
-        self._units = units or Units(np.zeros(n), np.ones(n))
-        if units:
-            table -= units.mean
-            table /= units.spread
+    def __init__(self, table: Array, c: Chunk, held: Cells | None = None) -> None:
+        self._unit = unit_of(table)
+        scaled = np.divide(table, self._unit, order="C")
         if held:
-            table[held] = math.nan
-        center = not exact if c.center is None else c.center
-        self._effects = (
-            remove_effects(table, bool(c.center)) if center else (np.zeros(m), np.zeros(n))
-        )
-        self._size = unit_of(table) if units else 1.0
-        table /= self._size
-        self._table, self._solver = table, completion_solver(table, c.control)
+            self._held, self._answers, scaled[held] = held, scaled[held], math.nan
+        self._solver = completion_solver(scaled, c.control)
         self.state = self._solver.new_state(_default_tol(c), c.max_iter)
         self.state.bound = math.inf
 
-    def top_penalty(self) -> float:
-        """About the least that gives rank 0."""
-        return self._unit * self._size * (rough_norm(np.nan_to_num(self._table), 12) or 1.0)
-
     def fit(self, penalty: float, tick: Tick) -> None:
-        self.state.penalty = min(penalty / self._unit / self._size, 1e9 * self._table.size)
+        self.state.penalty = min(penalty / self._unit, 1e9 * self.state.cells)
         self._solver.solve(self.state, tick)
 
-    def errors(self, M: Array, cells: Cells) -> Array:
-        """As a share of the table's largest entry, whose square could overflow."""
-        (rows, columns), (mean, spread) = cells, self._units
-        effects = self._effects[0][rows] + self._effects[1][columns]
-        fitted = (self._size * self._solver.at(rows, columns) + effects) * spread[columns]
-        return fitted + mean[columns] - M[cells] / self._unit
+    def held_out_errors(self) -> Array:
+        return self._unit * (self._solver.at(*self._held) - self._answers)
 
     def write(self, out: Array) -> None:
         self._solver.write(out)
-        out *= self._size
-        out += self._effects[0][:, None]
-        out += self._effects[1]
-        out *= self._units.spread
-        out += self._units.mean
         out *= self._unit
 
 
@@ -119,37 +89,45 @@ def _held_out_cells(M: Array, rng: np.random.Generator) -> tuple[list[Cells], fl
     return folds, max(1 - size / total, 0.5)
 
 
-def _choose_penalty(M: Array, c: Chunk, units: Units | None, index: int, tick: Tick) -> float:
+def _standardised(M: Array, c: Chunk, exact: bool) -> tuple[Array, Effects]:
+    """What is left to complete, in the units of `unit_of(M)`, and the way back."""
+    table = np.divide(M, unit_of(M), order="C")
+    if c.center or (c.center is None and not exact):
+        return table, remove_effects(table, in_full=bool(c.center), rescale=not exact)
+    return table, Effects.none(*M.shape)
+
+
+def _choose_penalty(M: Array, c: Chunk, index: int, tick: Tick) -> float:
     """Descend the grid with warm starts until the error on held-out cells stops falling."""
     folds, share = _held_out_cells(M, np.random.default_rng([c.seed, index]))
-
-    def error(model: _Model, held: Cells, penalty: float, done: float) -> float:
-        model.fit(penalty, share_of(tick, done, 0))
-        return np.sum((model.errors(M, held) / (units.spread[held[1]] if units else 1)) ** 2)
-
-    models = [_Model(M, c, units, False, held) for held in folds]
-    top = models[0].top_penalty() / share
+    table, effects = _standardised(M, c, exact=False)
+    models = [_Model(table, c, held) for held in folds]
+    table[folds[0]] = 0
+    top = (rough_norm(np.nan_to_num(table, copy=False), 12) or 1.0) / share
+    del table
     scores: list[float] = []
     for k, ratio in enumerate(_GRID):
-        scores.append(0.0)
-        for model, held in zip(models, folds, strict=True):
+        for model in models:
             model.state.tol = min(max(0.1 * ratio, 1e-5, _default_tol(c)), 1e-3)
-            scores[k] += error(model, held, share * ratio * top, k / len(_GRID))
+            model.fit(share * ratio * top, share_of(tick, k / len(_GRID), 0))
+        scores.append(sum(np.sum(model.held_out_errors() ** 2) for model in models))
         if k >= 3 and (scores[k] > 1.005 * min(scores) or scores[k] > 0.995 * scores[k - 2]):
             break
     del models, model
     best = np.argmin(scores)
+    penalty = unit_of(M) * top * _GRID[best]
     if _GRID[best] > _NEARLY_EXACT:
-        return top * _GRID[best]
+        return penalty
 
     # With so little noise, centring's own sampling error may be all that is left.
-    exact = 0.0
+    table, score = _standardised(M, c, exact=True)[0], 0.0
     for held in folds:
-        model = _Model(M, c, units, True, held)
+        model = _Model(table, c, held)
         model.state.max_iter = min(c.max_iter, _TRIAL_ITERATIONS)
-        exact += error(model, held, 0, 1)
-        if model.state.status != Status.CONVERGED or exact >= _CLEAR_WIN * scores[best]:
-            return top * _GRID[best]
+        model.fit(0, share_of(tick, 1, 0))
+        score += np.sum((model.held_out_errors() / effects.units[held[1]]) ** 2)
+        if model.state.status != Status.CONVERGED or score >= _CLEAR_WIN * scores[best]:
+            return penalty
     return 0.0
 
 
@@ -160,23 +138,25 @@ def _solve(c: Chunk) -> None:
             c.matrix[i] = c.gap[i] = c.penalty[i] = math.nan
             c.rank[i], c.n_iter[i], c.status[i] = 0, 0, Status.NOT_FINITE
             continue
-        adapts = c.center is not False and (c.cv or penalty != 0)
-        if adapts and variables_are_rows(M / unit):
+        if c.center is not False and (c.cv or penalty != 0) and variables_are_rows(M / unit):
             M, out = M.T, out.T
-        units = column_units(M / unit) if adapts else None
         if c.cv:
-            penalty = _choose_penalty(M, c, units, index, share_of(tick, 0, 0.7))
+            penalty = _choose_penalty(M, c, index, share_of(tick, 0, 0.7))
             tick = share_of(tick, 0.7, 0.3)
-        model = _Model(M, c, units, penalty == 0)
+        table, effects = _standardised(M, c, exact=penalty == 0)
+        model = _Model(table, c)
+        del table
         model.state.tol = c.tol or model.state.tol
-        model.fit(penalty, tick)
+        model.fit(penalty / unit, tick)
         model.write(out)
+        effects.restore(out)
+        out *= unit
         if penalty == 0:
             np.copyto(out, M, where=~np.isnan(M))
         state = model.state
         c.penalty[i], c.rank[i] = penalty, state.rank
         c.gap[i], c.n_iter[i] = state.gap, state.n_iter
-        c.status[i] = Status.NOT_FINITE if blank_empty_lines(given, c.matrix[i]) else state.status
+        c.status[i] = Status.NOT_FINITE if blank_unlinked(given, c.matrix[i]) else state.status
 
 
 _COMPLETE = Job(
@@ -209,9 +189,9 @@ def complete(
     the least ‖Z‖_* that matches the observed cells (Candès and Recht 2009). "cv" picks the penalty
     that best predicts held-out cells (Mazumder, Hastie, Tibshirani 2010), drawn from `seed`.
 
-    With `center`, an effect for each row and column is fitted first and added back; `rank` and
-    `gap` then describe the rest. By default that happens if the penalty is not 0 and the effects
-    are significant, and variables in clearly different units are then brought to one scale.
+    Unless the penalty is 0, the variables are first centred and brought to one scale; `penalty`,
+    `rank` and `gap` then describe the rest. `center=True` removes a full least-squares effect from
+    each row and column, and `center=False` leaves the table as it is.
     The solver stops when the relative duality gap is at most `tol`:
     by default 1e-6, or 3e-4 in float32.
     """

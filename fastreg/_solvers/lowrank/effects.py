@@ -1,4 +1,4 @@
-"""What a table holds besides low rank: an effect for each row and column, and columns' units."""
+"""What a table holds besides low rank: its variables' levels and units, and row effects."""
 
 from typing import NamedTuple
 
@@ -6,99 +6,107 @@ import numpy as np
 
 from ..._inputs.checks import Array
 
-# Effects count from this F statistic, which is about 1 where there are none.
-_SIGNIFICANT = 2.0
-# With fewer cells, a column says little about its unit, or about the effects that it shares.
-_FEW_CELLS = 10
-# Standard errors by which row effects must spoil a column's predictions, and the rows to try.
-_CLEARLY, _SAMPLE_ROWS = 4.0, 2000
-# The widest spread over the lower quartile's. In a random low-rank matrix it seldom passes 10.
-_UNEVEN = 20.0
+# Spreads within this factor of the median's pass for one unit, and the rest are scaled to it.
+_SAME_UNIT = 2.0
+# Rows that merely share a factor vary less than the columns too, but seldom this many times less.
+_CLEARLY_LESS = 2.0
+# In log-likelihood, of estimating a line's mean and spread: Schwarz's figure for 50 cells.
+_COST_OF_A_LINE = 4.0
+# From this many variables, rows get effects too. Fewer can each learn their own share in a row's.
+_MANY_VARIABLES = 32
+# Least-squares effects are additive in the table's own unit, up to this ratio between units.
+_ADDITIVE = 5.0
+# Row and column effects are fitted in turn, until they move by this share of the spread.
+_SETTLED, _MOST_SWEEPS = 1e-3, 50
 
 
-def remove_effects(M: Array, always: bool) -> tuple[Array, Array]:
-    """Subtract an effect from each row and column, in place, and return them.
+class Effects(NamedTuple):
+    """A table is (rest + rows[:, None])·units + columns."""
 
-    Unless `always`, effects that would spoil predictions stay 0.
-    """
-    seen = ~np.isnan(M)
-    rows, columns, significant = _fit_effects(M, seen)
-    if not (always or significant):  # they would only add noise of rank 2
-        return 0 * rows, 0 * columns
-    if not (always or _columns_share_row_effects(M[:: len(M) // _SAMPLE_ROWS + 1], columns)):
-        rows, columns = 0 * rows, _column_means(M, seen)
-    M -= columns
-    M -= rows[:, None]
-    return rows, columns
+    rows: Array
+    columns: Array
+    units: Array
 
+    @classmethod
+    def none(cls, m: int, n: int) -> "Effects":
+        return cls(np.zeros(m), np.zeros(n), np.ones(n))
 
-def _column_means(M: Array, seen: Array) -> Array:
-    return np.sum(M, 0, float, where=seen) / seen.sum(axis=0).clip(1)
+    def restore(self, rest: Array) -> None:
+        rest += self.rows[:, None]
+        rest *= self.units
+        rest += self.columns
 
 
-def _fit_effects(M: Array, seen: Array) -> tuple[Array, Array, bool]:
-    """The row effects, the column effects, and whether chance could not explain them."""
-    cells, counts = np.count_nonzero(seen), [seen.sum(axis) for axis in (1, 0)]
-    sums = [np.sum(M, axis, float, where=seen) for axis in (1, 0)]
-    mean = sums[0].sum() / max(cells, 1)
-    sums = [total - mean * count for total, count in zip(sums, counts, strict=True)]
-    links, rows = seen.astype(M.dtype), np.zeros(len(M))
-    for _ in range(50):
-        columns = (sums[1] - rows.astype(M.dtype) @ links) / counts[1].clip(1)
-        rows, before = (sums[0] - links @ columns.astype(M.dtype)) / counts[0].clip(1), rows
-        if np.abs(rows - before).max() <= 1e-6 * np.abs(rows).max():
-            break
-    explained, effects = rows @ sums[0] + columns @ sums[1] + cells * mean**2, sum(M.shape) - 1
-    left = np.sum(np.square(M, out=links), dtype=float, where=seen) - explained
-    return rows, columns + mean, explained * (cells - effects) >= _SIGNIFICANT * effects * left
+class _Moments(NamedTuple):
+    """Of each column's observed cells. `squares` is about the mean, and 0 if only rounding."""
 
-
-def _columns_share_row_effects(M: Array, columns: Array) -> bool:
-    """False if the rest of a row misleads about some column, as where that falls as others rise."""
-    seen = ~np.isnan(M)
-    centred = np.where(seen, M - columns.astype(M.dtype), 0)
-    others = centred.sum(axis=1, keepdims=True) - centred
-    others /= (seen.sum(axis=1, keepdims=True) - 1).clip(1)
-    others *= seen
-    harm = others * (others - 2 * centred)  # what they add to each squared error
-    noise = np.sqrt(np.vecdot(harm.T, harm.T))
-    return not (harm.sum(axis=0) > _CLEARLY * noise).any()
-
-
-class Units(NamedTuple):
-    """Each column's mean and its spread, as a share of the widest."""
-
+    counts: Array
     mean: Array
-    spread: Array
+    squares: Array
 
+    @classmethod
+    def of(cls, M: Array) -> "_Moments":
+        seen = ~np.isnan(M)
+        count = seen.sum(axis=0)
+        mean = np.sum(M, 0, float, where=seen) / count.clip(1)
+        squares = np.sum(np.square(M - mean.astype(M.dtype)), 0, float, where=seen)
+        rounding = count * (count.clip(0, 64) * np.finfo(M.dtype).eps * mean) ** 2
+        return cls(count, mean, np.where(squares > rounding, squares, 0))
 
-def _spreads(M: Array) -> tuple[Array, Array]:
-    """Each column's mean and spread; the spread is 0 where it says nothing about a unit."""
-    seen = ~np.isnan(M)
-    mean = _column_means(M, seen)
-    spread = np.sqrt(_column_means(np.square(M - mean.astype(M.dtype)), seen))
-    varies = (seen.sum(axis=0) >= _FEW_CELLS) & (spread > 1e3 * np.finfo(M.dtype).eps * abs(mean))
-    return mean, spread * varies
+    def spreads(self) -> Array:
+        """A column that never varied may be in any unit, and the smallest can do it no harm."""
+        spreads = np.sqrt(self.squares / (self.counts - 1).clip(1))
+        least = spreads.min(where=spreads > 0, initial=spreads.max() or 1)
+        return np.where(spreads > 0, spreads, least / self.counts.clip(1))
 
+    def typical_spread(self) -> float:
+        """The geometric mean over cells, which ranks Gaussian models as their likelihood does."""
+        freedom = (self.counts - 1).clip(0)
+        cost = freedom @ np.log(self.spreads()) + _COST_OF_A_LINE * np.count_nonzero(freedom)
+        return np.exp(cost / max(freedom.sum(), 1))
 
-def _unevenness(spread: Array) -> float:
-    return spread.max() / np.quantile(spread[spread > 0], 0.25) if spread.any() else 1.0
+    def units(self) -> Array:
+        spreads, varies = self.spreads(), self.squares > 0
+        ratios = spreads / np.median(spreads[varies] if varies.any() else spreads)
+        return ratios / ratios.clip(1 / _SAME_UNIT, _SAME_UNIT)
+
+    def shrunk_means(self) -> Array:
+        """Empirical Bayes: means move to the grand mean as far as chance explains their scatter."""
+        count, mean, cells = self.counts, self.mean, max(self.counts.sum(), 1)
+        lines, grand = np.count_nonzero(count), count @ mean / cells
+        within = self.squares.sum() / max(cells - lines, 1)
+        # As in Akaike's criterion, effects must explain twice what chance would.
+        between = max(count @ (mean - grand) ** 2 - 2 * (lines - 1) * within, 0) / cells
+        return mean + (grand - mean) * (within / (within + count * between) if within else 0)
 
 
 def variables_are_rows(M: Array) -> bool:
-    """Variables are the lines whose units clearly differ, or else the less numerous."""
-    across, down = _unevenness(_spreads(M)[1]), _unevenness(_spreads(M.T)[1])
-    return down > across if max(across, down) > _UNEVEN else len(M) < M.shape[1]
+    """Whether the rows vary clearly less than the columns do."""
+    return _CLEARLY_LESS * _Moments.of(M.T).typical_spread() < _Moments.of(M).typical_spread()
 
 
-def column_units(M: Array) -> Units | None:
-    """None unless some columns would drown the others.
+def remove_effects(M: Array, in_full: bool, rescale: bool) -> Effects:
+    """Standardise the columns in place. Effects are shrunk, or `in_full` by least squares."""
+    moments = _Moments.of(M)
+    rows, units = np.zeros(len(M)), moments.units()
+    if not rescale or (in_full and units.max() < _ADDITIVE * units.min()):
+        units.fill(1)
+    M -= moments.mean
+    M /= units
 
-    That shows in their spreads, or in row effects far larger than a column's own spread.
-    """
-    mean, spread = _spreads(M)
-    if _unevenness(spread) <= _UNEVEN:
-        rows, _, significant = _fit_effects(M, ~np.isnan(M))
-        if not significant or rows.std() <= 2 * spread.min(where=spread > 0, initial=np.inf):
-            return None
-    return Units(mean, np.where(spread > 0, spread / spread.max(), 1))
+    def levels(lines: _Moments, removed: Array) -> Array:
+        lines = lines._replace(mean=lines.mean + removed)
+        return lines.mean if in_full else lines.shrunk_means()
+
+    columns = moments.mean / units
+    for _ in range(_MOST_SWEEPS):
+        moments = _Moments.of(M)
+        M -= (change := levels(moments, columns) - columns)
+        columns += change
+        if not in_full and M.shape[1] < _MANY_VARIABLES:
+            break
+        M -= (change := levels(_Moments.of(M.T), rows) - rows)[:, None]
+        rows += change
+        if change.std() <= _SETTLED * moments.typical_spread():
+            break
+    return Effects(rows, columns * units, units)

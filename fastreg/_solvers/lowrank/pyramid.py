@@ -6,10 +6,13 @@ import numpy as np
 
 from ..._inputs.checks import Array
 from ...kernels.lowrank.warp import smooth_columns
+from .edges import sharp_part
 
 #: The pyramid ends before a side falls under this, or a halving keeps less contrast than this.
 COARSEST_SIDE, LEAST_CONTRAST = 24, 0.7
 LIGHT_BLUR, HALVING_BLUR = np.array([1.0, 2, 1]), np.array([1.0, 4, 6, 4, 1])
+# A texture shows in most of so many blocks a side. An intruder's edges are so many times stronger.
+_BLOCKS, _INTRUSIVE = 8, 2.0
 
 
 class Level(NamedTuple):
@@ -19,9 +22,12 @@ class Level(NamedTuple):
     centre: Array
     shape: tuple[int, int]
 
-    def contrast(self) -> float:
+    def pixels(self) -> Array:
         left, top = np.maximum(np.rint(self.centre - np.array(self.shape[::-1]) / 2), 0).astype(int)
-        pixels = self.image[top : top + self.shape[0], left : left + self.shape[1]]
+        return self.image[top : top + self.shape[0], left : left + self.shape[1]]
+
+    def contrast(self) -> float:
+        pixels = self.pixels()
         known = pixels[~np.isnan(pixels)]
         return float(known.std()) if known.size else 0.0
 
@@ -66,13 +72,25 @@ def to_grey(pixels: Array) -> Array:
     return (pixels - mean) @ np.linalg.eigh((known - mean).T @ (known - mean))[1][:, -1]
 
 
+def _without_intruders(grey: Array, inside: tuple[slice, slice]) -> Array:
+    """Level whatever has far stronger edges than most of the window has, such as a bright bar."""
+    window = grey[inside]
+    steps = np.fmax(np.abs(np.diff(window, axis=0))[:, 1:], np.abs(np.diff(window, axis=1))[1:])
+    for axis, length in enumerate(steps.shape):
+        steps = np.fmax.reduceat(steps, np.arange(_BLOCKS) * length // _BLOCKS, axis)
+    strongest = np.sort(np.nan_to_num(steps), None)
+    usual = strongest[len(strongest) // 2]
+    return grey - sharp_part(grey, usual) if 0 < _INTRUSIVE * usual < strongest[-1] else grey
+
+
 def detail(grey: Array, window: tuple[int, ...]) -> Array:
-    """Without what would outweigh the window's texture: shading, and large areas such as sky."""
+    """Without what would outweigh the window's texture: intruders, shading, and areas like sky."""
     from scipy.ndimage import uniform_filter
 
     top, left, height, width = window
-    inside = grey[top : top + height, left : left + width]
-    low, high = np.fmin.reduce(inside, None), np.fmax.reduce(inside, None)
+    inside = np.s_[top : top + height, left : left + width]
+    grey = _without_intruders(grey, inside)
+    low, high = np.fmin.reduce(grey[inside], None), np.fmax.reduce(grey[inside], None)
     grey = np.clip(grey, low, high) - (low + high) / 2
     return grey - uniform_filter(np.where(np.isnan(grey), 0, grey), max(min(height, width) // 6, 9))
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._inputs.checks import Array
 from ...kernels.linalg.magnitudes import power_of_two
-from ...kernels.lowrank import cells, decompose, splitting
+from ...kernels.lowrank import cells, decompose, splitting, survey
 from ...kernels.lowrank.splitting import State
 from .routes import Factors, Thresholder, gram64, is_small
 
@@ -27,6 +27,10 @@ def unit_of(M: Array) -> float:
     """A power of two near M's largest entry, so that no square overflows; inf if M holds one."""
     peak = max(np.fmax.reduce(M, None, initial=0), -np.fmin.reduce(M, None, initial=0))
     return power_of_two(min(float(peak), np.finfo(M.dtype).max / 4)) if peak < math.inf else peak
+
+
+def blank_unlinked(M: Array, out: Array) -> bool:
+    return survey.blank_unlinked(M, out, np.empty(min(M.shape) + 1, np.int32))
 
 
 def tall(A: Array) -> Array:

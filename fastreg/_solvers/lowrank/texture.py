@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,9 +18,10 @@ from ...kernels.lowrank.decompose import decomposition_workspace
 from ...kernels.lowrank.warp import linear_part, resample
 from ...kernels.simd import LANES
 from ...kernels.status import Status
+from .edges import variation_by_direction, warped_variation
 from .instances import REPORT, instances, is_colour, stopping
 from .pyramid import Level, detail, judge, pyramid, to_grey
-from .robust import MAX_ITER, decompose_chunk
+from .robust import MAX_ITER, split_matrices, split_of
 from .routes import svt_cost
 from .solvers import Tick, unit_of
 
@@ -28,6 +30,10 @@ SMALLEST_WINDOW = 8
 CANDIDATES = 4
 _ROTATION, _SKEW = np.radians(np.mgrid[-45:45:3.75, -30:31:5])
 SEARCH_GRID = np.dstack([_ROTATION + _SKEW / 2, _ROTATION - _SKEW / 2, 0 * _SKEW, 0 * _SKEW])
+# A rival warp must cut the total variation to this share.
+_CLEARLY_LESS = 0.96
+# A wrong warp adds about half as much to the total variation as to the nuclear norm.
+_EDGE_WEIGHT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,29 @@ def mildness(warps: Array) -> Array:
     return 1 + 0.05 * (warps[..., 0] - warps[..., 1]) ** 2
 
 
+def choose(
+    levels: list[Level],
+    candidates: Array,
+    scores: Callable[[Level, Array], Array],
+    refine: Callable[[Level, Array], object],
+) -> tuple[Array, int]:
+    """The best warp, and the level from which to refine it.
+
+    Rank alone favours a grid's diagonals, and the direction of whatever blanks out a band. So the
+    warp whose axes follow the most edges competes too.
+    """
+    referee, grid = judge(levels), SEARCH_GRID.reshape(-1, 4)
+    warp = candidates[np.argmin(scores(referee, candidates))]
+    variation = variation_by_direction(referee.pixels())
+    rival = grid[np.argmin(warped_variation(variation, grid) * mildness(grid))].copy()
+    if warped_variation(variation, rival) > _CLEARLY_LESS * warped_variation(variation, warp):
+        return warp, 0
+    refine(referee, rival)
+    both = np.array([warp, rival])
+    merits = scores(referee, both) * warped_variation(variation, both) ** _EDGE_WEIGHT
+    return (rival, len(levels[:3]) - 1) if merits[1] < merits[0] else (warp, 0)
+
+
 def _find_warp(levels: list[Level], c: Chunk, tick: Tick) -> tuple[Array, bool]:
     work = decomposition_workspace(*levels[-1].shape)
     state = splitting.new_state(levels[-1].shape, 0.0, c.max_steps, 0.0)
@@ -82,8 +111,8 @@ def _find_warp(levels: list[Level], c: Chunk, tick: Tick) -> tuple[Array, bool]:
     candidates = SEARCH_GRID.reshape(-1, 4)[local_minima(found)]
     for warp in candidates:
         refine(levels[0], warp, 2)
-    warp = candidates[np.argmin(scores(judge(levels), candidates))]
-    return warp, [refine(level, warp, c.parameters) for level in levels][-1]
+    warp, first = choose(levels, candidates, scores, lambda level, warp: refine(level, warp, 2))
+    return warp, [refine(level, warp, c.parameters) for level in levels[first:]][-1]
 
 
 def homography(warp: Array, centre: Array, height: int, width: int) -> Array:
@@ -125,11 +154,9 @@ def _solve(c: Chunk) -> None:
             patch.fill(math.nan)
         else:
             resample(image, c.transform[i], patch)
-    patches, low_rank, sparse = (
-        field.reshape(c.count, c.h, -1) for field in (c.rectified, c.low_rank, c.sparse)
-    )
+    patches, split = c.rectified.reshape(c.count, c.h, -1), split_of(c, c.low_rank, c.sparse)
     # Interpolation blurs the patch, so its split deserves no more care than a large matrix's.
-    decompose_chunk(c, frozen(patches), None, low_rank, sparse, splitting.ROUGHLY_SETTLED)
+    split_matrices(c, frozen(patches), [], split, splitting.ROUGHLY_SETTLED)
     np.maximum(c.status, status, out=c.status)
 
 
@@ -167,7 +194,7 @@ def _checked_windows(window: ArrayLike, height: int, width: int) -> tuple[Array,
             f"but got {windows.reshape(-1, 4)[outside.argmax()].tolist()}"
         )
     STEPS.check("window", windows)
-    sizes = np.unique(listed[:, 2:].astype(int), axis=0).tolist() or [[SMALLEST_WINDOW] * 2]
+    sizes = sorted(set(map(tuple, listed[:, 2:].astype(int).tolist()))) or [(SMALLEST_WINDOW,) * 2]
     if len(sizes) > 1 or min(sizes[0]) < SMALLEST_WINDOW:
         raise ValueError(
             f"window must have one size in a call, at least {SMALLEST_WINDOW} pixels each way, "

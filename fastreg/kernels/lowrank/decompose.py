@@ -7,7 +7,6 @@ import numpy as np
 
 from ..chunks import interrupted, row
 from ..compiler.jit import Array, allocating, helper, inline, kernel
-from ..linalg.arrays import fill
 from ..linalg.eigenpairs import spectral_norm
 from ..linalg.magnitudes import power_of_two
 from ..simd.views import operand, shaped, target
@@ -34,6 +33,7 @@ from .splitting import (
     update_cells,
     wants_certificate,
 )
+from .survey import blank_unlinked
 
 
 class Decomposition(NamedTuple):
@@ -93,66 +93,38 @@ def fit_small(state: State, M: Array, warm: bool, low: Array, work: Array, contr
     store_tall(cells.thresholding.result, target(low))
 
 
-@inline
-def _observed_peak(cells: Array) -> float:
-    """The largest magnitude, ignoring NaN."""
-    largest = 0.0
-    for x in cells:
-        largest = abs(x) if abs(x) > largest else largest
-    return largest
+class Split(NamedTuple):
+    """What robust PCA reports, for each of several matrices."""
 
-
-@kernel
-def blank_empty_lines(M: Array, out: Array) -> bool:
-    """Put NaN in `out` along each wholly missing row and column of M; returns whether any was."""
-    found = False
-    for data, lines in ((operand(M), target(out)), (operand(M.T), target(out.T))):
-        for i in range(len(data)):
-            j = 0
-            while j < data.shape[1] and math.isnan(data[i, j]):
-                j += 1
-            if j == data.shape[1]:
-                fill(lines[i], math.nan)
-                found = True
-    return found
+    low_rank: Array
+    sparse: Array
+    rank: Array
+    gap: Array
+    n_iter: Array
+    status: Array
 
 
 @kernel
 def robust_pca_chunk(
-    state: State,
-    M: Array,
-    weight: Array,
-    parts: tuple[Array, Array],
-    report: tuple[Array, Array, Array, Array],
-    work: Array,
-    control: Array,
+    state: State, M: Array, weight: Array, scales: Array, out: Split, work: Array, control: Array
 ) -> None:
-    """`parts` is (low_rank, sparse), and `report` is (rank, gap, n_iter, status)."""
-    (low_rank, sparse), (rank, gap, n_iter, status) = parts, report
+    """`scales` is from `survey.measure_scales`. A matrix that holds infinity is passed over."""
     cells = take_decomposition(arena(work), M.shape[1], M.shape[2])
-    shape, count = cells.thresholding.matrix.shape, len(status)
+    shape, count = cells.thresholding.matrix.shape, len(out.status)
     for i in range(count):
-        matrix = operand(M[row(M, i, count)])
+        matrix, scale = operand(M[row(M, i, count)]), scales[row(M, i, count)]
+        if scale.peak == math.inf:
+            continue
+        unit = power_of_two(scale.peak)
         load_tall(matrix, shaped(cells.data, shape))
-        largest = _observed_peak(cells.data)
-        if largest < math.inf:
-            unit = power_of_two(largest)
-            rescale(cells.data, 1 / unit)
-            state.bound = weight[row(weight, i, count)]
-            start(state, cells.data, cells.dual, cells.target)
-            _solve(state, cells, control)
-            extract_sparse(state, cells.data, cells.low, cells.dual, cells.target)
-            rank[i], gap[i], n_iter[i], status[i] = (
-                state.rank,
-                state.gap,
-                state.n_iter,
-                state.status,
-            )
-        else:
-            unit = math.nan
-            rank[i], gap[i], n_iter[i], status[i] = 0, math.nan, 0, Status.NOT_FINITE.value
-        for part, out in ((cells.low, low_rank), (cells.target, sparse)):
+        rescale(cells.data, 1 / unit)
+        state.bound, state.relief = weight[row(weight, i, count)], scale.relief
+        start(state, cells.data, cells.dual, cells.target)
+        _solve(state, cells, control)
+        extract_sparse(state, cells.data, cells.low, cells.dual, cells.target)
+        for part, parts in ((cells.low, out.low_rank), (cells.target, out.sparse)):
             rescale(part, unit)
-            store_tall(shaped(part, shape), target(out[i]))
-        if blank_empty_lines(matrix, target(low_rank[i])):
-            status[i] = Status.NOT_FINITE.value
+            store_tall(shaped(part, shape), target(parts[i]))
+        unlinked = blank_unlinked(matrix, target(out.low_rank[i]), cells.thresholding.integers)
+        out.rank[i], out.gap[i], out.n_iter[i] = state.rank, state.gap, state.n_iter
+        out.status[i] = Status.NOT_FINITE.value if unlinked else state.status

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..chunks import row
 from ..compiler.jit import Array, allocating, helper, inline, kernel
-from ..linalg.arrays import EPS, contiguous, copy, copy_matrix, dot
+from ..linalg.arrays import EPS, contiguous, copy, copy_matrix, dot, fill
 from ..linalg.eigenpairs import (
     STRIP,
     Spectrum,
@@ -107,14 +107,16 @@ def threshold_matrix(work: Thresholding, threshold: float, allowed: float) -> in
 
 @inline
 def _singular_pairs(work: Thresholding, threshold: float) -> int:
-    """The singular values and right vectors by LAPACK, which sees the transpose."""
-    s, A, integers = work.spectrum, work.result, work.integers
+    """Singular values and right vectors by LAPACK, which sees the transpose; NaN if it fails."""
+    s, A, info, integers = work.spectrum, work.result, work.integers[:1], work.integers[1:]
     m, n, stride = len(A), len(s.gram), A.shape[1]
     copy(shaped(work.matrix, (work.matrix.size,)), shaped(A, (A.size,)))
     factors = (s.values, s.gram, stride, work.left, n)
-    _gesdd(
-        (ord("S"), n, m, A, stride, *factors, work.lapack, len(work.lapack), integers[1:], integers)
-    )
+    _gesdd((ord("S"), n, m, A, stride, *factors, work.lapack, len(work.lapack), integers, info))
+    if info[0]:
+        s.values[0] = math.nan
+        fill(shaped(s.vectors, (s.vectors.size,)), math.nan)
+        return 1
     copy_matrix(s.gram[:, :n].T, s.vectors)
     rank = 0
     while rank < n and s.values[rank] > threshold:
@@ -175,12 +177,14 @@ def _svt(A: Array, threshold: float, out: Array, buffer: Array) -> tuple[int, in
     if largest >= 0 and threshold >= 0:
         unit = normalise(cells, largest)
         allowed = accuracy(out) * math.sqrt(dot(cells, cells)) + 1e-300
-        status, rank = Status.CONVERGED, threshold_matrix(work, threshold / unit, allowed)
+        rank = threshold_matrix(work, threshold / unit, allowed)
     else:
-        status, rank, unit = Status.NOT_FINITE, 0, math.nan
+        rank, unit = 0, math.nan
     rescale(shaped(work.result, (work.result.size,)), unit)
     store_tall(work.result, out)
-    return status.value, rank
+    if math.isnan(work.result[0, 0]):
+        return Status.NOT_FINITE.value, 0
+    return Status.CONVERGED.value, rank
 
 
 @kernel

@@ -24,7 +24,8 @@ State = Any  # a record of dtype STATE
 RUNNING = -1
 
 _REALS = (
-    "bound penalty tol settled eps most_relaxation",  # the problem, and when to stop
+    "bound penalty relief data_eps",  # the problem
+    "tol settled eps most_relaxation",  # when to stop
     "mu relaxation allowed",  # this iteration's step, and the error allowed in thresholding
     "stride direction record",  # μ's last move, and the least residual so far
     "nuclear frobenius spread",  # of L; the last is its typical singular value over the threshold
@@ -48,6 +49,8 @@ STATE = np.dtype(
 #: the inexact augmented Lagrangian does, freezes L short of the optimum. Then μ rises quickly until
 #: ‖X − L‖ is down to FEASIBLE·‖L‖.
 WELL_SETTLED, ROUGHLY_SETTLED, FEASIBLE = 1e-3, 1e-2, 1e-6
+#: Offsets count towards ‖L‖ there for at most this many times what stands on them.
+MOST_OFFSET = 100.0
 
 
 def new_state(shape: tuple[int, ...], tol: float, max_iter: int, eps: Any) -> State:
@@ -60,7 +63,20 @@ def new_state(shape: tuple[int, ...], tol: float, max_iter: int, eps: Any) -> St
     state.tol, state.max_iter, state.eps, state.most_relaxation = tol, max_iter, eps, 1.5
     # In a small matrix a few undecided cells can move L far, so it must settle further.
     state.settled = min(max(1.4e-4 * math.prod(shape) ** 0.28, WELL_SETTLED), ROUGHLY_SETTLED)
+    state.relief = 1.0
     return state
+
+
+@kernel
+def _relative(state: State, share: float) -> float:
+    """A tolerance as a share of ‖L‖: lower where L is mostly offsets, and above rounding."""
+    return max(share * min(MOST_OFFSET * state.relief, 1.0), 8 * state.eps, 1e-13)
+
+
+@kernel
+def _resolution(state: State) -> float:
+    """The share of ‖L‖ below which a singular value or an outlier is not counted."""
+    return max(_relative(state, FEASIBLE), state.data_eps)
 
 
 @kernel
@@ -103,8 +119,9 @@ def note_spectrum(state: State, values: Array) -> None:
     resolved = 0
     for sigma in values:
         kept = shrink(sigma, -threshold, threshold)
-        nuclear, squares, logs = nuclear + kept, squares + kept * kept, logs + math.log(sigma)
-        resolved += kept > FEASIBLE * (values[0] - threshold)
+        nuclear, squares = nuclear + kept, squares + kept * kept
+        logs += math.log(min(sigma, max(_relative(state, 1.0) * values[0], threshold)))
+        resolved += kept > _resolution(state) * (values[0] - threshold)
     state.wait = max(state.wait - 1, resolved > state.rank)
     state.nuclear, state.frobenius, state.rank = nuclear, math.sqrt(squares), resolved
     state.spread = state.mu * math.exp(logs / len(values)) if len(values) else 1.0
@@ -168,6 +185,20 @@ def _at_rounding_level(state: State) -> bool:
 
 
 @kernel
+def _is_within(state: State, share: float) -> bool:
+    """Whether ‖X − L‖ is at most this share of ‖L‖."""
+    distance = state.primal * math.sqrt(state.dual_squares) / state.mu
+    return distance <= _relative(state, share) * state.frobenius
+
+
+@kernel
+def _gap_may_decide(state: State) -> bool:
+    """Outliers and offsets swell the objective, so that a small gap alone says little about L."""
+    close = _is_within(state, max(state.tol, FEASIBLE))
+    return state.bound == math.inf or close or _at_rounding_level(state)
+
+
+@kernel
 def wants_certificate(state: State) -> bool:
     """Close an iteration; returns whether ‖Y‖₂, which is costly, may now allow a stop."""
     state.n_iter += 1
@@ -188,12 +219,12 @@ def wants_certificate(state: State) -> bool:
         return True
     if state.tol == 0:
         balanced = state.primal < min(0.2, 0.5 * state.settled * state.spread)
-        close = state.primal * size <= state.settled * state.mu * state.frobenius
+        close = _is_within(state, state.settled)
         return balanced and close and state.sensitivity * state.dual < 0.25 * state.settled
     # ‖Y‖₂ − 1 keeps roughly in step with the dual residual, but now and then it is worth a look.
     excess = 0.0 if state.n_iter > 1.5 * state.checked + 50 else state.sensitivity * _step(state)
     hope = max(state.lower_bound, _dual_objective(state, 1 + excess))
-    return state.objective - hope <= _goal(state) * state.objective
+    return state.objective - hope <= _goal(state) * state.objective and _gap_may_decide(state)
 
 
 @kernel
@@ -214,10 +245,12 @@ def advance(state: State) -> float:
     """Decide the status and the next μ; `target` must then gain the returned multiple of Y."""
     size, tau = math.sqrt(state.dual_squares), 1 / state.mu
     state.gap = max(state.objective - state.lower_bound, 0.0) / max(state.objective, 1e-300)
-    feasible = tau * size * state.primal <= max(FEASIBLE, 8 * state.eps) * state.frobenius
-    if state.gap <= state.tol or (state.finishing and feasible):
+    gap = state.gap if _gap_may_decide(state) else math.inf
+    if math.isnan(state.objective):
+        state.status = Status.NOT_FINITE.value
+    elif gap <= state.tol or (state.finishing and _is_within(state, FEASIBLE)):
         state.status = Status.CONVERGED.value
-    elif state.tol > 0 and (state.gap <= _goal(state) or _at_rounding_level(state)):
+    elif state.tol > 0 and (gap <= _goal(state) or _at_rounding_level(state)):
         state.status = Status.PRECISION_LIMIT.value
     elif state.n_iter >= state.max_iter:
         state.status = Status.MAX_ITER.value
@@ -266,7 +299,7 @@ def add_multiple(target: Array, multiple: float, dual: Array) -> None:
 def extract_sparse(state: State, data: Array, low: Array, dual: Array, out: Array) -> None:
     """M − L where Y is at its bound and the difference is resolved; exactly 0 elsewhere."""
     saturated = state.bound * (1 - 2 * state.eps)
-    resolution = FEASIBLE * state.frobenius / math.sqrt(state.cells)
+    resolution = _resolution(state) * state.frobenius / math.sqrt(state.cells)
     for i in range(len(data)):
         residual = data[i] - low[i]
         out[i] = residual if abs(dual[i]) >= saturated and abs(residual) > resolution else 0.0
