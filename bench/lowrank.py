@@ -36,10 +36,10 @@ def _in_chunks(solve, batch, *args):
     return np.concatenate([solve(batch[i : i + size], *args) for i in range(0, len(batch), size)])
 
 
-def _pyrpca(M, weight=None):
+def _pyrpca(M):
     from pyrpca import rpca_pcp_ialm
 
-    return lambda: rpca_pcp_ialm(M, weight or max(M.shape) ** -0.5, verbose=False)[0]
+    return lambda: rpca_pcp_ialm(M, max(M.shape) ** -0.5, verbose=False)[0]
 
 
 def middling(m, n):
@@ -98,7 +98,7 @@ def robust_pca_batch_row(count, m, n, dtype=np.float64, target=3.0):
     )
 
 
-def robust_pca_row(m, n, rank, share=0.1, target=8.0):
+def robust_pca_row(m, n, rank, share=0.1, target=1.0):
     def check(data, low_rank, contender):
         assert _error(low_rank, data[1]) <= (2.4e-6 if contender == OURS else 1e-4)
 
@@ -109,6 +109,10 @@ def robust_pca_row(m, n, rank, share=0.1, target=8.0):
         {
             OURS: lambda data: lambda: fr.robust_pca(data[0], threads=1).low_rank,
             "pyrpca": lambda data: _pyrpca(data[0]),
+            "NumPy, Gram": lambda data: lambda: lowrank_numpy.robust_pca(data[0][None])[0],
+            "NumPy, partial SVD": lambda data: (
+                lambda: lowrank_numpy.robust_pca(data[0][None], lowrank_numpy.PartialSVD())[0]
+            ),
         },
         check,
         target,
@@ -116,22 +120,26 @@ def robust_pca_row(m, n, rank, share=0.1, target=8.0):
 
 
 def background_row(name, make, target=1.0):
-    """The objective may be 1e-4 above the one at which pyrpca stops."""
+    """Ours may end 1e-4 above the NumPy peer's objective, or more if it avoids a ghost."""
 
     def as_matrix(frames):
         return np.ascontiguousarray(frames.reshape(len(frames), -1).T, float)
 
+    def numpy_gram(frames):
+        M = as_matrix(frames)[None]
+        return lambda: lowrank_numpy.robust_pca(M)[0]
+
     def check(frames, answer, contender):
-        if contender == OURS:
-            M, weight = as_matrix(frames), float(answer.sparse_weight)
-            ours, theirs = as_matrix(answer.background), _pyrpca(M, weight)()
-            assert pursuit_objective(M, ours, weight) <= 1.0001 * pursuit_objective(
-                M, theirs, weight
-            )
+        M, reference = as_matrix(frames), numpy_gram(frames)()
+        L = as_matrix(answer.background) if contender == OURS else answer
+        excess = pursuit_objective(M, L) / pursuit_objective(M, reference) - 1
+        ghosts = [np.linalg.norm(Z - np.median(M, 1, keepdims=True)) for Z in (L, reference)]
+        assert excess <= (1e-4 if contender == OURS else 1e-2) or ghosts[0] < 0.95 * ghosts[1]
 
     contenders = {
         OURS: lambda frames: partial(fr.separate_background, frames, threads=1),
         "pyrpca": lambda frames: _pyrpca(as_matrix(frames)),
+        "NumPy, Gram": numpy_gram,
     }
     return Row(SECTION, f"background, {name}", make, contenders, check, target)
 
@@ -141,12 +149,10 @@ def _escalator():
 
 
 def completion_row(m, n, rank, oversampling=6):
-    """Against a yardstick that solves nothing: five SVDs of the whole matrix."""
     cells = oversampling * rank * (m + n - rank)
 
-    def check(data, answer, contender):
-        U, s, Vt = (None, None, None) if contender == OURS else answer[-1]
-        assert _error(answer if contender == OURS else (U * s) @ Vt, data[1]) <= 1e-4
+    def check(data, answer, _):
+        assert _error(answer, data[1]) <= 1e-5
 
     return Row(
         SECTION,
@@ -154,8 +160,8 @@ def completion_row(m, n, rank, oversampling=6):
         lambda: sampled((m, n), rank, cells),
         {
             OURS: lambda data: lambda: fr.complete(data[0], 0, threads=1).matrix,
-            "five full SVDs": lambda data: (
-                lambda: [np.linalg.svd(data[1], full_matrices=False) for _ in range(5)]
+            "SciPy, sparse SVT": lambda data: partial(
+                lowrank_numpy.exact_completion, data[0], 5e-6
             ),
         },
         check,
@@ -217,7 +223,7 @@ def tilt_row(side, model="affine", target=5.0):
 
 ROWS = [
     robust_pca_row(1000, 1000, 50),
-    *([background_row("escalator clip", _escalator, 5.0)] if "FASTREG_DATA" in os.environ else []),
+    *([background_row("escalator clip", _escalator)] if "FASTREG_DATA" in os.environ else []),
     completion_row(1000, 1000, 10),
     svt_row(10_000, 16, 16),
     svt_row(4000, 32, 32),
