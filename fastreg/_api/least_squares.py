@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
 from .._batch.regression import REGRESSION_INPUTS
-from .._inputs.checks import NON_NEGATIVE, flag, whole_number
+from .._inputs.checks import NON_NEGATIVE, Range, choice, flag, whole_number
 from .._inputs.containers import masks_as_weights
 from .._results.base import Fit
 from .._results.least_squares import OlsFit, RidgeCVFit
 from .._selection.choice import CHOICE_OUTPUTS
+from .._selection.folds import FOLDS, folds_of
 from .._solvers.designs import precision_of
-from .._solvers.least_squares import cross_validation, routes, spectra
+from .._solvers.least_squares import cross_validation, routes, spectra, supports
 
 _GRID_SIZE = 50
+SUPPORT = Spec("p", float, Range("a mask of True and False", high=1.0, whole=True), optional=True)
 
 _RIDGE: Job[Any] = Job(
     inputs={**REGRESSION_INPUTS, "l2": Spec("", float, NON_NEGATIVE)},
@@ -31,6 +33,15 @@ _RIDGE: Job[Any] = Job(
     least_chunk=routes.least_chunk,
 )
 _OLS = replace(_RIDGE, outputs={**_RIDGE.outputs, "rank": Spec("", np.int64)}, result=OlsFit)
+_RIDGE_ON_SUPPORT = replace(
+    _RIDGE,
+    inputs={**_RIDGE.inputs, "support": SUPPORT},
+    solve=supports.solve,
+    cost=supports.cost,
+    design=("X", "weights"),
+    least_chunk=spectra.least_chunk,
+)
+_OLS_ON_SUPPORT = replace(_RIDGE_ON_SUPPORT, outputs=_OLS.outputs, result=OlsFit)
 _MANY_PENALTIES = replace(
     _RIDGE,
     solve=routes.by_spectra,
@@ -40,8 +51,19 @@ _MANY_PENALTIES = replace(
 )
 _RIDGE_CV = replace(
     _MANY_PENALTIES,
-    inputs={**REGRESSION_INPUTS, "l2s": Spec("A?", float, NON_NEGATIVE, optional=True)},
-    outputs={**_RIDGE.outputs, "l2": Spec("", float), "l2s": Spec("A", float), **CHOICE_OUTPUTS},
+    inputs={
+        **REGRESSION_INPUTS,
+        "l2s": Spec("A?", float, NON_NEGATIVE, optional=True),
+        "folds": FOLDS,
+    },
+    outputs={
+        **_RIDGE.outputs,
+        "l2": Spec("", float),
+        "l2s": Spec("A", float),
+        "score_errors": Spec("A"),
+        **CHOICE_OUTPUTS,
+    },
+    design=("X", "weights", "folds"),
     result=RidgeCVFit,
     solve=cross_validation.solve,
     cost=cross_validation.cost,
@@ -67,15 +89,20 @@ def ols(
     *,
     intercept: bool = False,
     weights: ArrayLike | None = None,
+    support: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> OlsFit:
     """Minimise ‖y − Xw‖², with **no intercept unless asked**.
 
     X is (..., n, p); y and `weights` are (..., n). Where several w fit equally well, the result is
-    the one of least ‖w‖₂. The rank does not depend on the units of the columns.
+    the one of least ‖w‖₂. The rank does not depend on the units of the columns. `support`,
+    (..., p), is a mask of the columns that each instance may use; the others get 0.
     """
     data, options = regression(X, y, weights, intercept, False)
+    if support is not None:
+        data |= {"l2": 0.0, "support": support}
+        return run(_OLS_ON_SUPPORT, data, threads, progress, **options)
     return run(_OLS, {**data, "l2": 0.0}, threads, progress, penalties=1, **options)
 
 
@@ -87,16 +114,20 @@ def ridge(
     intercept: bool = False,
     standardize: bool = False,
     weights: ArrayLike | None = None,
+    support: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Fit:
     """Minimise ½‖y − Xw‖² + ½·l2·‖w‖², with **no intercept unless asked**.
 
     X is (..., n, p); y and `weights` are (..., n); `l2` is (...). With `standardize`, the penalty
-    applies to columns of unit variance, and `coef` is still in the caller's units. See Hoerl and
-    Kennard (1970).
+    applies to columns of unit variance, and `coef` is still in the caller's units. `support` is as
+    in `ols`. See Hoerl and Kennard (1970).
     """
     data, options = regression(X, y, weights, intercept, standardize)
+    if support is not None:
+        data |= {"l2": l2, "support": support}
+        return run(_RIDGE_ON_SUPPORT, data, threads, progress, **options)
     penalties, many = routes.count_penalties(l2, **data)
     job = _MANY_PENALTIES if many else _RIDGE
     return run(job, {**data, "l2": l2}, threads, progress, penalties=penalties, **options)
@@ -108,25 +139,37 @@ def ridge_cv(
     l2s: ArrayLike | None = None,
     *,
     n_l2s: int | None = None,
+    folds: int | ArrayLike | None = None,
+    rule: Literal["min", "1se"] = "min",
+    seed: int = 0,
     intercept: bool = False,
     standardize: bool = False,
     weights: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> RidgeCVFit:
-    """`ridge` at the penalty, for each instance, with the least leave-one-out error (Allen, 1974).
+    """`ridge` at a penalty that cross-validation chooses for each instance.
 
     `l2s` is (..., A). By default it is `n_l2s` = 50 log-spaced values, from 100 times the largest
     squared singular value of each design down to a thousandth of the smallest. That grid goes on
     while the score still falls, and ends sooner where only chance favours a tiny penalty.
 
-    `scores` is the weighted mean squared error when each row in turn is dropped with all its
-    weight; the intercept is refitted each time, while the penalty and the scales of `standardize`
-    stay as they are.
+    By default each row in turn is dropped with all its weight (Allen, 1974); the intercept is
+    refitted each time, while the penalty and the scales of `standardize` stay as they are. Or else
+    `folds` is a number of folds, into which `seed` shuffles the rows, or a label for each row,
+    (..., n); each fold's penalties are scaled by its share of the weight. Rule "min" takes the best
+    score, and "1se" the largest penalty within one standard error of it.
     """
     if l2s is not None and n_l2s is not None:
         raise ValueError("n_l2s sizes the default grid, but l2s was given: pass only one of them")
     data, options = regression(X, y, weights, intercept, standardize)
     if l2s is None:
         options["A"] = _GRID_SIZE if n_l2s is None else whole_number("n_l2s", n_l2s)
-    return run(_RIDGE_CV, {**data, "l2s": l2s}, threads, progress, **options)
+    if folds is not None:
+        folds, choosing = folds_of(data["X"], folds, rule, seed)
+    elif seed != 0:
+        raise ValueError("seed shuffles rows into a number of folds, but folds is None")
+    else:
+        choosing = {"n_folds": None, "one_se": choice("rule", rule, ("min", "1se")) == "1se"}
+    arguments = {**data, "l2s": l2s, "folds": folds}
+    return run(_RIDGE_CV, arguments, threads, progress, **options, **choosing)

@@ -26,8 +26,9 @@ class OlsFit(Fit):
 class RidgeCVFit(Fit):
     """The fit at `l2`, the best of `l2s` (..., A) by `scores` (..., A).
 
-    `at_edge` says that it is the least or the greatest of them, and `grid_too_short` that it is the
-    least of a grid that the caller gave.
+    `scores` is the held-out weighted mean squared error, and `score_errors` its standard error over
+    the folds or rows. `at_edge` says that the best score lies at an end of the grid, and
+    `grid_too_short` that this is the low end of a grid that the caller gave.
     """
 
     l2: Array
@@ -35,6 +36,7 @@ class RidgeCVFit(Fit):
     scores: Array
     at_edge: Array
     grid_too_short: Any = np.False_
+    score_errors: Any = None
 
     advice = {**Fit.advice, **_OUT_OF_RANGE}
     cautions = {

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._batch import Chunk, c_ordered, frozen, repeated
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from ..kernels.design import staging
 from ..kernels.design.dense import SUMMARY
 from ..kernels.linalg.arrays import EPS
 
-#: The machine epsilon of X's dtype, or of each column's in a table.
-Precision = float | tuple[float, ...]
+#: The machine epsilon of X's dtype, or of each column's in a table; or a block of relative errors.
+Precision = float | tuple[float, ...] | Array
 
 _NO_MEAN, _NO_ROOTS = np.zeros(1), np.empty((1, 0))
 
@@ -32,13 +32,17 @@ def _eps(dtype: Any) -> float:
     return float(np.finfo("f" if "float32" in name else "e" if "float16" in name else "d").eps)
 
 
-@lru_cache(maxsize=256)
 def plain_rounding(precision: Precision, p: int) -> tuple[Array, Array]:
     """`Designs.rounding` and `Designs.worst` for X itself."""
-    rounding = np.array(
-        [[staging.rounding_of(eps, p) for eps in np.broadcast_to(precision, p).tolist()]]
-    )
-    return rounding, rounding.max(axis=1)
+    if isinstance(precision, np.ndarray):
+        return precision, precision.max(axis=1)
+    return _rounding_of(precision, p)
+
+
+@lru_cache(maxsize=256)
+def _rounding_of(precision: Any, p: int) -> tuple[Array, Array]:
+    each = [staging.rounding_of(eps, p) for eps in np.broadcast_to(precision, p).tolist()]
+    return plain_rounding(np.array([each]), p)
 
 
 class Designs:
@@ -57,7 +61,10 @@ class Designs:
             self.matrices, self.summaries, self.roots = X, _plain_summary(n), _NO_ROOTS
             return
         count, flags = max(len(X), len(weights)), np.array(centre, ndmin=1)
-        self.rounding, self.worst = self.rounding.repeat(count, axis=0), np.empty(count)
+        self.rounding, self.worst = (
+            self.rounding.repeat(count // len(self.rounding), axis=0),
+            np.empty(count),
+        )
         self._stack = stack = staging.empty_stack(count, n, p)
         self.matrices, self.summaries, self.roots = stack.matrices, stack.summaries, stack.roots
         options = weights, flags, standardize

@@ -309,3 +309,14 @@ def test_a_full_set_of_dummies_loses_a_rank_to_the_intercept(dtype, rng):
     X, y = np.eye(40, dtype=dtype)[np.arange(60) % 40], rng.standard_normal(60).astype(dtype)
     fit = ols(X, y, intercept=True, weights=10 ** rng.uniform(-3, 3, (200, 60)))
     assert (fit.rank == 39).all() and abs(fit.coef).max() < 10
+
+
+@pytest.mark.parametrize("batch", [(), (20,), (3000, 1)])
+@pytest.mark.parametrize("weights", [None, 1 + np.arange(12) % 3, np.arange(12) % 3])
+def test_a_wide_design_loses_a_rank_to_the_intercept(rng, batch, weights):
+    X, y = rng.standard_normal((*batch[1:], 12, 30)), rng.standard_normal((*batch, 12))
+    fit = ols(X, y, intercept=True, weights=weights)
+    present = slice(None) if weights is None else weights > 0
+    X, y = X[..., present, :], y[..., present]
+    assert (fit.rank == y.shape[-1] - 1).all()
+    assert_allclose(fit.coef, by_svd(X - X.mean(axis=-2, keepdims=True), y, 0), atol=1e-12)

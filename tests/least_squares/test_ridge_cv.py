@@ -154,3 +154,77 @@ def test_any_scale_is_right_or_refused(select, rng):
     assert fit.converged[1:4, 1:4].all()
     coef = fit.coef[1:4, 1:4] * scales[1:4, None] / scales[1:4]
     np.testing.assert_allclose(coef / select(X, y).coef, 1, 1e-9)
+
+
+def over_folds(X, y, l2, labels, weights, **options):
+    """The mean of the folds' errors and its standard error, in exact arithmetic."""
+    errors, sizes = [], []
+    for label in np.unique(labels[weights > 0]):
+        held, kept = weights * (labels == label), weights * (labels != label)
+        share = kept.sum() / weights.sum()
+        coef, intercept, _ = exact_ridge(X, y, l2 * share, weights=kept, **options)
+        errors.append(held @ (y - X @ coef - intercept) ** 2 / held.sum())
+        sizes.append(held.sum())
+    mean = np.average(errors, weights=sizes)
+    return mean, np.sqrt(np.average((errors - mean) ** 2, weights=sizes) / (len(sizes) - 1))
+
+
+@settings(max_examples=25)
+@given(
+    st.integers(6, 14), st.integers(1, 8), st.integers(0, 2**32), st.tuples(*[st.booleans()] * 4)
+)
+def test_folds_equal_refitting(n, p, seed, flags):
+    intercept, standardize, own_folds, own_X = flags
+    rng, l2s = np.random.default_rng(seed), [0.3, 0, 20]
+    X, y = rng.standard_normal((1 + own_X, n, p)), rng.standard_normal((2, n))
+    labels = np.c_[[[0, 1], [1, 0]], rng.integers(0, 4, (2, n - 2))][: 1 + own_folds]
+    weights = np.r_[1, 2, rng.integers(0, 3, n - 2)]
+    options = {"intercept": intercept, "standardize": standardize, "weights": weights}
+    fit = ridge_cv(np.where(weights[:, None], X, np.nan), y, l2s, folds=labels, **options)
+    expected = [over_folds(X[-1], y[-1], l2, labels[-1], **options) for l2 in l2s]
+    assert_allclose(np.c_[fit.scores[-1], fit.score_errors[-1]], expected, rtol=1e-6)
+    assert_allclose(fit.coef, ridge(X, y, fit.l2, **options).coef, atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(700, 30), (50, 120)])
+def test_folds_for_many_targets_on_one_design(rng, shape):
+    X, noise = rng.standard_normal(shape), np.geomspace(1e-6, 10, 600)[:, None]
+    y = X.sum(axis=1) + noise * rng.standard_normal((600, len(X)))
+    fit = ridge_cv(X, y, folds=4, seed=3, intercept=True)
+    for i in 0, 300, 599:
+        alone = ridge_cv(X, y[i], folds=4, seed=3, intercept=True)
+        assert_allclose(np.r_[fit.l2[i], fit.scores[i]], np.r_[alone.l2, alone.scores], rtol=1e-6)
+    assert not np.allclose(alone.scores, ridge_cv(X, y[-1], folds=4, intercept=True).scores)
+
+
+def test_blocked_folds_are_not_misled_by_a_time_series(rng):
+    smooth = rng.standard_normal((240, 200)).cumsum(axis=1)
+    X, y = smooth[:40].T, smooth[40:]  # unrelated
+    blocked = ridge_cv(X, y, folds=np.arange(200) // 40, intercept=True)
+    single = ridge_cv(X, y, intercept=True)
+    unexplained = (np.median(fit.scores.min(axis=1) / y.var(axis=1)) for fit in (single, blocked))
+    assert next(unexplained) < 0.2 and next(unexplained) > 0.6
+
+
+@pytest.mark.parametrize("folds", [None, 5])
+def test_one_standard_error(rng, folds):
+    X = rng.standard_normal((20, 40, 6))
+    fit = ridge_cv(X, X.sum(axis=2) + rng.standard_normal((20, 40)), folds=folds, rule="1se")
+    for l2, l2s, scores, errors in zip(fit.l2, fit.l2s, fit.scores, fit.score_errors, strict=True):
+        assert (
+            l2 == l2s[scores <= scores.min() + errors[scores.argmin()]].max() > l2s[scores.argmin()]
+        )
+
+
+def test_standard_errors_of_leave_one_out(rng):
+    X, y, weights = rng.standard_normal((300, 3)), rng.standard_normal(300), rng.integers(0, 4, 300)
+    for scale in 1, 1e120:
+        fit = ridge_cv(X, scale * y, 0, weights=weights, intercept=True)
+        rows = ridge_cv(X, scale * y, 0, weights=weights, intercept=True, folds=np.arange(300))
+        assert_allclose([fit.scores, fit.score_errors], [rows.scores, rows.score_errors])
+
+
+@pytest.mark.parametrize("options", [{"seed": 1}, {"rule": "best"}, {"folds": 1}, {"folds": 4}])
+def test_mistakes_with_folds(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        ridge_cv(np.eye(3), np.ones(3), **options)

@@ -2,44 +2,18 @@
 
 import numpy as np
 
-from ..._batch import Chunk, frozen, repeated
+from ..._batch import Chunk, repeated
 from ..._inputs.containers import Array
 from ..._selection.splits import hold_out, row_weights
 from ...kernels.filters import stopping
 from ...kernels.status import Status
 from ..designs import Designs
 from . import spectra
-from .products import multiplied, over, times
+from .products import over, times
 from .spectra import SPECTRA, Spectra, Use
+from .splits import Split
 
 _NOT_HELD = np.empty((1, 0, 0)), np.empty((1, 0))
-
-
-class _Split:
-    """The training rows' spectra, and what each coordinate predicts for the held-out rows."""
-
-    def __init__(self, c: Chunk) -> None:
-        weights = row_weights(c)
-        held = hold_out(weights, c.holdout, c.seed)
-        kept = frozen(np.where(held, 0, weights))
-        designs = Designs(c.X, kept, c.centre, c.standardize, c.precision)
-        self.training = fit = SPECTRA(designs, Use.of(c, factors=True))
-        count = len(fit.s)
-        self.roots = repeated(np.sqrt(weights * held), count)
-        self.share = repeated(1 - (weights * held).sum(axis=1) / weights.sum(axis=1), count)
-        means, factors = designs.columns()
-        X = self.held_rows((repeated(c.X, count) - means[:, None]).mT) * factors[..., None]
-        self.predictions = over(multiplied(fit.v) @ X, fit.s[..., None])
-        self.curvature = self.predictions @ self.predictions.mT
-
-    def held_rows(self, values: Array) -> Array:
-        """(m, ..., n), weighted; other rows become 0 even if they hold NaN."""
-        return np.where(self.roots[:, None] > 0, values * self.roots[:, None], 0)
-
-    def slope(self, c: Chunk, means: Array) -> Array:
-        centred = repeated(c.y, len(means)) - means[:, None]
-        y = self.held_rows(centred.reshape(len(self.roots), -1, c.n))
-        return times(y.reshape(-1, c.n), self.predictions.mT)
 
 
 class _Descent:
@@ -86,15 +60,24 @@ def _by_gcv(c: Chunk, descent: _Descent, safe: Array) -> None:
     descent.stop(c, stopping.GCV, descent.svd.free_rows(descent.y, descent.coordinates), safe)
 
 
+def _split(c: Chunk) -> tuple[Split, Array, Array]:
+    """With what each coordinate predicts for the held rows, and the Gram matrix of that."""
+    weights = row_weights(c)
+    held = weights * hold_out(weights, c.holdout, c.seed)
+    split = Split(c, weights - held, held)
+    predictions = over(split.images, split.training.s[..., None])
+    return split, predictions, predictions @ predictions.mT
+
+
 def _by_holdout(c: Chunk, descent: _Descent, safe: Array) -> None:
     _by_gcv(c, descent, safe)
-    split = c.shared(lambda: _Split(c), "split")
+    split, predictions, curvature = c.shared(lambda: _split(c), "split")
     training = _Descent(c, split.training)
     # A share of the data needs a step larger by as much to keep pace, as far as that is stable.
     pace = (training.top / descent.top) ** 2 / repeated(split.share, c.count)
     training.step = np.minimum(descent.step * pace, np.maximum(descent.step, 1))
-    held = split.curvature, split.slope(c, training.means)
-    training.stop(c, stopping.HOLDOUT, np.zeros(1), safe, *held)
+    slope = times(split.held_targets(c.y, training.means), predictions.mT)
+    training.stop(c, stopping.HOLDOUT, np.zeros(1), safe, curvature, slope)
     c.status[repeated(split.share == 1, c.count)] = Status.RULE_NOT_MET
 
 

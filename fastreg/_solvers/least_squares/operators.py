@@ -22,12 +22,13 @@ class Operator:
     def __init__(self, c: Chunk) -> None:
         self.designs = designs = Designs.of(c)
         X, l2, self.rank = designs.matrices, c.l2[0], min(c.n, c.p)
-        lacks_ones = c.centre and l2 > 0 and c.n < c.p and not c.weights.size
-        inverse = _inverse(_with_ones(X) if lacks_ones else X, l2, designs.worst[0])
+        lacks_ones = c.centre and c.n < c.p
+        inverse = _inverse(with_ones(designs) if lacks_ones else X, l2, designs.worst[0])
         if inverse is None and X.dtype == np.float32:
             X = X.astype(np.float64)
             inverse = _inverse(X, l2, designs.worst[0])
         if inverse is not None:
+            self.rank -= lacks_ones
             chain = cheapest((X, inverse) if c.n >= c.p else (inverse, X), c.per_design)
             self.chain = _narrowed(chain, c.dtype)
             return
@@ -63,10 +64,13 @@ def _narrowed(chain: Chain, dtype: np.dtype[Any]) -> Chain:
     return chain
 
 
-def _with_ones(X: Array) -> Array:
-    """A wide, centred X with a constant column, which fills the null direction of XXᵀ.
+def with_ones(designs: Designs) -> Array:
+    """Wide, centred designs with a constant column, which fills the null direction of XXᵀ.
 
-    That conditions the system, and changes no solution: X's own columns are orthogonal to it.
+    That conditions the system, and changes no solution: X's own columns and y are orthogonal to it.
     """
-    size = np.linalg.norm(X) / X.shape[1]
-    return np.concatenate([X, np.full((1, X.shape[1], 1), size)], axis=2)
+    X, summaries = designs.matrices, designs.summaries
+    present = np.arange(X.shape[1]) < summaries["rows"][:, None]
+    size = np.sqrt(np.vecdot(X[:, 0], X[:, 0]) / summaries["weight"])
+    ones = np.where(present, designs.roots[:, : X.shape[1]], 0) * size[:, None]
+    return np.concatenate([X, ones[..., None]], axis=2)

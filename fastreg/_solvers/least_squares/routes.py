@@ -16,7 +16,7 @@ from ...kernels.status import PENDING, Status
 from ..designs import Designs, plain_rounding
 from ..routes import Route, Routes
 from . import spectra
-from .operators import Operator
+from .operators import Operator, with_ones
 
 # Lanes win while the order is small and a shared X is cheap to repeat. Whole matrices go in if
 # they fit the first-level cache, or the second where one at a time would be awkward.
@@ -31,17 +31,17 @@ _MANY_PENALTIES = 24
 NormalSolver = Callable[[Chunk, Array, Array, Array, Array], bool]
 
 
-def _ranks(c: Chunk) -> Array:
+def ranks_of(c: Chunk) -> Array:
     return c.rank if hasattr(c, "rank") else np.empty(c.count, np.int64)
 
 
 @np.errstate(all="ignore")
 def _by_operator(c: Chunk) -> None:
-    c.shared(lambda: Operator(c)).apply(c, _ranks(c))
+    c.shared(lambda: Operator(c)).apply(c, ranks_of(c))
 
 
 def _solve_each(normal: NormalSolver, c: Chunk) -> None:
-    ranks = _ranks(c)
+    ranks = ranks_of(c)
     ranks.fill(min(c.n, c.p))
     c.status.fill(PENDING)
     if c.plain:  # X is then used where it lies, and in its own dtype
@@ -58,7 +58,14 @@ def _solve_each(normal: NormalSolver, c: Chunk) -> None:
             c.coef.astype(float) if c.plain else np.empty(c.coef.shape),
         )
         X, (y, means) = designs.matrices.astype(np.float64, copy=False), designs.targets(c.y)
-        if normal(c, X, y, designs.worst, solution):
+        if c.centre and c.n < c.p:
+            ranks.fill(c.n - 1)
+            wide = np.empty((c.count, c.p + 1))
+            left = normal(c, with_ones(designs), y, designs.worst, wide)
+            solution[:] = wide[:, :-1]
+        else:
+            left = normal(c, X, y, designs.worst, solution)
+        if left:
             _by_qr(c, X, y, designs.rounding, solution, ranks)
         designs.restore(c, solution, means)
 
@@ -74,7 +81,7 @@ def _systems_in_lanes(c: Chunk, X: Array, y: Array, rounding: Array, coef: Array
 
 def _matrices_in_lanes(c: Chunk, X: Array, y: Array, rounding: Array, coef: Array) -> bool:
     data = *c_ordered(repeated(X, c.count)), repeated(y, c.count)
-    work = normal_lanes.lanes_workspace(c.n, c.p)
+    work = normal_lanes.lanes_workspace(*X.shape[1:])
     left = normal_lanes.solve_matrices(*data, c.l2, rounding, coef, c.status, work)
     return left and _one_by_one(c, X, y, rounding, coef)
 
@@ -82,7 +89,7 @@ def _matrices_in_lanes(c: Chunk, X: Array, y: Array, rounding: Array, coef: Arra
 def _one_by_one(c: Chunk, X: Array, y: Array, rounding: Array, coef: Array) -> bool:
     targets = c.count // max(len(X), len(c.l2))
     y = repeated(y, c.count) if targets > 1 else y
-    work = np.empty(normal_equations.normal_words(c.n, c.p, targets, coef))
+    work = np.empty(normal_equations.normal_words(*X.shape[1:], targets, coef))
     return normal_equations.normal_chunk(*c_ordered(X), y, c.l2, rounding, coef, c.status, work)
 
 

@@ -18,9 +18,10 @@ from ..compiler.jit import Array, helper, inline, kernel
 from ..filters.descent import ridge_factor
 from ..filters.horizon import safe_range, take_path, weakest
 from ..linalg.arrays import EPS, copy, copy_matrix, fill
+from ..linalg.magnitudes import peak
 from ..linalg.products import matmul
 from ..selection import log_grid
-from ..simd import LANES, load, load_first, store, store_first, total, where, zeros
+from ..simd import LANES, load, load_first, maximum, sqrt, store, store_first, total, where, zeros
 from ..simd.views import shaped
 from ..simd.workspace import arena, buffer, padded, take
 
@@ -49,6 +50,7 @@ class Panel(NamedTuple):
     damping: Array  # h for each penalty
     u: Array
     slack: Array
+    lightness: Array  # 1 / each row's weight
     inflation: Array  # 1 / (1 − leverage), for each penalty
     damped: Array
     errors: Array
@@ -92,10 +94,11 @@ def least_safe_penalties(fits: Fits, l2s: Array, scores: Array, out: Array, work
 
 
 @kernel
-def score_chunk(fits: Fits, l2s: Array, scores: Array, work: Array) -> None:
-    """Weighted mean squared errors (count, A)."""
+def score_chunk(fits: Fits, l2s: Array, scores: Array, errors: Array, work: Array) -> None:
+    """Weighted mean squared errors (count, A), and their standard errors over the rows."""
     (count, A), (_, r, n), groups = scores.shape, fits.u.shape, max(len(fits.u), len(l2s))
     fill(shaped(scores, (scores.size,)), 0.0)
+    fill(shaped(errors, (errors.size,)), 0.0)
     for group in range(groups):
         d, staged = row(fits.u, group, groups), row(fits.summaries, group, groups)
         summary, roots = fits.summaries[staged], fits.roots[staged]
@@ -104,6 +107,7 @@ def score_chunk(fits: Fits, l2s: Array, scores: Array, work: Array) -> None:
             panel = Panel(
                 take(scratch, (A + 1, padded(r, work))),
                 take(scratch, (r, width)),
+                take(scratch, width),
                 take(scratch, width),
                 take(scratch, (A + 1, width)),
                 take(scratch, (A + 1, padded(r, work))),
@@ -118,8 +122,22 @@ def score_chunk(fits: Fits, l2s: Array, scores: Array, work: Array) -> None:
                     _load_panel(u, summary, roots[first : summary.rows], has_slack, panel)
                     loaded = has_slack
                 at = row(fits.y, i, count)
+                unit = max(peak(fits.y[at]), 1e-300)  # so that fourth powers stay in range
                 y, coordinates = fits.y[at, first:], fits.coordinates[at]
-                _add_errors(panel, y, coordinates, summary.weight, scores[i])
+                _add_errors(panel, y, coordinates, 1 / unit, scores[i], errors[i])
+                if first + width >= n:
+                    _average(summary, unit, scores[i], errors[i])
+
+
+@inline
+def _average(summary: Any, unit: float, scores: Array, errors: Array) -> None:
+    """From the weighted sums of the errors' second and fourth powers."""
+    zero, share, A = zeros(scores), 1 / summary.weight, len(scores)
+    for a in range(0, A, LANES):
+        mean = share * load_first(zero, scores, a, A - a)
+        variance = maximum(share * load_first(zero, errors, a, A - a) - mean * mean, 0)
+        store_first(mean * unit * unit, scores, a, A - a)
+        store_first(sqrt(variance * (1 / max(summary.rows - 1, 1))) * unit * unit, errors, a, A - a)
 
 
 @inline
@@ -144,8 +162,13 @@ def _load_panel(u: Array, summary: Any, roots: Array, has_slack: bool, panel: Pa
     matmul(panel.damping[:, :r], panel.u, panel.inflation)
     least = (8 * (r + 8) + summary.rows) * EPS if has_slack else np.inf
     for i in range(0, width, LANES):
-        root = load_first(zero, roots, i, len(roots) - i if summary.centred else 0)
-        slack = 1 - root * root / summary.weight - load(zero, panel.inflation, (A, i))
+        root = load_first(zero, roots, i, len(roots) - i)
+        store(where(root > 0, 1 / (root * root), 1), panel.lightness, i)
+        slack = (
+            1
+            - root * root * (summary.centred / summary.weight)
+            - load(zero, panel.inflation, (A, i))
+        )
         slack = where(slack > least, slack, 0)
         store(slack, panel.slack, i)
         for a in range(A):
@@ -155,23 +178,28 @@ def _load_panel(u: Array, summary: Any, roots: Array, has_slack: bool, panel: Pa
 
 
 @helper
-def _add_errors(panel: Panel, y: Array, coordinates: Array, weight: float, scores: Array) -> None:
+def _add_errors(
+    panel: Panel, y: Array, coordinates: Array, scale: float, scores: Array, fourths: Array
+) -> None:
     (r, width), zero, A = panel.u.shape, zeros(panel.u), len(scores)
     for j in range(0, r, LANES):
-        c = load_first(zero, coordinates, j, r - j)
+        c = scale * load_first(zero, coordinates, j, r - j)
         for a in range(A + 1):
             store(c * load(zero, panel.damping, (a, j)), panel.damped, (a, j))
     matmul(panel.damped[:, :r], panel.u, panel.errors)
     for i in range(0, width, LANES):
-        residual = load_first(zero, y, i, len(y) - i) - load(zero, panel.errors, (A, i))
+        residual = scale * load_first(zero, y, i, len(y) - i) - load(zero, panel.errors, (A, i))
         store(where(load(zero, panel.slack, i) > 0, residual, 0), panel.errors, (A, i))
     for a in range(A):
-        squares = zero
+        second = fourth = zero
         for i in range(0, width, LANES):
             error = load(zero, panel.errors, (A, i)) + load(zero, panel.errors, (a, i))
             error *= load(zero, panel.inflation, (a, i))
-            squares += error * error
-        scores[a] += total(squares) * (1 / weight)
+            square = error * error
+            second += square
+            fourth += square * (square * load(zero, panel.lightness, i))
+        scores[a] += total(second)
+        fourths[a] += total(fourth)
 
 
 @kernel
