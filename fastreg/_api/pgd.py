@@ -2,81 +2,63 @@
 
 from __future__ import annotations
 
+import math
+import sys
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, frozen, values
+from .._batch import Job, Spec, values
 from .._batch.regression import REGRESSION_INPUTS
-from .._inputs.checks import NON_NEGATIVE, POSITIVE, Array, Range, flag, is_lazy, real_array
-from .._results.base import Iterates, Values
-from ..kernels.linalg.lipschitz import add_penalties, lipschitz_chunk, lipschitz_words
-from ..kernels.proximal.pgd_blocks import Inputs, Outputs, Plan
-from ..kernels.proximal.pgd_lanes import MOST_COLUMNS, lanes_chunk, lanes_words
-from ..kernels.proximal.pgd_rows import rows_chunk, rows_words
+from .._inputs.checks import (
+    NON_NEGATIVE,
+    POSITIVE,
+    Array,
+    Range,
+    flag,
+    is_lazy,
+    masks_as_weights,
+    real_array,
+)
+from .._inputs.terms import bounds_of, loss_of, penalty_of
+from .._results.base import Values
+from .._results.pgd import ProximalIterates, UnboundedIterates
+from .._solvers.pgd import bound_cost, bound_each, cost, iterate
+from ..kernels.losses import Loss
+from ..kernels.penalties import Penalty
 
-
-def _bound(c: Chunk) -> None:
-    def of_each_x() -> Array:
-        bounds = np.empty(len(c.X), c.dtype)
-        lipschitz_chunk(c.X, bounds, np.empty(lipschitz_words(c.n, c.p, bounds)))
-        return bounds
-
-    c.flag_nan(add_penalties(c.shared(of_each_x), c.l2, c.values))
-
-
-def _iterate(c: Chunk) -> None:
-    plan = Plan(c.n, c.p, c.per_design, c.longest * c.per_design, c.accelerate)
-    inputs = Inputs(c.y, c.l1, c.l2, c.step_size, c.w0, c.steps, c.steps.argsort())
-    out = Outputs(c.values, c.status, c.stable_step)
-    # Lanes form the Gram matrix again in each chunk, which a very tall shared X must not pay for.
-    if c.batch_count > 1 and c.p <= MOST_COLUMNS and not (c.shares_design and c.n > 100 * c.count):
-        # Long columns make the faster products, which repays copying an X that is shared.
-        by_columns = not c.X.flags.c_contiguous or (c.per_design >= 16 and c.n >= 64)
-        X = frozen(c.X.mT if by_columns else c.X)
-        work = np.empty(lanes_words(plan, c.values))
-        lanes_chunk(X, by_columns, inputs, plan, out, work, c.control)
-        return
-    for_x, for_rest = rows_words(plan, c.values)
-    work = np.empty(for_rest)
-
-    def solve(out: Outputs, curvature: Array, loaded: bool) -> None:
-        rows_chunk(c.X, inputs, plan, out, curvature, loaded, work, c.control)
-
-    c.with_design(solve, out, for_x)
-
-
-def _setup_cost(c: Chunk) -> float:
-    side = min(c.n, c.p)
-    return (200 + c.n * c.p + 0.02 * side * side * (max(c.n, c.p) + 4 * side)) / c.per_design
-
+_LARGEST = sys.float_info.max
 
 _LIPSCHITZ = Job(
     inputs={"X": REGRESSION_INPUTS["X"], "l2": Spec("", float, NON_NEGATIVE)},
     outputs={"values": Spec()},
     result=Values,
-    solve=_bound,
-    cost=lambda c: 2 + _setup_cost(c),
+    solve=bound_each,
+    cost=bound_cost,
     design=("X",),
 )
 _PGD = Job(
     inputs={
-        "X": REGRESSION_INPUTS["X"],
-        "y": REGRESSION_INPUTS["y"],
+        **REGRESSION_INPUTS,
+        "offset": Spec("n", float, optional=True),
         "l1": Spec("", float, NON_NEGATIVE),
         "steps": Spec("K?", float, Range("whole and from 0 to 1e18", high=1e18, whole=True)),
         "l2": Spec("", float, NON_NEGATIVE),
+        "penalty_factor": Spec("p", float, Range("at least 0", high=math.inf), optional=True),
+        "low": Spec("p", float, Range("a number or -inf", -math.inf, _LARGEST), optional=True),
+        "high": Spec("p", float, Range("a number or inf", -_LARGEST, math.inf), optional=True),
         "step_size": Spec("", float, POSITIVE, optional=True),
         "w0": Spec("p", float, optional=True),
     },
     outputs={"values": Spec("K p"), "stable_step": Spec("", float)},
-    result=Iterates,
-    solve=_iterate,
-    cost=lambda c: _setup_cost(c) + c.p * (c.K + 0.02 * (c.n + c.longest * (8 + min(c.p, c.n)))),
-    design=("X",),
+    result=ProximalIterates,
+    solve=iterate,
+    cost=cost,
+    design=("X", "weights"),
     grain=64,
 )
+_UNBOUNDED_PGD = replace(_PGD, result=UnboundedIterates)
 
 
 def lipschitz(
@@ -92,30 +74,48 @@ def pgd(
     l1: ArrayLike,
     steps: ArrayLike,
     *,
+    loss: Loss | str = "squared",
+    penalty: Penalty | None = None,
     l2: ArrayLike = 0,
+    weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    penalty_factor: ArrayLike | None = None,
+    bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    positive: bool = False,
     step_size: ArrayLike | None = None,
     accelerate: bool = False,
     w0: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Array:
-    """Iterates of proximal gradient descent on ½‖y − Xw‖² + l1·‖w‖₁ + ½·l2·‖w‖². No intercept.
+    """Iterates of proximal gradient descent on Σ weightsᵢ·loss(ηᵢ, yᵢ) + penalty + ½·l2·‖w‖².
 
-    X is (..., n, p), y is (..., n), the start `w0` (default 0) is (..., p), and `steps` is (..., K)
-    or a scalar. Returns (..., K, p): the exact iterates of ISTA or, with `accelerate`, of FISTA
-    without restart (Beck and Teboulle, 2009). The default step is 1 / `lipschitz(X, l2)`.
+    η is offset + Xw: there is no intercept. `loss` is "squared", "logistic", "poisson" or one of
+    `fastreg.losses`. The penalty is l1·Σ penalty_factorⱼ·|wⱼ|, or one of `fastreg.penalties` at
+    strength l1. `bounds` is (low, high), and `positive` keeps w ≥ 0.
+
+    X is (..., n, p); y, `weights` and `offset` are (..., n); `penalty_factor`, each bound and the
+    start `w0` (default 0) are (..., p); and `steps` is (..., K) or a scalar. Returns (..., K, p):
+    the exact iterates of ISTA or, with `accelerate`, of FISTA without restart (Beck and Teboulle,
+    2009). The default step is 1 / (c·`lipschitz(X)` + l2), where c is the loss's largest curvature.
+    A loss without one backtracks.
     """
-    arguments = {
-        "X": X,
-        "y": y,
-        "l1": l1,
-        "steps": steps,
-        "l2": l2,
-        "step_size": step_size,
-        "w0": w0,
-    }
-    options = {"accelerate": flag("accelerate", accelerate), "longest": _longest(steps)}
-    return values(_PGD, arguments, threads, progress, **options)
+    loss, positive = loss_of(loss), flag("positive", positive)
+    X, y, weights = masks_as_weights(X, y, weights)
+    arguments = {"X": X, "y": y, "weights": weights, "offset": offset, "l1": l1, "steps": steps}
+    arguments |= {"l2": l2, "penalty_factor": penalty_factor, **bounds_of(bounds)}
+    bounded = positive or bounds is not None or penalty_factor is not None
+    return values(
+        _PGD if loss.max_curvature() < math.inf else _UNBOUNDED_PGD,
+        arguments | {"step_size": step_size, "w0": w0},
+        threads,
+        progress,
+        loss=loss,
+        penalty=penalty_of(penalty, X, bounded),
+        positive=positive,
+        accelerate=flag("accelerate", accelerate),
+        longest=_longest(steps),
+    )
 
 
 def _longest(steps: Any) -> float:

@@ -1,12 +1,15 @@
 """Checks on a loss and a penalty, and on the targets that a loss allows."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ..kernels.losses import NAMED, Loss
 from ..kernels.penalties import L1, Penalty
-from .checks import Array
+from .checks import Array, is_lazy, real_array
+
+_L1 = L1()
 
 
 def loss_of(loss: Any) -> Loss:
@@ -20,13 +23,35 @@ def loss_of(loss: Any) -> Loss:
     )
 
 
-def penalty_of(penalty: Any) -> Penalty:
-    if penalty is None or isinstance(penalty, Penalty):
-        return penalty or L1()
-    raise ValueError(
-        "penalty must be None, for L1, or one of fastreg.penalties, such as penalties.MCP(), "
-        f"but got {penalty!r}. Its strength is l1"
-    )
+def penalty_of(penalty: Any, X: Any, bounded: bool) -> Penalty:
+    if penalty is None:
+        return _L1
+    if not isinstance(penalty, Penalty):
+        raise ValueError(
+            "penalty must be None, for L1, or one of fastreg.penalties, such as penalties.MCP(), "
+            f"but got {penalty!r}. Its strength is l1"
+        )
+    shape = real_array("X", X).shape
+    if len(shape) > 1 and not penalty.fits(shape[-1], bounded):
+        name = type(penalty).__name__
+        raise ValueError(f"penalties.{name} cannot serve X of shape {shape}: {penalty.needs}")
+    return penalty
+
+
+def bounds_of(bounds: Any) -> dict[str, Any]:
+    """The inputs "low" and "high", each None where it is absent."""
+    if bounds is None:
+        return {"low": None, "high": None}
+    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
+        raise ValueError(f"bounds must be a pair (low, high), but got {bounds!r}")
+    sides = [real_array("bounds", side) for side in bounds if side is not None]
+    if len(sides) == 2 and not any(map(is_lazy, sides)):
+        with suppress(ValueError):  # the driver explains shapes that do not match
+            sides = np.broadcast_arrays(*sides)
+        if sides[0].shape == sides[1].shape and (crossed := sides[0] > sides[1]).any():
+            low, high = (side[crossed][0] for side in sides)
+            raise ValueError(f"bounds must have low ≤ high, but has low = {low} and high = {high}")
+    return dict(zip(("low", "high"), bounds, strict=True))
 
 
 def check_targets(loss: Loss, y: Array, weights: Array) -> None:

@@ -5,8 +5,8 @@ from .lasso_solver.single import l1_max, lasso, lasso_workspace
 from .least_squares.single import ols, ols_workspace, ridge, ridge_workspace
 from .lowrank.nuclear import svt, svt_workspace
 from .prox import soft_threshold
-from .proximal.custom_loss import prox_gradient
-from .proximal.pgd_rows import pgd, pgd_workspace
+from .proximal.any_gradient import prox_gradient
+from .proximal.single import pgd, pgd_workspace
 from .status import Status
 
 __all__ = [

@@ -20,7 +20,7 @@ from numba.extending import (
     typeof_impl,
 )
 
-from .jit import INLINED, Compiled
+from .jit import INLINED, Compiled, inline
 
 
 class Term(tuple[Any, ...]):
@@ -104,7 +104,10 @@ def by_class(functions: Mapping[Any, Callable[..., Any]]) -> Compiled:
     @overload(dispatch, jit_options=INLINED, strict=False)
     def choose(first: Any, *rest: Any) -> Any:
         kind = getattr(first, "instance_class", type(first))
-        return next(function for key, function in functions.items() if issubclass(kind, key))
+        chosen = next(function for key, function in functions.items() if issubclass(kind, key))
+        if isfunction(chosen):
+            chosen = inline(chosen)
+        return lambda first, *rest: chosen(first, *rest)
 
     return dispatch
 

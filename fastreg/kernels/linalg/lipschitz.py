@@ -66,13 +66,13 @@ def _margin(itemsize: int) -> float:
 
 
 @helper
-def lane_bounds(G: Array, p: int, squares: Array, out: Array, itemsize: int) -> None:
+def lane_bounds(G: Array, p: int, slack: float, squares: Array, out: Array, itemsize: int) -> None:
     """`eigenvalue_bound` for a Gram matrix in each lane, laid out as `lane_gram` leaves it."""
     size = zeros(G)
     for j in range(p):
         size += get(G, j * p + j)
     bound, going = size, where(size > 0, 1, 0)
-    enough, source, level = 1 / (LOOSE * LOOSE), G, 0
+    enough, source, level = 1 / (slack * slack), G, 0
     while True:
         factor, size = 1 / size, zeros(G)
         for j in range(p):

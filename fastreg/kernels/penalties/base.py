@@ -35,6 +35,9 @@ def clip(w: Vector, column: Column) -> Vector:
 class Penalty(Term):
     """Its proximal step is `prox` on each coefficient, and then `prox_jointly` on all of them."""
 
+    #: What a problem must be like, if `fits` can refuse one.
+    needs = ""
+
     def prox(self, x: Vector, step: Vector, column: Column) -> Vector:
         """The w within the bounds that minimises ½(w − x)² + step·penalty(w)."""
         raise NotImplementedError
@@ -46,6 +49,6 @@ class Penalty(Term):
     def prox_jointly(self, w: Array, step: Vector, columns: Columns, spare: Array) -> None:
         """Finish the step in place. w is shaped as the columns are, and float64 `spare` as wᵀ."""
 
-    def check(self, p: int, bounded: bool) -> str:
-        """What is wrong with using it on p columns, with or without bounds and factors."""
-        return ""
+    def fits(self, p: int, bounded: bool) -> bool:
+        """Whether it can serve p columns, with or without bounds and penalty factors."""
+        return True

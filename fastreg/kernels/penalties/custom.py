@@ -26,12 +26,13 @@ class Custom(Penalty):
 
     address: int
 
+    needs = "it does not combine with bounds, positive or penalty_factor"
+
     def __new__(cls, prox: Compiled) -> Self:
         return super().__new__(cls, _over_instances(prox), arguments=(prox,))
 
-    def check(self, p: int, bounded: bool) -> str:
-        refusal = "penalties.Custom does not combine with bounds, positive or penalty_factor"
-        return refusal if bounded else ""
+    def fits(self, p: int, bounded: bool) -> bool:
+        return not bounded
 
     def is_separable(self) -> bool:
         return False

@@ -26,6 +26,8 @@ class Group(Penalty):
     starts: Array  # where each group begins among them, and where the last ends
     l1_share: float
 
+    needs = "labels must have one entry for each column"
+
     def __new__(cls, labels: Iterable[Hashable], l1_share: float = 0) -> Self:
         if not (isinstance(l1_share, Real) and 0 <= float(l1_share) <= 1):
             raise ValueError(f"l1_share must be one number from 0 to 1, but got {l1_share!r}")
@@ -35,8 +37,8 @@ class Group(Penalty):
         starts = np.r_[0, np.bincount(groups).cumsum()].astype(np.uint32)
         return super().__new__(cls, members, starts, float(l1_share), arguments=(labels, l1_share))
 
-    def check(self, p: int, bounded: bool) -> str:
-        return "" if len(self.members) == p else "labels must have one entry for each column of X"
+    def fits(self, p: int, bounded: bool) -> bool:
+        return len(self.members) == p
 
     def is_separable(self) -> bool:
         return False

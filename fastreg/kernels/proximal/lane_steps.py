@@ -1,13 +1,12 @@
-"""Steps for a block in lanes: each row holds a register's worth of instances with few columns.
+"""Squared loss for a block in lanes, where each instance has its own small Gram matrix."""
 
-Each has its own Gram matrix, and coefficient j lies in register j.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compiler.jit import Array, helper, inline
 from ..linalg.lane_algebra import Upcoming, fetch
-from ..prox import momentum, shrink
+from ..penalties.base import Column, Penalty
 from ..simd import (
     LANES,
     Vector,
@@ -22,7 +21,22 @@ from ..simd import (
 )
 from ..simd.views import shaped
 from ..simd.workspace import stack
-from .iterates import KEEP, STEP, THRESHOLD, Block, Row, at_rest, step_row
+from .block import (
+    HIGH,
+    L1,
+    L2,
+    LOW,
+    SQUARES,
+    STEP,
+    Block,
+    Plan,
+    Sum,
+    at_rest,
+    extrapolate,
+    step_jointly,
+    sum_and_step,
+)
+from .step import momentum
 
 # Up to this many columns, ISTA keeps its iterate in registers, and reads half the Gram matrix.
 _IN_REGISTERS, _FEWER = 8, 4
@@ -30,46 +44,51 @@ _TRIANGLE, _SMALL_TRIANGLE = (side * (side + 1) // 2 for side in (_IN_REGISTERS,
 _TRIANGLE_SIZE = _TRIANGLE * 2 * LANES  # enough for float32
 
 
+class LaneDesigns(NamedTuple):
+    """Each row's Gram matrix, (p, p·lanes); or, for other losses, its X, (n, p·lanes)."""
+
+    matrices: Array
+    every: Array  # 0, 1, ... for each line of a matrix
+    following: Array  # the next block's data, to fetch meanwhile
+
+
 @helper
 def steps_in_lanes(
+    designs: LaneDesigns,
+    penalty: Penalty,
     block: Block,
+    plan: Plan,
     rows: int,
-    grams: Array,
-    every: Array,
     steps: range,
-    accelerate: bool,
     t: float,
-    following: Array,
 ) -> tuple[float, bool]:
-    """Take those steps. Returns FISTA's new t, and whether no further step would change a bit.
-
-    `every` is 0, 1, ..., p − 1. Meanwhile `following`, the next block's data, is fetched.
-    """
-    upcoming = following, stack(1, np.intp)
+    """Take those steps. Returns FISTA's new t, and whether no further step would change a bit."""
+    grams, upcoming = designs.matrices, (designs.following, stack(1, np.intp))
     upcoming[1][0] = 0
-    if len(every) <= _IN_REGISTERS and not accelerate:
+    if plan.p <= _IN_REGISTERS and penalty.is_separable() and not plan.accelerate:
         resting, packed = True, stack(_TRIANGLE_SIZE, grams)
         for i in range(rows):
             _pack(grams[i], block.rates[i], packed)
-            if len(every) <= _FEWER:
-                triangle = load(zeros(grams, _SMALL_TRIANGLE), packed, 0)
-                resting &= _in_registers(zeros(grams, _FEWER), triangle, block, i, steps, upcoming)
+            task = penalty, block, i, steps, upcoming
+            if plan.p <= _FEWER:
+                small = load(zeros(grams, _SMALL_TRIANGLE), packed, 0)
+                resting &= _in_registers(zeros(grams, _FEWER), small, *task)
             else:
                 whole = load(zeros(grams, _TRIANGLE), packed, 0)
-                resting &= _in_registers(
-                    zeros(grams, _IN_REGISTERS), whole, block, i, steps, upcoming
-                )
+                resting &= _in_registers(zeros(grams, _IN_REGISTERS), whole, *task)
         return t, resting
     repeat = 0.0
     for k in steps:
-        if accelerate:
+        if plan.accelerate:
             t, repeat = momentum(t)
         for i in range(np.uintp(rows)):
-            point, written = block.points[k & 1, i], block.points[~k & 1, i]
-            product = block.offset[i], grams[i], shaped(point, (len(every), lanes(grams))), every
-            row = Row(*product, point, written, block.w[i], block.rates[i])
-            step_row(point, (row, accelerate, repeat))
-        if at_rest(block, rows, k, accelerate):
+            point = block.points[k & 1, i]
+            terms = Sum(block.origin[i], grams[i], shaped(point, block.shape), designs.every)
+            sum_and_step(point, (terms, penalty, block, i, k))
+            step_jointly(penalty, block, i, k)
+            if plan.accelerate:
+                extrapolate(block, i, k, repeat)
+        if at_rest(block, rows, k, plan.accelerate):
             return t, True
         fetch(upcoming, 4)
     return t, False
@@ -79,7 +98,8 @@ def steps_in_lanes(
 def _pack(gram: Array, rates: Array, out: Array) -> None:
     """The lower triangle of I − step·(XᵀX + l2·I), row by row, padded with zeros."""
     zero, at = zeros(gram), 0
-    keep, step = load(zero, rates, (KEEP, 0)), load(zero, rates, (STEP, 0))
+    step = load(zero, rates, (STEP, 0))
+    keep = 1 - step * load(zero, rates, (L2, 0))
     for i in range(_IN_REGISTERS):
         for j in range(i + 1):
             entry = -step * load(zero, gram, (i, j * lanes(zero))) if i < len(gram) else zero
@@ -89,15 +109,27 @@ def _pack(gram: Array, rates: Array, out: Array) -> None:
 
 @inline
 def _in_registers(
-    like: Vector, triangle: Vector, block: Block, i: int, steps: range, upcoming: Upcoming
+    like: Vector,
+    triangle: Vector,
+    penalty: Penalty,
+    block: Block,
+    i: int,
+    steps: range,
+    upcoming: Upcoming,
 ) -> bool:
     """ISTA on row i. Returns whether it came to rest."""
-    one, width, resting = zeros(block.w), block.w.shape[1], False
-    threshold = load(one, block.rates, (i, THRESHOLD, 0))
-    gain = -load(one, block.rates, (i, STEP, 0)) * load_first(like, block.offset, (i, 0), width)
+    step, width, resting = load(zeros(block.w), block.rates, (i, STEP, 0)), block.w.shape[1], False
+    column = Column(
+        load_first(like, block.columns, (i, L1, 0), width),
+        load_first(like, block.columns, (i, SQUARES, 0), width),
+        load_first(like, block.columns, (i, LOW, 0), width),
+        load_first(like, block.columns, (i, HIGH, 0), width),
+        block.bounded,
+    )
+    gain = -step * load_first(like, block.origin, (i, 0), width)
     w = load_first(like, block.points, (steps.start & 1, i, 0), width)
     for k in steps:
-        before, w = w, shrink(add_symmetric(gain, triangle, w), -threshold, threshold)
+        before, w = w, penalty.prox(add_symmetric(gain, triangle, w), step, column)
         fetch(upcoming, 2)
         if k % 16 == 15 and not any_lane(w != before):
             resting = True

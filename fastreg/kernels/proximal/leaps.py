@@ -7,6 +7,7 @@ point of that ball has other signs, or frees a zero, the far end is the m-th ite
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,12 @@ from ..simd.workspace import padded
 #: Longer leaps would let rounding errors drift along directions that X does not see.
 LONGEST_LEAP = 1024
 WIDEST_LEAP = 64
+
+
+class Rates(NamedTuple):
+    keep: float  # 1 − step·l2
+    step: float
+    threshold: float  # step·l1
 
 
 @inline
@@ -37,9 +44,9 @@ def leap_cost(size: int, p: int) -> int:
 
 @helper
 def leap(
-    gram: Array, offset: Array, rates: tuple, support: Array, m: int, w: Array, scratch: Array
+    gram: Array, origin: Array, rates: Rates, support: Array, m: int, w: Array, scratch: Array
 ) -> bool:
-    """Advance w by m steps, or leave it and return False. `rates` is as in `iterates`."""
+    """Advance w by m steps, or leave it and return False."""
     keep, step, threshold = rates
     size, zero = len(support), zeros(scratch)
     # Below a power of A lie the move that so many steps make, and the move for m's lower bits.
@@ -47,7 +54,7 @@ def leap(
     product = shaped(scratch[1], power.shape)
     for j in range(0, size, LANES):
         places = support[j:]
-        own, gradient = load_at(zero, w, places), load_at(zero, offset, places)
+        own, gradient = load_at(zero, w, places), load_at(zero, origin, places)
         for i in range(size):
             entries = load_at(zero, gram[support[i]], places)
             store(-step * entries, power, (i, j))
@@ -69,7 +76,7 @@ def leap(
             store(after if m & 1 else load(zero, power, (size + 1, j)), product, (size + 1, j))
         power, product, m = product, power, m >> 1
     move = power[size + 1, :size]
-    if not _signs_hold(gram, offset, rates, support, w, move):
+    if not _signs_hold(gram, origin, rates, support, w, move):
         return False
     for i in range(size):
         w[support[i]] += move[i]
@@ -78,19 +85,19 @@ def leap(
 
 @inline
 def _signs_hold(
-    gram: Array, offset: Array, rates: tuple, support: Array, w: Array, move: Array
+    gram: Array, origin: Array, rates: Rates, support: Array, w: Array, move: Array
 ) -> bool:
     (_, step, threshold), radius, zero = rates, 0.5 * math.sqrt(dot(move, move)), zeros(gram)
     for i in range(len(support)):
         if not math.copysign(1, w[support[i]]) * (w[support[i]] + 0.5 * move[i]) > radius:
             return False
     for j in range(0, len(w), lanes(zero)):
-        gradient, squares = load(zero, offset, j), zero
+        gradient, squares = load(zero, origin, j), zero
         for i in range(len(support)):
             entries = load(zero, gram, (support[i], j))
             gradient += (w[support[i]] + 0.5 * move[i]) * entries
             squares += (step * entries) * (step * entries)
-        reach = step * abs(gradient) + radius * sqrt(squares)
-        if any_lane(where(load(zero, w, j) == 0, reach, 0) > threshold):
+        farthest = step * abs(gradient) + radius * sqrt(squares)
+        if any_lane(where(load(zero, w, j) == 0, farthest, 0) > threshold):
             return False
     return True

@@ -1,83 +1,107 @@
-"""Steps for a block in rows: each row is one instance, all share X, and zeros are skipped."""
+"""Squared loss for a block in rows: all share one Gram matrix, and zeros are skipped."""
 
 import numpy as np
 
+from .. import penalties
 from ..compiler.jit import helper
+from ..compiler.terms import by_class
 from ..linalg.arrays import copy
 from ..linalg.row_sums import find_support
-from ..prox import momentum
 from ..simd.views import shaped
-from .gradients import Curvature, Supports, dense_products
-from .iterates import KEEP, STEP, THRESHOLD, Block, Row, at_rest, step_row
-from .leaps import WIDEST_LEAP, leap, leap_cost
+from .block import (
+    L1,
+    L2,
+    STEP,
+    Block,
+    Plan,
+    Sum,
+    at_rest,
+    extrapolate,
+    step_jointly,
+    sum_and_step,
+)
+from .leaps import WIDEST_LEAP, Rates, leap, leap_cost
+from .rows_design import RowsDesign, dense_gradients, sparse_limit
+from .step import momentum
 
 # The size of a support whose row has leapt to the last step.
 _LANDED = -2
 # Steps for which the zeros must have stayed put before a leap is tried.
 _CALM = 10
+# The default step is 1 / L up to this factor, in float32 too.
+_ROUNDING = 1 + 1e-6
 
 
 @helper
 def steps_in_rows(
+    design: RowsDesign,
+    penalty: penalties.Penalty,
     block: Block,
+    plan: Plan,
     rows: int,
-    curvature: Curvature,
-    supports: Supports,
-    sparse_limit: int,
     steps: range,
-    accelerate: bool,
     t: float,
 ) -> tuple[float, bool]:
-    """As `steps_in_lanes`. Supports up to `sparse_limit` are multiplied one by one."""
-    repeat, places, size, landed = 0.0, supports.places, supports.size, 0
+    """As `steps_in_lanes`."""
+    (forms, supports), repeat, landed = design, 0.0, 0
+    places, size = supports.places, supports.size
+    limit = sparse_limit(2 * plan.n if len(forms.XT) else plan.p, rows) if len(forms.gram) else -1
+    may_leap = len(forms.gram) > 0 and not (plan.accelerate or plan.bounded)
     for i in range(rows):
         size[i] = find_support(block.points[steps.start & 1, i], places[i])
-        monotone = (
-            block.rates[i, STEP, 0] * curvature.bound[0] <= block.rates[i, KEEP, 0] * 1.000001
-        )
-        may_leap = monotone and len(curvature.gram) > 0 and not accelerate
-        supports.due[i] = steps.start + _CALM if may_leap else steps.stop
+        monotone = block.rates[i, STEP, 0] * (forms.bound[0] + block.rates[i, L2, 0]) <= _ROUNDING
+        supports.due[i] = steps.start + _CALM if may_leap and monotone else steps.stop
     for k in steps:
-        if accelerate:
+        if plan.accelerate:
             t, repeat = momentum(t)
         points, following, dense = block.points[k & 1], block.points[~k & 1], 0
         for i in range(np.uintp(rows)):
-            if k >= supports.due[i] and _leaps(block, i, curvature, supports, range(k, steps.stop)):
+            if k >= supports.due[i] and _leaps(penalty, design, block, i, range(k, steps.stop)):
                 copy(points[i], following[i])
                 size[i], landed = _LANDED, landed + 1
-            if size[i] > sparse_limit:
+            if size[i] > limit:
                 supports.dense[dense] = i
                 dense += 1
         if landed == rows:
             break
         if dense:
-            dense_products(curvature, supports, dense, points[:rows], block.offset, block.gradient)
+            dense_gradients(design, dense, points[:rows], block.origin, block.gradients[0])
         for i in range(np.uintp(rows)):
             if size[i] == _LANDED:
                 continue
-            start, count = (
-                (block.gradient, 0) if size[i] > sparse_limit else (block.offset, size[i])
-            )
-            product = start[i], curvature.gram, points[i], shaped(places[i], (count,))
-            row = Row(*product, points[i], following[i], block.w[i], block.rates[i])
-            if step_row(points[i], (row, accelerate, repeat)):
+            start, count = (block.gradients[0], 0) if size[i] > limit else (block.origin, size[i])
+            terms = Sum(start[i], forms.gram, points[i], shaped(places[i], (count,)))
+            moved = sum_and_step(points[i], (terms, penalty, block, i, k))
+            step_jointly(penalty, block, i, k)
+            if plan.accelerate:
+                extrapolate(block, i, k, repeat)
+            if moved or plan.accelerate or not penalty.is_separable():
                 size[i] = find_support(following[i], places[i])
                 supports.due[i] = max(supports.due[i], k + _CALM)
-        if at_rest(block, rows, k, accelerate):
+        if at_rest(block, rows, k, plan.accelerate):
             return t, landed == 0
     return t, False
 
 
 @helper
-def _leaps(block: Block, i: int, curvature: Curvature, supports: Supports, left: range) -> bool:
+def _try_leap(design: RowsDesign, block: Block, i: int, left: range) -> bool:
     """Try to take row i through the steps that are `left`, and say when to try again."""
-    size, w = supports.size[i], block.points[left.start & 1, i]
-    cost, supports.due[i] = leap_cost(size, len(curvature.gram)), left.stop
+    (forms, supports), w = design, block.points[left.start & 1, i]
+    size = supports.size[i]
+    cost, supports.due[i] = leap_cost(size, len(forms.gram)), left.stop
     if not 0 < size <= WIDEST_LEAP or len(left) < 2 * cost:
         return False
-    own, support = block.rates[i, :, 0], shaped(supports.places[i], (size,))
-    rates = np.float64(own[KEEP]), np.float64(own[STEP]), np.float64(own[THRESHOLD])
-    if leap(curvature.gram, block.offset[i], rates, support, len(left), w, supports.leaps):
+    step, support = np.float64(block.rates[i, STEP, 0]), shaped(supports.places[i], (size,))
+    rates = Rates(1 - step * block.rates[i, L2, 0], step, step * block.columns[i, L1, 0])
+    if leap(forms.gram, block.origin[i], rates, support, len(left), w, supports.leaps):
         return True
     supports.due[i] = left.start + max(cost, min(left.start, len(left)) // 4)
     return False
+
+
+_leaps = by_class(
+    {
+        penalties.L1: lambda _, design, block, i, left: _try_leap(design, block, i, left),
+        penalties.Penalty: lambda _, design, block, i, left: False,
+    }
+)

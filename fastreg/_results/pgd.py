@@ -1,0 +1,27 @@
+"""What `pgd` says of its failures."""
+
+from dataclasses import dataclass
+
+from ..kernels.status import Status
+from .base import Fit, Iterates
+
+
+@dataclass(frozen=True, eq=False)
+class ProximalIterates(Iterates):
+    advice = {
+        Status.NOT_FINITE: Fit.advice[Status.NOT_FINITE] + ". XᵀX must also fit the dtype's range",
+        Status.DIVERGED: "the values oscillate or grow without bound; "
+        "the largest stable step_size is {stable_step:.6g}",
+        Status.NO_SOLUTION: "no w lies within the bounds; positive=True needs high ≥ 0",
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class UnboundedIterates(ProximalIterates):
+    """For a loss without a largest curvature, and so without a step that is always stable."""
+
+    advice = {
+        **ProximalIterates.advice,
+        Status.DIVERGED: "the values overflowed or became NaN; leave step_size out, so that "
+        "it is found by backtracking, and start from a w0 at which the loss is finite",
+    }

@@ -1,0 +1,79 @@
+"""Which kernel takes a chunk through its proximal gradient steps."""
+
+import math
+
+import numpy as np
+
+from .._batch import Chunk, frozen
+from .._inputs.checks import Array
+from .._inputs.terms import check_targets
+from ..kernels.linalg.lipschitz import add_penalties, lipschitz_chunk, lipschitz_words
+from ..kernels.losses import Squared
+from ..kernels.proximal.block import Plan
+from ..kernels.proximal.instances import Inputs, Outputs
+from ..kernels.proximal.lanes import lanes_words, pgd_in_lanes
+from ..kernels.proximal.rows import pgd_in_rows, rows_words
+from .routes import Route, Routes
+
+# Up to these, a block's Gram matrices fit the first-level cache, and its X the second.
+_LANES_COLUMNS, _LANES_ELEMENTS = 16, 4096
+
+
+def bound_each(c: Chunk) -> None:
+    def of_each_x() -> Array:
+        bounds = np.empty(len(c.X), c.dtype)
+        lipschitz_chunk(c.X, bounds, np.empty(lipschitz_words(c.n, c.p, bounds)))
+        return bounds
+
+    c.flag_nan(add_penalties(c.shared(of_each_x), c.l2, c.values))
+
+
+def bound_cost(c: Chunk) -> float:
+    side = min(c.n, c.p)
+    return 2 + (200 + c.n * c.p + 0.02 * side * side * (max(c.n, c.p) + 4 * side)) / c.per_design
+
+
+def cost(c: Chunk) -> float:
+    step = c.p * (8 + min(c.p, c.n)) if isinstance(c.loss, Squared) else 3 * c.n * (c.p + 6)
+    return bound_cost(c) + c.p * c.K + 0.02 * (c.n * c.p + c.longest * step)
+
+
+def iterate(c: Chunk) -> None:
+    bounded = c.positive or c.low.size + c.high.size + c.penalty_factor.size > 0
+    backtrack = c.loss.max_curvature() == math.inf and not c.step_size.size
+    choices = isinstance(c.loss, Squared), c.accelerate, backtrack, c.weights.size > 0, c.positive
+    plan = Plan(c.n, c.p, c.per_design, float(c.longest * c.per_design), *choices, bounded)
+    data, columns = (c.y, c.weights, c.offset), (c.penalty_factor, c.low, c.high)
+    inputs = Inputs(*data, c.l1, c.l2, *columns, c.step_size, c.w0, c.steps, c.steps.argsort())
+    ROUTES(c, plan, inputs, Outputs(c.values, c.status, c.stable_step))
+    if np.count_nonzero(c.status):
+        check_targets(c.loss, c.y, c.weights)
+
+
+def _lanes_pay(c: Chunk, plan: Plan, *_: object) -> bool:
+    if c.batch_count == 1 or c.p > _LANES_COLUMNS:
+        return False
+    if not plan.quadratic:
+        return c.n * c.p <= _LANES_ELEMENTS and c.batch_count > 2
+    # Lanes form the Gram matrix again in each chunk, which a very tall shared X must not pay for.
+    return not (c.shares_design and c.n > 100 * c.count)
+
+
+def _in_lanes(c: Chunk, plan: Plan, inputs: Inputs, out: Outputs) -> None:
+    # Long columns make the faster products, which repays copying an X that is shared.
+    by_columns = not c.X.flags.c_contiguous or (c.per_design >= 16 and c.n >= 64)
+    X, work = frozen(c.X.mT if by_columns else c.X), np.empty(lanes_words(plan, c.values))
+    pgd_in_lanes(c.loss, c.penalty, X, by_columns, inputs, plan, out, work, c.control)
+
+
+def _in_rows(c: Chunk, plan: Plan, inputs: Inputs, out: Outputs) -> None:
+    for_x, for_rest = rows_words(plan, c.values)
+    work = np.empty(for_rest)
+
+    def solve(out: Outputs, forms: Array, loaded: bool) -> None:
+        pgd_in_rows(c.loss, c.penalty, c.X, inputs, plan, out, forms, loaded, work, c.control)
+
+    c.with_design(solve, out, for_x)
+
+
+ROUTES = Routes(lanes=Route(_in_lanes, pays=_lanes_pay), rows=Route(_in_rows))
