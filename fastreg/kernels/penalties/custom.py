@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from numba import carray
+from numba import carray, njit
 
 from ..compiler.callbacks import address_of, call_back, inlinable
 from ..compiler.jit import Array, Compiled, inline
@@ -59,6 +59,13 @@ def _on_each(address: int, w: Array, threshold: Vector, spare: Array) -> None:
         copy_matrix(spare.T, w)
 
 
+@njit
+def _keep(w: Array, returned: Array | None) -> None:
+    """A step that is returned, and not made in place, must not be lost."""
+    if returned is not None:
+        w[:] = returned
+
+
 @cache
 def _over_instances(prox: Compiled) -> int:
     step = inlinable("prox", prox)
@@ -67,9 +74,7 @@ def _over_instances(prox: Compiled) -> int:
         w = carray(memory, (count, p))
         for i in range(count):
             try:
-                returned = step(w[i], thresholds[i])
-                if returned is not None:
-                    w[i] = returned
+                _keep(w[i], step(w[i], thresholds[i]))
             except Exception:  # it could not leave the kernel, so it shows as a status
                 w[i] = math.nan
 
