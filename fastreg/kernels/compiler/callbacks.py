@@ -8,10 +8,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import NumbaError, cfunc, njit, types
+from numba.core.codegen import JITCodeLibrary
 from numba.extending import intrinsic
 
 from .codegen import INTP, array_of
 from .jit import Compiled
+from .pipeline import HelperCompiler
 
 _DOUBLES = types.CPointer(types.float64)
 _SIGNATURE = types.void(_DOUBLES, _DOUBLES, types.intp, types.intp)
@@ -26,12 +28,30 @@ def inlinable(name: str, function: Any) -> Compiled:
     return njit(error_model="numpy", forceinline=True)(getattr(function, "py_func", function))
 
 
-def address_of(loop: Callable[..., None], expected: str) -> int:
+def _linking(exp: Compiled) -> type[HelperCompiler]:
+    """A compiler that inlines `exp` in place of the C library's, which takes no vectors."""
+
+    class Library(JITCodeLibrary):
+        def _optimize_final_module(self) -> None:
+            for called in [f for f in self._final_module.functions if f.name == "llvm.exp.f64"]:
+                _ALIVE.append(ours := cfunc("float64(float64)")(lambda x: exp(x)))
+                called.name = ours.native_name
+                self._final_module.link_in(ours._library._get_module_for_linking(), preserve=True)
+                self._final_module.get_function(ours.native_name).add_function_attribute(
+                    "alwaysinline"
+                )
+            super()._optimize_final_module()
+
+    return type("Compiler", (HelperCompiler,), {"library": Library})
+
+
+def address_of(loop: Callable[..., None], exp: Compiled, expected: str) -> int:
     """Compile `loop(pointer, pointer, rows, columns)`, over float64, for `call_back`."""
     try:
-        _ALIVE.append(compiled := cfunc(_SIGNATURE, error_model="numpy")(loop))
+        compiled = cfunc(_SIGNATURE, pipeline_class=_linking(exp), error_model="numpy")(loop)
     except (NumbaError, TypeError) as error:
         raise TypeError(f"{expected}, but Numba cannot compile it as one") from error
+    _ALIVE.append(compiled)
     return compiled.address
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..compiler.callbacks import address_of, call_back, inlinable
 from ..compiler.jit import Compiled, inline
 from ..simd import LANES, Vector, lanes, load, store
+from ..simd.elementary import exp
 from ..simd.workspace import stack
 from .base import Loss
 
@@ -73,7 +74,9 @@ def _over_rows(name: str, function: Compiled) -> int:
             for i in range(count):
                 eta[i] = math.nan
 
-    return address_of(loop, f"{name} must be a function of the scalars (eta, y), giving a number")
+    return address_of(
+        loop, exp, f"{name} must be a function of the scalars (eta, y), giving a number"
+    )
 
 
 @inline

@@ -11,6 +11,7 @@ from ..compiler.callbacks import address_of, call_back, inlinable
 from ..compiler.jit import Array, Compiled, inline
 from ..linalg.arrays import copy, copy_matrix
 from ..simd import LANES, Vector, entry, store
+from ..simd.elementary import exp
 from ..simd.workspace import stack
 from .base import Column, Columns, Penalty
 
@@ -78,4 +79,6 @@ def _over_instances(prox: Compiled) -> int:
             except Exception:  # it could not leave the kernel, so it shows as a status
                 w[i] = math.nan
 
-    return address_of(loop, "prox must be a function of (w, threshold) that changes w in place")
+    return address_of(
+        loop, exp, "prox must be a function of (w, threshold) that changes w in place"
+    )

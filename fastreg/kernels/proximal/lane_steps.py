@@ -45,10 +45,10 @@ _TRIANGLE_SIZE = _TRIANGLE * 2 * LANES  # enough for float32
 
 
 class LaneDesigns(NamedTuple):
-    """Each row's Gram matrix, (p, p·lanes); or, for other losses, its X, (n, p·lanes)."""
+    """Each row's Gram matrix, (p, p·lanes); or, for other losses, its Xᵀ, (p, n·lanes)."""
 
     matrices: Array
-    every: Array  # 0, 1, ... for each line of a matrix
+    every: Array  # 0, 1, ..., p − 1
     following: Array  # the next block's data, to fetch meanwhile
 
 

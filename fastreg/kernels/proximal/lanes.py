@@ -75,8 +75,9 @@ def _take_all(memory: Arena, plan: Plan, like: Array) -> tuple[Scratch, LaneDesi
         take(memory, (1, n), like),
     )
     # With a Gram matrix, one row's product runs while another's waits on its own result.
-    rows, lines = (2, p) if plan.quadratic else (1, n)
-    matrices, every = take(memory, (rows, lines, p * side), like), take(memory, lines, np.uint32)
+    # Lines of X have an odd number of registers, so that they do not evict each other.
+    rows, length = (2, p) if plan.quadratic else (1, n | 1)
+    matrices, every = take(memory, (rows, p, length * side), like), take(memory, p, np.uint32)
     designs = LaneDesigns(matrices, every, following(matrices))
     return take_scratch(memory, plan, rows, (p, side), like), designs, arrivals
 
@@ -201,6 +202,6 @@ def _seat_x(X: Array, inputs: Inputs, seat: Seat, weighted: Array, out: Array) -
     if len(weighted):
         weigh_rows(X, inputs.weights[row(inputs.weights, seat.i, seat.count)], weighted)
         X = operand(weighted)
-    for i in range(len(X)):
-        for j in range(X.shape[1]):
-            out[i, np.uintp(j * lanes(out) + seat.lane)] = X[i, j]
+    for j in range(X.shape[1]):
+        for i in range(len(X)):
+            out[j, np.uintp(i * lanes(out) + seat.lane)] = X[i, j]

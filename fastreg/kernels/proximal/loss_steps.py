@@ -4,11 +4,24 @@ from typing import NamedTuple
 
 from ..compiler.jit import Array, helper, inline
 from ..compiler.terms import by_class
-from ..linalg.lane_algebra import add_product
-from ..linalg.row_sums import combine
+from ..linalg.lane_algebra import get, put
+from ..linalg.products import matmul
+from ..linalg.row_sums import add_rows, by_strips, find_support
 from ..losses import Loss
 from ..penalties import Penalty
-from ..simd import any_lane, lanes, load, splat, store, total, where, zeros
+from ..simd import (
+    Vector,
+    add_products,
+    any_lane,
+    iota,
+    lanes,
+    load,
+    splat,
+    store,
+    total,
+    where,
+    zeros,
+)
 from ..simd.views import shaped
 from ..simd.workspace import Arena, padded, take
 from .block import (
@@ -23,7 +36,7 @@ from .block import (
     step_vector,
 )
 from .lane_steps import LaneDesigns
-from .rows_design import RowsDesign, times_transpose, times_x
+from .rows_design import RowsDesign, times_x
 from .step import momentum
 
 # Registers of slopes at once, since one would wait on its own long chain of results.
@@ -41,14 +54,23 @@ class Observations(NamedTuple):
     root: Array
     inverse_root: Array  # 0 for an absent row
     fits: Array  # Xw, and then the slopes
+    size: int  # of a row, without its padding
     width: int
+
+
+class Fit(NamedTuple):
+    """Xw, as the sum over `support` of w times the rows of XT."""
+
+    XT: Array
+    w: Array
+    support: Array
 
 
 @inline
 def take_observations(memory: Arena, rows: int, size: int, like: Array) -> Observations:
     width, strip = padded(size, like), _STRIP * lanes(like)
     table = take(memory, (5, -(-rows * width // strip) * strip), like)
-    return Observations(table[0], table[1], table[2], table[3], table[4], width)
+    return Observations(table[0], table[1], table[2], table[3], table[4], size, width)
 
 
 @helper
@@ -68,7 +90,7 @@ def steps_on_loss(
     for k in steps:
         gradients, ahead = block.gradients[k & 1], block.gradients[~k & 1]
         if not known:
-            _gradients(loss, design, observed, plan, block.points[k & 1, :rows], gradients)
+            _gradients(design, loss, observed, plan, block.points[k & 1, :rows], gradients)
         while True:
             for i in range(rows):
                 for j in range(0, block.w.shape[1], lanes(zero)):
@@ -76,7 +98,7 @@ def steps_on_loss(
                 step_jointly(penalty, block, i, k)
             if not plan.backtrack:
                 break
-            _gradients(loss, design, observed, plan, block.points[~k & 1, :rows], ahead)
+            _gradients(design, loss, observed, plan, block.points[~k & 1, :rows], ahead)
             if not _halve_long_steps(block, rows, k):
                 break
         known = plan.backtrack and not plan.accelerate
@@ -117,46 +139,72 @@ def _halve_long_steps(block: Block, rows: int, k: int) -> bool:
     return any_long
 
 
+@inline
+def _slopes(loss: Loss, observed: Observations, weighted: bool, fit: Vector, i: int) -> Vector:
+    """What multiplies the rows of X in the gradient, for a vector of observations from i."""
+    if weighted:
+        fit *= load(fit, observed.inverse_root, i)
+    slope = loss.slope(fit + load(fit, observed.offset, i), load(fit, observed.y, i))
+    if not weighted:
+        return slope
+    root = load(fit, observed.root, i)
+    return where(root > 0, root * slope, 0)
+
+
+@inline
+def _add_strip(
+    zero: Vector, i: int, loss: Loss, observed: Observations, weighted: bool, fit: Fit, sums: Array
+) -> bool:
+    """Some observations' part of the gradient, while their part of X is in the nearest cache."""
+    slopes = _slopes(loss, observed, weighted, add_rows(zero, fit.XT, fit.w, fit.support, i), i)
+    if observed.size - i < lanes(zero):  # the padding's slopes need not be finite
+        slopes = where(iota(zero) < observed.size - i, slopes, 0)
+    for j in range(len(sums)):
+        put(sums, j, add_products(get(sums, j), slopes, load(zero, fit.XT, (j, i))))
+    return False
+
+
+_add_strips = by_strips(_add_strip)
+
+
+@inline
+def _one_pass(loss: Loss, observed: Observations, weighted: bool, fit: Fit, sums: Array) -> None:
+    """Fill `sums`, (p, lanes), with each lane's part of the gradient of a block of one row."""
+    for j in range(len(sums)):
+        put(sums, j, zeros(sums))
+    _add_strips(observed.fits[: observed.width], (loss, observed, weighted, fit, sums))
+
+
 @helper
-def _gradients(
-    loss: Loss,
-    design: RowsDesign | LaneDesigns,
-    observed: Observations,
-    plan: Plan,
-    points: Array,
-    out: Array,
+def _in_lanes(
+    designs: LaneDesigns, loss: Loss, observed: Observations, plan: Plan, points: Array, out: Array
 ) -> None:
-    fits, zero = shaped(observed.fits, (len(points), observed.width)), zeros(out, _STRIP)
-    _times_x(design, points, fits)
+    shape = plan.p, lanes(out)
+    fit = Fit(designs.matrices[0], shaped(points, shape), designs.every)
+    _one_pass(loss, observed, plan.weighted, fit, shaped(out, shape))
+
+
+@helper
+def _in_rows(
+    design: RowsDesign, loss: Loss, observed: Observations, plan: Plan, points: Array, out: Array
+) -> None:
+    (forms, supports), fits = design, shaped(observed.fits, (len(points), observed.width))
+    if plan.per_design == 1:
+        support = supports.places[0, : find_support(points[0], supports.places[0])]
+        fit = Fit(forms.XT, points[0], support)
+        _one_pass(loss, observed, plan.weighted, fit, supports.sums)
+        for j in range(plan.p):
+            out[0, j] = total(get(supports.sums, j))
+        return
+    times_x(design, points, fits)
+    zero = zeros(out, _STRIP)
     for i in range(0, fits.size, lanes(zero)):
-        fit = load(zero, observed.fits, i)
-        if plan.weighted:
-            fit *= load(zero, observed.inverse_root, i)
-        slope = loss.slope(fit + load(zero, observed.offset, i), load(zero, observed.y, i))
-        if plan.weighted:
-            root = load(zero, observed.root, i)
-            slope = where(root > 0, root * slope, 0)
-        store(slope, observed.fits, i)
-    _times_transpose(design, fits, out)
+        store(
+            _slopes(loss, observed, plan.weighted, load(zero, observed.fits, i), i),
+            observed.fits,
+            i,
+        )
+    matmul(fits[:, : plan.n], forms.X, out)
 
 
-@inline
-def _lanes_times_x(designs: LaneDesigns, points: Array, fits: Array) -> None:
-    (_, n, width), side = designs.matrices.shape, lanes(fits)
-    p = width // side
-    for i in range(len(points)):
-        for j in range(0, fits.shape[1], side):
-            store(zeros(fits), fits, (i, j))
-        X, w = shaped(designs.matrices[i], (n * p, side)), shaped(points[i], (p, side))
-        add_product(X, (n, p, p, 1), w, 1.0, shaped(fits[i], (n, side)))
-
-
-@inline
-def _lanes_times_transpose(designs: LaneDesigns, values: Array, out: Array) -> None:
-    for i in range(len(values)):
-        weights = shaped(values[i], (len(designs.every), lanes(values)))
-        combine(designs.matrices[i], weights, designs.every, out[i])
-
-
-_times_x = by_class({RowsDesign: times_x, LaneDesigns: _lanes_times_x})
-_times_transpose = by_class({RowsDesign: times_transpose, LaneDesigns: _lanes_times_transpose})
+_gradients = by_class({RowsDesign: _in_rows, LaneDesigns: _in_lanes})

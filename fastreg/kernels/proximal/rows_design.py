@@ -43,6 +43,7 @@ class Supports(NamedTuple):
     points: Array
     fits: Array
     products: Array
+    sums: Array  # (p, lanes)
 
 
 class RowsDesign(NamedTuple):
@@ -56,9 +57,10 @@ def take_forms(memory: Arena, plan: Plan, like: Array) -> Forms:
     n, p = plan.n, plan.p
     has_gram = plan.quadratic and (p <= n or p <= min(WIDEST_GRAM, 4 * plan.products))
     has_factors = p > 2 * n or not has_gram
+    has_x = plan.weighted or (has_factors and (plan.quadratic or plan.per_design > 1))
     return Forms(
         take(memory, (p * has_gram, padded(p, like)), like),
-        take(memory, (n * (has_factors or plan.weighted), padded(p, like)), like),
+        take(memory, (n * has_x, padded(p, like)), like),
         take(memory, (p * has_factors, padded(n, like)), like),
         take(memory, p, like),
         take(memory, 1),
@@ -94,6 +96,7 @@ def take_supports(memory: Arena, rows: int, n: int, p: int, like: Array) -> Supp
         take(memory, (rows, padded(p, like)), like),
         take(memory, (rows, padded(n, like)), like),
         take(memory, (rows, padded(p, like)), like),
+        take(memory, (p, lanes(like)), like),
     )
 
 
@@ -117,18 +120,6 @@ def times_x(design: RowsDesign, points: Array, fits: Array) -> None:
     for i in range(len(points)):
         if size[i] <= limit:
             combine(XT, points[i], places[i, : size[i]], fits[i])
-
-
-@helper
-def times_transpose(design: RowsDesign, values: Array, out: Array) -> None:
-    """Xᵀ·values for each. The padding of `values` is not read, and that of `out` stays 0."""
-    X, XT = design.forms.X, design.forms.XT
-    if len(values) > 1:
-        matmul(values[:, : len(X)], X, out)
-    elif len(XT) > len(X):
-        matvec(X.T, values[0], out[0])
-    else:  # the form that `times_x` has just brought into the cache
-        matvec(XT[:, : len(X)], values[0], out[0])
 
 
 @helper

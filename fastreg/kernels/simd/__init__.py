@@ -22,6 +22,7 @@ from .bitwise import biased_exponent, low_bits_as_exponent, tag_of, tagged
 from .entries import entry, set_entry
 from .kinds import LANES, Vector
 from .lanewise import (
+    add_products,
     add_symmetric,
     floor,
     iota,
@@ -40,6 +41,7 @@ from .reductions import any_lane, bits, differ, largest, smallest, total
 __all__ = [
     "LANES",
     "Vector",
+    "add_products",
     "add_symmetric",
     "any_lane",
     "biased_exponent",

@@ -24,6 +24,10 @@ def _on_bits(emit: Callable[..., Any]) -> Callable[..., Any]:
 @intrinsic
 def low_bits_as_exponent(typing: Any, x: Any) -> Any:
     """The float whose biased exponent is the last bits of x, and whose fraction is 0."""
+    if x == types.float64:
+        return x(x), lambda _, b, __, args: b.bitcast(
+            b.shl(b.bitcast(args[0], ir.IntType(64)), ir.IntType(64)(52)), ir.DoubleType()
+        )
     return x(x), _on_bits(lambda b, bits, shift, kind: b.bitcast(b.shl(bits, shift), kind))
 
 

@@ -41,8 +41,8 @@ def lanes(typing: Any, x: Any) -> Any:
 
 @intrinsic
 def is_single(typing: Any, x: Any) -> Any:
-    """Whether a vector is of float32."""
-    return _constant(types.boolean, x.dtype == types.float32, x)
+    """Whether a vector or a scalar is of float32."""
+    return _constant(types.boolean, getattr(x, "dtype", x) == types.float32, x)
 
 
 @intrinsic
@@ -132,3 +132,18 @@ def add_symmetric(typing: Any, sums: Any, triangle: Any, x: Any) -> Any:
         return pack(builder, out)
 
     return x(sums, triangle, x), generate
+
+
+@intrinsic
+def add_products(typing: Any, sums: Any, a: Any, b: Any) -> Any:
+    """One register of `sums`, plus the product of each register of a with that of b."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (value,), *factors = (cgutils.unpack_tuple(builder, arg) for arg in args)
+        for pair in zip(*factors, strict=True):
+            value = call_llvm(
+                builder, f"llvm.fmuladd.{suffix(a.register)}", a.register, *pair, value
+            )
+        return cgutils.pack_array(builder, [value])
+
+    return sums(sums, a, b), generate
