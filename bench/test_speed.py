@@ -5,10 +5,14 @@ from functools import lru_cache
 
 import pytest
 
-from . import core, estimators, lasso, least_squares, lowrank
+from . import core, estimators, lasso, least_squares, lowrank, proximal
 from .rows import OURS
 
-ROWS = [row for family in (core, lasso, least_squares, lowrank, estimators) for row in family.ROWS]
+ROWS = [
+    row
+    for family in (core, proximal, lasso, least_squares, lowrank, estimators)
+    for row in family.ROWS
+]
 CASES = [(k, contender) for k, row in enumerate(ROWS) for contender in row.contenders]
 SECONDS = 0.4
 

@@ -9,14 +9,18 @@ from .._inputs.checks import Array
 from .._inputs.terms import check_targets
 from ..kernels.linalg.lipschitz import add_penalties, lipschitz_chunk, lipschitz_words
 from ..kernels.losses import Squared
+from ..kernels.penalties import L1
 from ..kernels.proximal.block import Plan
 from ..kernels.proximal.instances import Inputs, Outputs
+from ..kernels.proximal.lane_steps import INTERLEAVED
 from ..kernels.proximal.lanes import lanes_words, pgd_in_lanes
 from ..kernels.proximal.rows import pgd_in_rows, rows_words
 from .routes import Route, Routes
 
 # Up to these, a block's Gram matrices fit the first-level cache, and its X the second.
-_LANES_COLUMNS, _LANES_ELEMENTS = 16, 4096
+_LANES_COLUMNS, _LANES_ELEMENTS = 32, 2048
+# Instances that make lanes of wide or long problems faster than rows.
+_HALF_FULL = 4
 
 
 def bound_each(c: Chunk) -> None:
@@ -51,12 +55,15 @@ def iterate(c: Chunk) -> None:
 
 
 def _lanes_pay(c: Chunk, plan: Plan, *_: object) -> bool:
-    if c.batch_count == 1 or c.p > _LANES_COLUMNS:
-        return False
+    own, filled = c.per_design == 1, c.batch_count >= _HALF_FULL
     if not plan.quadratic:
-        return c.n * c.p <= _LANES_ELEMENTS and c.batch_count > 2
+        return own and filled and c.p <= INTERLEAVED and c.n * c.p <= _LANES_ELEMENTS
     # Lanes form the Gram matrix again in each chunk, which a very tall shared X must not pay for.
-    return not (c.shares_design and c.n > 100 * c.count)
+    if c.batch_count == 1 or c.p > _LANES_COLUMNS or (c.shares_design and c.n > 100 * c.count):
+        return False
+    # Rows skip zeros and may leap, but take a joint step one coefficient at a time.
+    leaps = isinstance(c.penalty, L1) and not (plan.accelerate or plan.bounded)
+    return c.p <= INTERLEAVED or (filled and (not c.penalty.is_separable() or (own and not leaps)))
 
 
 def _in_lanes(c: Chunk, plan: Plan, inputs: Inputs, out: Outputs) -> None:

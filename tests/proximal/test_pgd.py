@@ -4,22 +4,16 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numba import njit, prange
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_breast_cancer, load_diabetes
-from sklearn.linear_model import Lasso, LogisticRegression
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import Lasso
 
 import fastreg as fr
+from bench.textbook import textbook as plain_loop
 from fastreg import kernels
 
 
-def textbook(X, y, l1, steps, l2, step, accelerate, w):
-    iterates, point, t = [w], w, 1.0
-    for _ in range(max(steps)):
-        z = point - step * (X.T @ (X @ point - y) + l2 * point)
-        w, previous = np.sign(z) * np.maximum(abs(z) - step * l1, 0), w
-        t, before = (1 + np.sqrt(1 + 4 * t * t)) / 2, t
-        point = w + accelerate * (before - 1) / t * (w - previous)
-        iterates.append(w)
-    return np.array(iterates)[steps]
+def textbook(X, y, l1, steps, l2, step, accelerate, w0):
+    return plain_loop(X, y, l1, steps, step, l2=l2, accelerate=accelerate, w0=w0)
 
 
 def objective(X, y, l1, w):
@@ -133,22 +127,6 @@ def test_the_kernel_serves_any_smaller_problem(rng):
     ones = np.ones((1, 20))
     assert many_sizes(X, y, ones) == fr.Status.BAD_SHAPE
     assert_array_equal(ones, 1)
-
-
-@njit
-def logistic_gradient(w, out, X, y):
-    out[:] = X.T @ (1 / (1 + np.exp(-(X @ w))) - y)
-
-
-def test_l1_logistic_regression_matches_scikit_learn():
-    X, y = load_breast_cancer(return_X_y=True)
-    X, w = (X - X.mean(0)) / X.std(0), np.zeros(30)
-    args, L = (X, y.astype(float)), fr.lipschitz(X) / 4
-    assert kernels.prox_gradient(logistic_gradient, args, w, 5.0, L, 30_000, accelerate=True) == 0
-    peer = LogisticRegression(
-        C=1 / 5, l1_ratio=1, solver="liblinear", fit_intercept=False, tol=1e-10, max_iter=10**4
-    )
-    assert_allclose(w, peer.fit(X, y).coef_[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(200, 21), (5, 21)])

@@ -6,8 +6,8 @@ The kernel that calls one is then the same for all of them, so it compiles once 
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
 from numba import NumbaError, cfunc, njit, types
+from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary
 from numba.extending import intrinsic
 
@@ -19,6 +19,17 @@ _DOUBLES = types.CPointer(types.float64)
 _SIGNATURE = types.void(_DOUBLES, _DOUBLES, types.intp, types.intp)
 # Their addresses may be held for as long as the process lives.
 _ALIVE: list[Any] = []
+# From the C calling convention to Numba's.
+_ADAPTER = """
+declare i32 @OURS(ptr, ptr, double)
+define linkonce_odr double @fastreg.exp(double %x) alwaysinline {
+  %place = alloca double
+  %error = alloca ptr
+  call i32 @OURS(ptr %place, ptr %error, double %x)
+  %result = load double, ptr %place
+  ret double %result
+}
+"""
 
 
 def inlinable(name: str, function: Any) -> Compiled:
@@ -34,12 +45,11 @@ def _linking(exp: Compiled) -> type[HelperCompiler]:
     class Library(JITCodeLibrary):
         def _optimize_final_module(self) -> None:
             for called in [f for f in self._final_module.functions if f.name == "llvm.exp.f64"]:
-                _ALIVE.append(ours := cfunc("float64(float64)")(lambda x: exp(x)))
-                called.name = ours.native_name
-                self._final_module.link_in(ours._library._get_module_for_linking(), preserve=True)
-                self._final_module.get_function(ours.native_name).add_function_attribute(
-                    "alwaysinline"
-                )
+                exp.compile((types.float64,))
+                ours, called.name = exp.overloads[types.float64,], "fastreg.exp"
+                adapter = _ADAPTER.replace("OURS", ours.fndesc.llvm_func_name)
+                self._final_module.link_in(binding.parse_assembly(adapter))
+                self._final_module.link_in(ours.library._get_module_for_linking(), preserve=True)
             super()._optimize_final_module()
 
     return type("Compiler", (HelperCompiler,), {"library": Library})

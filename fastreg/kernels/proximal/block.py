@@ -6,7 +6,7 @@ A row holds one instance, or else one instance in each lane with coefficient j i
 from typing import NamedTuple
 
 from ..compiler.jit import Array, inline
-from ..linalg.row_sums import add_rows, by_strips
+from ..linalg.row_sums import add_rows
 from ..penalties.base import Column, Columns, Penalty
 from ..simd import Vector, bits, differ, entry, lanes, load, store, zeros
 from ..simd.views import shaped
@@ -93,15 +93,12 @@ def step_vector(
 
 
 @inline
-def _sum_and_step(
+def sum_and_step(
     like: Vector, j: int, terms: Sum, penalty: Penalty, block: Block, i: int, k: int
 ) -> bool:
+    """`step_vector`, with a gradient that is summed in registers."""
     gradient = add_rows(load(like, terms.start, j), terms.gram, terms.weights, terms.support, j)
     return step_vector(like, j, gradient, penalty, block, i, k)
-
-
-#: `step_vector` over a whole row, whose gradient is summed in registers.
-sum_and_step = by_strips(_sum_and_step)
 
 
 @inline

@@ -6,10 +6,12 @@ import numpy as np
 
 from ..compiler.jit import Array, helper, inline
 from ..linalg.lane_algebra import Upcoming, fetch
+from ..linalg.row_sums import by_strips
 from ..penalties.base import Column, Penalty
 from ..simd import (
     LANES,
     Vector,
+    add_products,
     add_symmetric,
     any_lane,
     lanes,
@@ -42,6 +44,9 @@ from .step import momentum
 _IN_REGISTERS, _FEWER = 8, 4
 _TRIANGLE, _SMALL_TRIANGLE = (side * (side + 1) // 2 for side in (_IN_REGISTERS, _FEWER))
 _TRIANGLE_SIZE = _TRIANGLE * 2 * LANES  # enough for float32
+#: Up to this many columns, the whole Gram matrices of two rows fit the first-level cache.
+INTERLEAVED = 16
+_TILE = 8
 
 
 class LaneDesigns(NamedTuple):
@@ -82,9 +87,12 @@ def steps_in_lanes(
         if plan.accelerate:
             t, repeat = momentum(t)
         for i in range(np.uintp(rows)):
-            point = block.points[k & 1, i]
-            terms = Sum(block.origin[i], grams[i], shaped(point, block.shape), designs.every)
-            sum_and_step(point, (terms, penalty, block, i, k))
+            point, start = block.points[k & 1, i], block.origin[i]
+            if plan.p > INTERLEAVED:
+                start = block.gradients[0, i]
+                _sum_upper_tiles(grams[i], point, block.origin[i], start)
+            terms = Sum(start, grams[i], shaped(point, block.shape), designs.every)
+            _sum_and_step(point, (terms, penalty, block, i, k))
             step_jointly(penalty, block, i, k)
             if plan.accelerate:
                 extrapolate(block, i, k, repeat)
@@ -92,6 +100,36 @@ def steps_in_lanes(
             return t, True
         fetch(upcoming, 4)
     return t, False
+
+
+@inline
+def _sum_upper_tiles(gram: Array, w: Array, origin: Array, out: Array) -> None:
+    """Start the gradient with the tiles above the diagonal, read from their mirror images.
+
+    Those tiles are then never touched, and the rest stay in the first-level cache.
+    """
+    zero, tile = zeros(gram), zeros(gram, _TILE)
+    for j in range(len(gram)):
+        store(load(zero, origin, j * lanes(zero)), out, j * lanes(zero))
+    for first in range(0, len(gram) - _TILE, _TILE):
+        part = load(tile, w, first * lanes(zero))
+        for j in range(first + _TILE, len(gram)):
+            entries, at = load(tile, gram, (j, first * lanes(zero))), j * lanes(zero)
+            store(add_products(load(zero, out, at), entries, part), out, at)
+
+
+@inline
+def _sum_the_rest(
+    like: Vector, j: int, terms: Sum, penalty: Penalty, block: Block, i: int, k: int
+) -> bool:
+    summed = j // lanes(block.w) & -_TILE if len(terms.gram) > INTERLEAVED else 0
+    rest = shaped(terms.support[summed:], (len(terms.gram) - summed,))
+    return sum_and_step(
+        like, j, Sum(terms.start, terms.gram, terms.weights, rest), penalty, block, i, k
+    )
+
+
+_sum_and_step = by_strips(_sum_the_rest)
 
 
 @inline

@@ -38,7 +38,7 @@ from .instances import (
     weigh_residual,
     weigh_rows,
 )
-from .lane_steps import LaneDesigns
+from .lane_steps import INTERLEAVED, LaneDesigns
 from .recording import Scratch, run_block, take_scratch
 
 # A larger X is not worth transposing into lanes: its Gram matrix goes there instead.
@@ -76,7 +76,7 @@ def _take_all(memory: Arena, plan: Plan, like: Array) -> tuple[Scratch, LaneDesi
     )
     # With a Gram matrix, one row's product runs while another's waits on its own result.
     # Lines of X have an odd number of registers, so that they do not evict each other.
-    rows, length = (2, p) if plan.quadratic else (1, n | 1)
+    rows, length = (1 + (p <= INTERLEAVED), p) if plan.quadratic else (1, n | 1)
     matrices, every = take(memory, (rows, p, length * side), like), take(memory, p, np.uint32)
     designs = LaneDesigns(matrices, every, following(matrices))
     return take_scratch(memory, plan, rows, (p, side), like), designs, arrivals

@@ -6,7 +6,7 @@ from .. import penalties
 from ..compiler.jit import helper
 from ..compiler.terms import by_class
 from ..linalg.arrays import copy
-from ..linalg.row_sums import find_support
+from ..linalg.row_sums import by_strips, find_support
 from ..simd.views import shaped
 from .block import (
     L1,
@@ -30,6 +30,8 @@ _LANDED = -2
 _CALM = 10
 # The default step is 1 / L up to this factor, in float32 too.
 _ROUNDING = 1 + 1e-6
+
+_sum_and_step = by_strips(sum_and_step)
 
 
 @helper
@@ -71,7 +73,7 @@ def steps_in_rows(
                 continue
             start, count = (block.gradients[0], 0) if size[i] > limit else (block.origin, size[i])
             terms = Sum(start[i], forms.gram, points[i], shaped(places[i], (count,)))
-            moved = sum_and_step(points[i], (terms, penalty, block, i, k))
+            moved = _sum_and_step(points[i], (terms, penalty, block, i, k))
             step_jointly(penalty, block, i, k)
             if plan.accelerate:
                 extrapolate(block, i, k, repeat)
