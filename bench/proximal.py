@@ -1,4 +1,4 @@
-"""`pgd` with other losses and penalties, and with FISTA, beside tuned NumPy. None of these leaps."""
+"""`pgd` with other losses and penalties, and with FISTA, beside NumPy. Nothing here leaps."""
 
 import math
 from typing import NamedTuple

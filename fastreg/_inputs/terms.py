@@ -47,7 +47,7 @@ def bounds_of(bounds: Any) -> dict[str, Any]:
     sides = [real_array("bounds", side) for side in bounds if side is not None]
     if len(sides) == 2 and not any(map(is_lazy, sides)):
         with suppress(ValueError):  # the driver explains shapes that do not match
-            sides = np.broadcast_arrays(*sides)
+            sides = [*np.broadcast_arrays(*sides)]
         if sides[0].shape == sides[1].shape and (crossed := sides[0] > sides[1]).any():
             low, high = (side[crossed][0] for side in sides)
             raise ValueError(f"bounds must have low ≤ high, but has low = {low} and high = {high}")

@@ -6,8 +6,8 @@ The kernel that calls one is then the same for all of them, so it compiles once 
 from collections.abc import Callable
 from typing import Any
 
-from numba import NumbaError, cfunc, njit, types
 from llvmlite import binding, ir
+from numba import NumbaError, cfunc, njit, types
 from numba.core.codegen import JITCodeLibrary
 from numba.extending import intrinsic
 

@@ -45,10 +45,10 @@ class Outputs(NamedTuple):
 
 
 class Seat(NamedTuple):
-    """Instance i of `count`, and where it is in a block."""
+    """Instance i of so many, and where it is in a block."""
 
     i: int
-    count: int
+    of: int
     row: int
     lane: int
 

@@ -200,7 +200,7 @@ def _seat_grams(
 @inline
 def _seat_x(X: Array, inputs: Inputs, seat: Seat, weighted: Array, out: Array) -> None:
     if len(weighted):
-        weigh_rows(X, inputs.weights[row(inputs.weights, seat.i, seat.count)], weighted)
+        weigh_rows(X, inputs.weights[row(inputs.weights, seat.i, seat.of)], weighted)
         X = operand(weighted)
     for j in range(X.shape[1]):
         for i in range(len(X)):

@@ -67,7 +67,7 @@ def exp_as_ratio(x: Vector) -> tuple[Vector, Vector]:
 
 @inline
 def exp(x: Vector) -> Vector:
-    """In either precision, and for a float64 scalar. It overflows a little early, and is never 0."""
+    """In either precision, and for float64 scalars. It overflows a little early, and is never 0."""
     above, below = exp_as_ratio(x)
     return where(x > (87.0 if is_single(x) else 708.0), math.inf, above / below)
 

@@ -139,11 +139,11 @@ def add_products(typing: Any, sums: Any, a: Any, b: Any) -> Any:
     """One register of `sums`, plus the product of each register of a with that of b."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (value,), *factors = (cgutils.unpack_tuple(builder, arg) for arg in args)
+        (value,), *factors = (unpack(builder, arg) for arg in args)
         for pair in zip(*factors, strict=True):
             value = call_llvm(
                 builder, f"llvm.fmuladd.{suffix(a.register)}", a.register, *pair, value
             )
-        return cgutils.pack_array(builder, [value])
+        return pack(builder, [value])
 
     return sums(sums, a, b), generate
