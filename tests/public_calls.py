@@ -44,7 +44,7 @@ CALLS = [
     Call("ridge_filter", {"s": "p"}, {"l2": 0.5}),
     Call("soft_threshold", {"x": ""}, {"threshold": 0.5}),
     Call("lipschitz", {"X": "np"}, {"l2": 0.5}),
-    Call("pgd", XY, {"l1": 2.0, "steps": [1, 30]}),
+    Call("pgd", XY, {"l1": 2.0, "steps": [1, 30]}, "row"),
     Call("lasso", XY, {"l1": 2.0}, "row"),
     Call("l1_max", XY, {"l2": 0.5}, "row"),
     Call("lasso_path", XY, {"n_l1s": 4}, "row"),
