@@ -202,8 +202,7 @@ def test_blocked_folds_are_not_misled_by_a_time_series(rng):
     X, y = smooth[:40].T, smooth[40:]  # unrelated
     blocked = ridge_cv(X, y, folds=np.arange(200) // 40, intercept=True)
     single = ridge_cv(X, y, intercept=True)
-    unexplained = (np.median(fit.scores.min(axis=1) / y.var(axis=1)) for fit in (single, blocked))
-    assert next(unexplained) < 0.2 and next(unexplained) > 0.6
+    assert np.median(blocked.scores.min(axis=1) / single.scores.min(axis=1)) > 4
 
 
 @pytest.mark.parametrize("folds", [None, 5])
