@@ -5,13 +5,12 @@ import numpy as np
 from ..._batch import c_ordered
 from ..._inputs.containers import Array
 from ...kernels.linalg import gram_spectra
+from ...kernels.linalg.gram_spectra import WELL_CONDITIONED
 from ...kernels.linalg.lane_eigen import eigen_words
 from ...kernels.simd import LANES
 from ...kernels.simd.workspace import buffer
 from .svd import SVD, UNEVEN_COLUMNS, rank_tolerance
 
-#: Up to this condition number, a Gram matrix gives errors of about 1e-12 at most.
-WELL_CONDITIONED = 100.0
 # Beyond this order, a register's worth of Gram matrices leaves the second-level cache.
 _LANES_ORDER = 100
 # Below these orders, for few matrices and for enough to fill the lanes, the SVD is as fast.
@@ -33,12 +32,12 @@ def suits_lapack(matrices: Array) -> bool:
     return order >= least and length > _LEAST_ASPECT * order
 
 
-def in_lanes(tall: Array) -> tuple[Array, Array]:
-    """s, which is NaN unless a matrix is well conditioned; and what `rotate` needs."""
+def in_lanes(tall: Array) -> tuple[Array, Array] | None:
+    """s, which is NaN unless a matrix is well conditioned, and what `rotate` needs; or give up."""
     count, _, p = tall.shape
     s, store = np.empty((count, p)), np.empty((-(-count // LANES), eigen_words(p)))
-    gram_spectra.sorted_spectra(*c_ordered(tall), WELL_CONDITIONED, store, s, buffer(p * p * LANES))
-    return s, store
+    worthwhile = gram_spectra.sorted_spectra(*c_ordered(tall), store, s, buffer(p * p * LANES))
+    return (s, store) if worthwhile else None
 
 
 def _gram(X: Array) -> Array:
@@ -47,14 +46,14 @@ def _gram(X: Array) -> Array:
     return gram if _SAFE_SQUARE < gram.diagonal().max() < 1 / _SAFE_SQUARE else np.zeros_like(gram)
 
 
-def short_vectors(X: Array, limit: float, rounding: float) -> tuple[Array, Array] | None:
+def short_vectors(X: Array, rounding: float) -> tuple[Array, Array] | None:
     """s, which is 0 beyond the rank, and the singular vectors of X's shorter side, as rows.
 
-    None if the condition number over the rank is above `limit`, or `rounding` may explain a value.
+    None unless X is well conditioned over its rank, and `rounding` can explain no value.
     """
     values, vectors = np.linalg.eigh(_gram(X))
     s, vectors = np.sqrt(values[::-1].clip(0)), np.ascontiguousarray(vectors.T[::-1])
-    if (weak := s * min(limit, 1 / rounding) <= s[0]).any():
+    if (weak := s * min(WELL_CONDITIONED, 1 / rounding) <= s[0]).any():
         # They must be null, rather than small or the work of a small column.
         images = (X if len(X) >= X.shape[1] else X.T) @ vectors[weak].T
         squares = np.einsum("ij,ij->j", X, X)
@@ -68,8 +67,8 @@ def short_vectors(X: Array, limit: float, rounding: float) -> tuple[Array, Array
 def singular_values(matrices: Array, batch: int) -> Array:
     """(m, r), descending, for a stack (m, n, p) out of a `batch` of such matrices."""
     _, n, p = matrices.shape
-    if suits_lanes(matrices, batch):
-        s = in_lanes(matrices if n >= p else matrices.mT)[0]
+    if suits_lanes(matrices, batch) and (found := in_lanes(matrices if n >= p else matrices.mT)):
+        s = found[0]
     elif suits_lapack(matrices):
         s = np.sqrt([np.linalg.eigvalsh(_gram(np.asarray(X, float)))[::-1] for X in matrices])
     else:

@@ -1,7 +1,7 @@
 """One SVD of each design, to serve every target, penalty and step count."""
 
-import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..._selection.choice import rows_for
 from ...kernels.filters.horizon import FEW_ROWS
 from ...kernels.least_squares.leave_one_out import apply_ridge
 from ...kernels.linalg.gram_spectra import rotate
+from ...kernels.linalg.magnitudes import find_unsquarable
 from ...kernels.simd import LANES
 from ...kernels.simd.workspace import buffer
 from ..designs import Designs
@@ -21,8 +22,6 @@ from .products import Chain, cheapest, multiplied, over, through, times
 
 # Targets in a chunk that make products with a shared factor efficient.
 _TARGETS = 256
-# Beyond this or its reciprocal, squares overflow or lose their digits.
-_SQUARABLE = 1e145
 # A difference of squares below this share of them has lost too many digits.
 _CANCELLED = 1e-5
 # Column sums below this share of what chance gives were taken out, though perhaps to few digits.
@@ -48,9 +47,16 @@ class Spectra:
 
     def __init__(self, designs: Designs, u: Chain, s: Array, v: Chain) -> None:
         self.designs, self.u, self.s, self.v = designs, u, s, v
-        #: Blocks: the rows with weight, and the degrees of freedom that least squares leaves.
-        self.rows, self.ranks = designs.summaries["rows"].astype(float), (s > 0).sum(axis=1)
-        self.spare_rows = self.rows - designs.summaries["centred"] - self.ranks
+
+    @cached_property
+    def rows(self) -> Array:
+        """A block: how many have weight."""
+        return self.designs.summaries["rows"].astype(float)
+
+    @cached_property
+    def spare_rows(self) -> Array:
+        """A block: the degrees of freedom that least squares leaves to the residual."""
+        return self.rows - (self.designs.summaries["centred"] + (self.s > 0).sum(axis=1))
 
     def coordinates(self, y: Array) -> Array:
         return through(y, self.u)
@@ -82,27 +88,27 @@ class Spectra:
         X and y were then centred in groups, detrended or the like. That used up the spare rows,
         and leaving out one row hides nothing of it.
         """
-        rows, spare, count = self.rows, self.spare_rows, len(y)
-        wide = (self.designs.matrices.shape[2] >= rows - 1) & (spare > 0) & (2 * spare <= rows)
-        if not wide.any():
+        rows, spare, count, p = self.rows, self.spare_rows, len(y), self.designs.matrices.shape[2]
+        if p < rows[rows.argmin()] - 1:
+            return spare
+        if not (wide := (p >= rows - 1) & (spare > 0) & (2 * spare <= rows)).any():
             return spare
         in_span = self.outside(y, coordinates) <= _IN_SPAN * np.vecdot(y, y)
         return np.where(repeated(wide, count) & in_span, 0, repeated(spare, count))
 
     def out_of_range(self, coordinates: Array, count: int) -> Array:
         """The instances whose X or y is not finite, or cannot be squared."""
-        sizes = self.s[:, 0], abs(coordinates) @ np.ones(self.s.shape[1])
-        X, y = ((size == 0) | ((size > 1 / _SQUARABLE) & (size < _SQUARABLE)) for size in sizes)
-        return ~(repeated(X, count) & repeated(y, count))
+        find_unsquarable(self.s, coordinates, found := np.empty(count, bool))
+        return found
 
 
 class _LaneSpectra(Spectra):
     """From Gram matrices; `u` and `v` hold only the SVDs of designs for which that is unsound."""
 
-    def __init__(self, designs: Designs, use: Use) -> None:
-        X, (s, self._store) = designs.matrices, gram.in_lanes(designs.matrices)
+    def __init__(self, designs: Designs, s: Array, store: Array) -> None:
+        X, self._store = designs.matrices, store
         self._work = buffer(s.shape[1] * LANES)
-        self._unsound = which = np.flatnonzero(~(s[:, -1] > designs.worst * s[:, 0]))
+        self.unsound = which = np.flatnonzero(~(s[:, -1] > designs.worst * s[:, 0]))
         u = v = s
         if len(which):
             u, s[which], v = svd.truncated_svd(
@@ -127,10 +133,10 @@ class _LaneSpectra(Spectra):
         return self._mended(rows, super().combine, weights)
 
     def _mended(self, rows: Array, by_svd: Callable[[Array], Array], given: Array) -> Array:
-        if len(self._unsound):
-            found = by_svd(self._by_design(given)[self._unsound].reshape(-1, given.shape[1]))
-            self._by_design(rows)[self._unsound] = found.reshape(
-                len(self._unsound), -1, rows.shape[1]
+        if len(self.unsound):
+            found = by_svd(self._by_design(given)[self.unsound].reshape(-1, given.shape[1]))
+            self._by_design(rows)[self.unsound] = found.reshape(
+                len(self.unsound), -1, rows.shape[1]
             )
         return rows
 
@@ -152,12 +158,7 @@ def _by_gram(designs: Designs, use: Use) -> Spectra:
 
 def _one_by_gram(X: Array, rounding: Array, use: Use) -> tuple[Chain, Array, Chain]:
     (n, p), X = X.shape, X.astype(np.float64, copy=False)[None]
-    # The long vectors lose orthogonality by eps times the squared condition number. This keeps that
-    # within what `leave_one_out` allows for rounding.
-    limit = math.sqrt(2 * min(n, p) + max(n, p) / 4) if use.factors else math.inf
-    if (
-        found := gram.short_vectors(X[0], min(limit, gram.WELL_CONDITIONED), rounding.max())
-    ) is None:
+    if (found := gram.short_vectors(X[0], rounding.max())) is None:
         u, s, v = svd.truncated_svd(X, rounding, 1)
         return (u.mT,), s, (v,)
     s, short = found[0][None], found[1][None]
@@ -173,15 +174,24 @@ def _by_svd(designs: Designs, use: Use) -> Spectra:
     return Spectra(designs, (u.mT,), s, (v,))
 
 
-def _allows_lanes(designs: Designs, use: Use) -> bool:
-    _, n, p = designs.matrices.shape
-    return n >= p and use.targets == 1 and not use.factors
+def _in_lanes(designs: Designs, use: Use) -> Spectra:
+    if not (found := gram.in_lanes(designs.matrices)):
+        return _by_svd(designs, use)
+    spectra, X = _LaneSpectra(designs, *found), designs.matrices
+    if use.targets == 1 and not use.factors:
+        return spectra
+    count, p = spectra.s.shape
+    v = spectra.combine(np.tile(np.eye(p), (count, 1))).reshape(count, p, p)
+    u = over(v, spectra.s[..., None]) @ X.mT
+    if len(spectra.unsound):
+        u[spectra.unsound] = spectra.u[0].mT
+    return Spectra(designs, (u.mT,), spectra.s, (v,))
 
 
 SPECTRA = Routes[Spectra](
     lanes=Route(
-        _LaneSpectra,
-        able=_allows_lanes,
+        _in_lanes,
+        able=lambda designs, use: designs.matrices.shape[1] >= designs.matrices.shape[2],
         pays=lambda designs, use: gram.suits_lanes(designs.matrices, use.designs),
     ),
     gram=Route(_by_gram, pays=lambda designs, use: gram.suits_lapack(designs.matrices)),
@@ -200,7 +210,7 @@ def spectra_for_scoring(c: Chunk, use: Use) -> Spectra:
         return spectra
     s, roots = spectra.s, spectra.designs.targets(frozen(np.ones((1, c.n), c.dtype)))[0]
     sums = np.linalg.norm(s * spectra.coordinates(roots), axis=1)
-    by_chance = np.linalg.norm(roots, axis=1) * s[np.arange(len(s)), spectra.ranks // 2]
+    by_chance = np.linalg.norm(roots, axis=1) * s[np.arange(len(s)), (s > 0).sum(axis=1) // 2]
     centred = sums < _CENTRED * by_chance
     centred &= spectra.spare_rows <= np.minimum(spectra.rows / 3, FEW_ROWS)
     if not centred.any():

@@ -18,6 +18,7 @@ from ..compiler.jit import Array, helper, inline, kernel
 from ..filters.descent import ridge_factor
 from ..filters.horizon import safe_range, take_path, weakest
 from ..linalg.arrays import EPS, copy, copy_matrix, fill
+from ..linalg.gram_spectra import WELL_CONDITIONED
 from ..linalg.magnitudes import peak
 from ..linalg.products import matmul
 from ..selection import log_grid
@@ -119,7 +120,8 @@ def score_chunk(fits: Fits, l2s: Array, scores: Array, errors: Array, work: Arra
             for i in range(group * count // groups, (group + 1) * count // groups):
                 has_slack = fits.free_rows[row(fits.free_rows, i, count)] > 0
                 if has_slack != loaded:
-                    _load_panel(u, summary, roots[first : summary.rows], has_slack, panel)
+                    least = _rounding_of_slack(fits.s[d], summary.rows) if has_slack else np.inf
+                    _load_panel(u, summary, roots[first : summary.rows], least, panel)
                     loaded = has_slack
                 at = row(fits.y, i, count)
                 unit = max(peak(fits.y[at]), 1e-300)  # so that fourth powers stay in range
@@ -127,6 +129,13 @@ def score_chunk(fits: Fits, l2s: Array, scores: Array, errors: Array, work: Arra
                 _add_errors(panel, y, coordinates, 1 / unit, scores[i], errors[i])
                 if first + width >= n:
                     _average(summary, unit, scores[i], errors[i])
+
+
+@inline
+def _rounding_of_slack(s: Array, rows: int) -> float:
+    """A u that came from a Gram matrix is orthogonal only to eps times that one's condition."""
+    condition = min(s[0] / s[weakest(s)], WELL_CONDITIONED) if s[0] else 1.0
+    return (8 * (len(s) + 8 + condition * condition) + rows) * EPS
 
 
 @inline
@@ -153,14 +162,13 @@ def _tabulate_damping(s: Array, l2s: Array, damping: Array) -> None:
 
 
 @helper
-def _load_panel(u: Array, summary: Any, roots: Array, has_slack: bool, panel: Panel) -> None:
+def _load_panel(u: Array, summary: Any, roots: Array, least: float, panel: Panel) -> None:
     (r, width), zero, A = panel.u.shape, zeros(panel.u), len(panel.damping) - 1
     copy_matrix(u, panel.u)
     for j in range(r):
         for i in range(0, width, LANES):
             store(load(zero, panel.u, (j, i)) * load(zero, panel.u, (j, i)), panel.u, (j, i))
     matmul(panel.damping[:, :r], panel.u, panel.inflation)
-    least = (8 * (r + 8) + summary.rows) * EPS if has_slack else np.inf
     for i in range(0, width, LANES):
         root = load_first(zero, roots, i, len(roots) - i)
         store(where(root > 0, 1 / (root * root), 1), panel.lightness, i)

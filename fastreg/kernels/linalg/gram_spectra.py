@@ -11,6 +11,9 @@ from .column_gram import gram_in_any_order
 from .lane_algebra import get, put, rank_by_size, to_lanes
 from .lane_eigen import Eigen, diagonalise, from_eigenbasis, take_eigen, to_eigenbasis
 
+#: Up to this condition number, a Gram matrix gives errors of about 1e-12 at most.
+WELL_CONDITIONED = 100.0
+
 
 @helper
 def diagonalise_grams(matrices: Array, eigen: Eigen, staged: Array) -> tuple[Vector, Vector]:
@@ -43,12 +46,11 @@ def diagonalise_grams(matrices: Array, eigen: Eigen, staged: Array) -> tuple[Vec
 
 
 @kernel
-def sorted_spectra(
-    matrices: Array, transposed: bool, limit: float, store: Array, s: Array, work: Array
-) -> None:
+def sorted_spectra(matrices: Array, transposed: bool, store: Array, s: Array, work: Array) -> bool:
     """Fill s, descending, for tall matrices; a row of `store` keeps each group's eigenvectors.
 
-    s is NaN where the condition number is above `limit`.
+    s is NaN unless a matrix is well conditioned. Returns False at once if none of the first group
+    is, since the matrices of a stack are usually alike.
     """
     count, order = s.shape
     staged = take(arena(work), (LANES, order, order))
@@ -56,7 +58,9 @@ def sorted_spectra(
         eigen, group = take_eigen(arena(store[first // LANES]), order), matrices[first:][:LANES]
         tall = oriented(group, transposed)
         least, most = diagonalise_grams(tall, eigen, staged)
-        good = bits(most <= limit * least)
+        good = bits(most <= WELL_CONDITIONED * least)
+        if not (first or good):
+            return False
         rank_by_size(eigen.values, eigen.coupling)
         for lane in range(len(group)):
             for j in range(order):
@@ -64,6 +68,7 @@ def sorted_spectra(
                     s[first + lane, int(eigen.coupling[j, lane])] = eigen.values[j, lane]
                 else:
                     s[first + lane, j], eigen.coupling[j, lane] = np.nan, j
+    return True
 
 
 @kernel
@@ -77,11 +82,11 @@ def rotate(store: Array, rows: Array, forward: bool, work: Array) -> None:
         for k in range(each):
             for lane in range(len(group)):
                 for j in range(order):
-                    x[j, lane] = group[lane, k, j if forward else int(eigen.coupling[j, lane])]
+                    x[j, lane] = group[lane, k, np.uintp(j if forward else eigen.coupling[j, lane])]
             if forward:
                 to_eigenbasis(eigen, x)
             else:
                 from_eigenbasis(eigen, x)
             for lane in range(len(group)):
                 for j in range(order):
-                    group[lane, k, int(eigen.coupling[j, lane]) if forward else j] = x[j, lane]
+                    group[lane, k, np.uintp(eigen.coupling[j, lane] if forward else j)] = x[j, lane]

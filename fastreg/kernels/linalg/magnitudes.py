@@ -2,10 +2,14 @@
 
 import math
 
+from ..chunks import row
 from ..compiler.jit import Array, helper, inline, kernel
 from ..simd import LANES, lanes, largest, load, load_first, maximum, store, total, zeros
 from ..simd.views import operand
 from .arrays import fill
+
+# Beyond this or its reciprocal, squares overflow or lose their digits.
+_SQUARABLE = 1e145
 
 
 @inline
@@ -27,6 +31,15 @@ def _peak(values: Array) -> float:
         rest, rest_nans = maximum(abs(last), rest), rest_nans + 0 * last
     size = largest(rest) + total(rest_nans)
     return maximum(largest(most), size) + total(nans) if bulk else size
+
+
+@kernel
+def find_unsquarable(s: Array, coordinates: Array, out: Array) -> None:
+    """Mark the instances whose descending spectrum or whose coordinates cannot be squared."""
+    for i in range(len(out)):
+        out[i] = False
+        for size in s[row(s, i, len(out)), 0], peak(coordinates[row(coordinates, i, len(out))]):
+            out[i] |= not (size == 0 or 1 / _SQUARABLE < size < _SQUARABLE)
 
 
 @kernel
