@@ -164,23 +164,11 @@ def _refine(level, gradients, warp, q):
         mu *= rectify.MU_GROWTH
 
 
-def _pyramid(image, centre, shape):
-    levels = [pyramid.Level(ndimage.gaussian_filter(image, 0.7, radius=1), centre, shape)]
-    while min(levels[0].shape) >= 2 * pyramid.COARSEST_SIDE:
-        image, centre, (height, width) = levels[0]
-        halved = ndimage.gaussian_filter(image, 1, radius=2)[::2, ::2].copy()
-        coarser = pyramid.Level(halved, centre / 2, (height // 2, width // 2))
-        if coarser.contrast() < pyramid.LEAST_CONTRAST * levels[0].contrast():
-            break
-        levels.insert(0, coarser)
-    return pyramid.with_middles(levels)
-
-
 def tilt(image, window, parameters=2):
     """fastreg's TILT for a tall grey window well inside the image: (transform, low-rank part)."""
     top, left, *shape = window
     centre = np.array([left + (shape[1] - 1) / 2, top + (shape[0] - 1) / 2])
-    levels = _pyramid(pyramid.detail(image, window), centre, tuple(shape))
+    levels = pyramid.pyramid(pyramid.detail(image, window), centre, tuple(shape))
     gradients = {id(level.image): np.gradient(level.image) for level in levels}
     grid = texture.SEARCH_GRID
     found = _scores(levels[0], grid.reshape(-1, 4)).reshape(grid.shape[:2])

@@ -7,27 +7,19 @@ from . import kernels, losses, penalties
 from ._api.descent import early_stop, gradient_descent
 from ._api.elementwise import ridge_filter, soft_threshold
 from ._api.filters import gd_condition, gd_filter, gd_risk, ridge_risk
+from ._api.images import separate_background, tilt
 from ._api.lasso import l1_max, lasso, lasso_path
 from ._api.lasso_resampling import lasso_cv, stability_selection
 from ._api.least_squares import ols, ridge, ridge_cv
+from ._api.lowrank import complete, robust_pca, svt
 from ._api.norms import cond, norm
 from ._api.pgd import lipschitz, pgd
 from ._pickling import keep_released_modules, publish
 from ._results.base import Fit, Result
 from ._results.lasso import LassoCVFit, LassoFit, LassoPath, Stability
 from ._results.least_squares import DescentRisk, EarlyStopFit, OlsFit, RidgeCVFit, Risk
+from ._results.lowrank import Completion, Rectification, RobustPCA, Separation
 from ._results.warning import SolverWarning
-from ._solvers.lowrank import (
-    Completion,
-    Rectification,
-    RobustPCA,
-    Separation,
-    complete,
-    robust_pca,
-    separate_background,
-    svt,
-    tilt,
-)
 from .kernels.status import Status
 
 __all__ = [

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._inputs.checks import whole_number
 from .._inputs.containers import Array, mask_as_nan, real_array
 from .._results.base import Result
-from .._solvers.lowrank import Rectification, RobustPCA, Separation
+from .._results.lowrank import Rectification, RobustPCA, Separation
 from ._canvas import Figure, panels
 
 

@@ -11,6 +11,7 @@ import fastreg as fr
 from bench.lowrank_numpy import svt_by_svd
 from bench.lowrank_problems import nuclear_norm, sampled
 from bench.soak_completion import soak
+from fastreg._solvers.lowrank.storage import STORAGE
 
 # (shape, observed share) for the kernel, for dense storage, and for observed cells alone.
 ROUTES = [((60, 50), 0.7), ((130, 800), 0.5), ((300, 350), 0.18)]
@@ -68,9 +69,13 @@ def test_optimality_on_random_tables(m, n, penalty, offset, seed):
     assert_fixed_point(M, penalty)
 
 
-@pytest.mark.parametrize(("shape", "share"), ROUTES)
-def test_optimality_on_every_route(shape, share):
-    assert_fixed_point(problem(shape, share, noise=0.3)[0], 2.0)
+@pytest.mark.parametrize("route", STORAGE.routes)
+@pytest.mark.parametrize(("shape", "share"), [((60, 50), 0.7), ((9, 70), 0.5), ((90, 120), 0.18)])
+def test_optimality_on_every_route(route, shape, share):
+    M = problem(shape, share, noise=0.3)[0]
+    M[0] = 1  # links every column
+    with STORAGE.forcing(route):
+        assert_fixed_point(M, 2.0)
 
 
 @pytest.mark.parametrize(("shape", "share"), ROUTES)
@@ -132,9 +137,9 @@ def test_a_wholly_missing_line_is_nan(shape, share, penalty):
 def test_trivial_tables(shape, penalty):
     assert not fr.complete(np.zeros(shape), penalty).matrix.any()
     np.testing.assert_allclose(fr.complete(np.full(shape, 7), penalty).matrix, 7)
-    for poison in np.nan, np.inf:
+    for bad in np.nan, np.inf:
         with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
-            assert np.isnan(fr.complete(np.full(shape, poison), penalty).matrix).all()
+            assert np.isnan(fr.complete(np.full(shape, bad), penalty).matrix).all()
 
 
 def test_held_out_cells_depend_on_the_seed_and_the_index_alone():

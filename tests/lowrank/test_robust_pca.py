@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import fastreg as fr
 from bench.lowrank_problems import corrupted, pursuit_objective
+from fastreg._solvers.lowrank.robust import ROUTES
 
 # One shape for the kernel, one for the Gram route and one for the partial SVD.
 SHAPES = [(30, 40), (40, 2600), (330, 310)]
@@ -66,6 +67,14 @@ def test_the_default_is_near_the_optimum_and_its_gap_is_true(
     assert ours - best <= min(quick.gap + 1e-9, 1e-3) * ours
     residual = np.linalg.norm(M - quick.low_rank - quick.sparse)
     assert residual <= 3e-6 * np.linalg.norm(quick.low_rank)
+
+
+@pytest.mark.parametrize("route", ROUTES.routes)
+@pytest.mark.parametrize("shape", [(3, 40, 50), (2, 90, 30)])
+def test_every_route(route, shape):
+    M, L = corrupted(shape, 2, 0.03)
+    with ROUTES.forcing(route):
+        assert error(fr.robust_pca(M).low_rank, L) < 1e-5
 
 
 def test_one_odd_cell_in_a_constant_matrix():

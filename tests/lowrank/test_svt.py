@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose
 import fastreg as fr
 from bench.lowrank_numpy import svt_by_svd
 from fastreg import kernels
-from fastreg._solvers.lowrank import routes, solvers
+from fastreg._solvers.lowrank import factors, thresholding
+from fastreg.kernels.lowrank import decompose
+from fastreg.kernels.lowrank.splitting import new_state
 
 SPECTRA = {
     "equal": lambda rng, r: np.ones(r),
@@ -60,9 +62,19 @@ def test_structured_matrices(A, threshold):
     assert_thresholded(fr.svt(A, threshold), A, threshold)
 
 
+@pytest.mark.parametrize("route", thresholding.ROUTES.routes)
+@pytest.mark.parametrize("shape", [(1, 1), (5, 40), (16, 16), (50, 21)])
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_every_route(rng, route, shape, spectrum):
+    A, thresholds = with_spectrum(rng, *shape, SPECTRA[spectrum](rng, min(shape))), [0, 1e-9, 0.5]
+    with thresholding.ROUTES.forcing(route):
+        for Z, threshold in zip(fr.svt(A, thresholds), thresholds, strict=True):
+            assert_thresholded(Z, A, threshold)
+
+
 def test_a_low_rank_takes_the_partial_route(rng, monkeypatch):
     A = with_spectrum(rng, 400, 400, SPECTRA["few"](rng, 400))
-    monkeypatch.delattr(routes.Thresholder, "full")
+    monkeypatch.delattr(factors.Thresholder, "full")
     assert_thresholded(fr.svt(A, 0.5), A, 0.5)
 
 
@@ -81,11 +93,11 @@ def test_units_do_not_matter(rng, shape, scale):
 
 
 @pytest.mark.parametrize("shape", [(6, 9), (400, 260)])
-@pytest.mark.parametrize("poison", [np.nan, np.inf])
-def test_a_bad_instance_leaves_the_others_alone(rng, shape, poison):
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_instance_leaves_the_others_alone(rng, shape, bad):
     A = rng.standard_normal((3, *shape))
     clean = fr.svt(A, 1.0)
-    A[1, 2, 3] = poison
+    A[1, 2, 3] = bad
     with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
         found = fr.svt(A, 1.0)
     assert np.isnan(found[1]).all()
@@ -117,10 +129,8 @@ def test_a_failure_of_lapack_is_reported():
     """Its SVD refuses NaN, to which infinity leads. The public functions let neither through."""
     M = np.eye(5)
     M[1, 2] = np.inf
-    solver = solvers.Small(M, np.zeros(2))
-    state = solver.new_state(1e-6, 100)
-    state.bound = np.inf
-    solver.solve(state, lambda _: None)
+    state, work = new_state(M.shape, 1e-6, 100), decompose.decomposition_workspace(*M.shape)
+    decompose.fit_small(state, M, False, np.empty_like(M), work, np.zeros(2))
     assert state.status == fr.Status.NOT_FINITE and state.n_iter == 1
 
 

@@ -1,20 +1,25 @@
-"""What the low-rank jobs share: their options, and a loop over the instances of a chunk."""
+"""What the low-rank solvers share: a loop over a chunk's instances, and their cost."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..._batch import Chunk, Spec, row_of
-from ..._inputs.checks import POSITIVE, Array, whole_number
-from .solvers import Tick
+from ..._batch import Chunk, row_of
+from ..._inputs.containers import Array
 
-#: The outputs that say how a solve went.
-REPORT = {"rank": Spec("", int), "gap": Spec("", float), "n_iter": Spec("", int)}
+#: Reports the share of one solve that is done, and raises on Ctrl-C.
+Tick = Callable[[float], None]
+
+MAX_ITER = 10_000
 
 
-def stopping(tol: float | None, max_iter: int) -> dict[str, Any]:
-    """Checked options for `run`; a `tol` of None becomes 0."""
-    tol = 0.0 if tol is None else POSITIVE.scalar("tol", tol)
-    return {"tol": tol, "max_iter": whole_number("max_iter", max_iter)}
+def is_small(shape: tuple[int, ...]) -> bool:
+    """Whether matrices are best left to the kernels, which keep them in the cache."""
+    return shape[-2] * shape[-1] <= 100_000
+
+
+def svt_cost(m: int, n: int) -> float:
+    """Rough nanoseconds for one thresholding."""
+    return 1000 + m * n * (8 + 0.06 * min(m, n))
 
 
 def instances(c: Chunk, *inputs: Array) -> Iterator[tuple[int, Tick, list[Any]]]:
@@ -27,8 +32,3 @@ def instances(c: Chunk, *inputs: Array) -> Iterator[tuple[int, Tick, list[Any]]]
 def share_of(tick: Tick, start: float, length: float) -> Tick:
     """Progress for a stage that takes up part of the whole."""
     return lambda fraction: tick(start + length * fraction)
-
-
-def is_colour(pixels: Array, grey_axes: int) -> bool:
-    """Whether the last axis holds channels: no picture is four pixels wide or less."""
-    return pixels.ndim > grey_axes and pixels.shape[-1] <= 4

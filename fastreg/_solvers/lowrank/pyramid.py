@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._inputs.checks import Array
-from ...kernels.lowrank.warp import smooth_columns
 from .edges import sharp_part
 
 #: The pyramid ends before a side falls under this, or a halving keeps less contrast than this.
 COARSEST_SIDE, LEAST_CONTRAST = 24, 0.7
-LIGHT_BLUR, HALVING_BLUR = np.array([1.0, 2, 1]), np.array([1.0, 4, 6, 4, 1])
+# The widths of the Gaussian filters for the finest level, and before each halving.
+_FINEST_SIGMA, _HALVING_SIGMA = 0.85, 1.05
 # A texture shows in most of so many blocks a side. An intruder's edges are so many times stronger.
 _BLOCKS, _INTRUSIVE = 8, 2.0
 
@@ -32,22 +32,25 @@ class Level(NamedTuple):
         return float(known.std()) if known.size else 0.0
 
 
-def _smooth(image: Array, weights: Array, stride: int) -> Array:
-    for _ in range(2):
-        out = np.empty((image.shape[1], -(-len(image) // stride)))
-        smooth_columns(image, weights, stride, out)
-        image = out
-    return image
+def _smooth(image: Array, sigma: float) -> Array:
+    """A missing pixel takes no part, and is filled in if it has neighbours."""
+    from scipy.ndimage import gaussian_filter
+
+    if not (missing := np.isnan(image)).any():
+        return gaussian_filter(image, sigma, truncate=1.5)
+    with np.errstate(invalid="ignore"):
+        return _smooth(np.nan_to_num(image), sigma) / _smooth(1.0 - missing, sigma)
 
 
 def pyramid(image: Array, centre: Array, shape: tuple[int, int]) -> list[Level]:
     """Coarse to fine; empty for a flat window. `image` is at most 1 in size."""
-    levels = [Level(_smooth(image, LIGHT_BLUR, 1), centre, shape)]
+    levels = [Level(_smooth(image, _FINEST_SIGMA), centre, shape)]
     if levels[0].contrast() < 1e-13:
         return []
     while levels[0].shape[1] >= 2 * COARSEST_SIDE:
         image, centre, (height, width) = levels[0]
-        coarser = Level(_smooth(image, HALVING_BLUR, 2), centre / 2, (height // 2, width // 2))
+        halved = _smooth(image, _HALVING_SIGMA)[::2, ::2].copy()
+        coarser = Level(halved, centre / 2, (height // 2, width // 2))
         if coarser.contrast() < LEAST_CONTRAST * levels[0].contrast():
             break
         levels.insert(0, coarser)

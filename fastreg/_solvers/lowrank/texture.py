@@ -1,31 +1,23 @@
 """Transform-invariant low-rank textures (TILT)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._batch import Chunk, Job, Spec, frozen, run
-from ..._inputs.checks import STEPS, Array, choice, mask_as_nan, real_array, whole_number
-from ..._results.base import Result
+from ..._batch import Chunk
+from ..._inputs.containers import Array
 from ...kernels.lowrank import rectify, splitting
 from ...kernels.lowrank.decompose import decomposition_workspace
 from ...kernels.lowrank.warp import linear_part, resample
 from ...kernels.simd import LANES
 from ...kernels.status import Status
 from .edges import variation_by_direction, warped_variation
-from .instances import REPORT, instances, is_colour, stopping
+from .instances import Tick, instances
 from .pyramid import Level, detail, judge, pyramid, to_grey
-from .robust import MAX_ITER, split_matrices, split_of
-from .routes import svt_cost
-from .solvers import Tick, unit_of
+from .robust import split_matrices, split_of, standard_weight
+from .survey import unit_of
 
-SMALLEST_WINDOW = 8
 #: How many of the search's local minima are refined.
 CANDIDATES = 4
 _ROTATION, _SKEW = np.radians(np.mgrid[-45:45:3.75, -30:31:5])
@@ -34,27 +26,6 @@ SEARCH_GRID = np.dstack([_ROTATION + _SKEW / 2, _ROTATION - _SKEW / 2, 0 * _SKEW
 _CLEARLY_LESS = 0.96
 # A wrong warp adds about half as much to the total variation as to the nuclear norm.
 _EDGE_WEIGHT = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Rectification(Result):
-    """`rectified` = `low_rank` + `sparse` has the window's size, and `transform` is (..., 3, 3).
-
-    `rank`, `gap` and `n_iter` are those of the robust PCA of the rectified patch.
-    """
-
-    rectified: Array
-    low_rank: Array
-    sparse: Array
-    transform: Array
-    rank: Array
-    gap: Array
-    n_iter: Array
-
-    advice = {
-        Status.MAX_ITER: "raise max_iter",
-        Status.NOT_FINITE: "the image holds infinity near the window, or whole lines of NaN",
-    }
 
 
 def local_minima(scores: Array) -> Array:
@@ -95,7 +66,7 @@ def choose(
 
 def _find_warp(levels: list[Level], c: Chunk, tick: Tick) -> tuple[Array, bool]:
     work = decomposition_workspace(*levels[-1].shape)
-    state = splitting.new_state(levels[-1].shape, 0.0, c.max_steps, 0.0)
+    state = splitting.new_state(levels[-1].shape, 0.0, c.max_steps)
 
     def scores(level: Level, warps: Array) -> Array:
         norms = np.empty(len(warps))
@@ -103,15 +74,15 @@ def _find_warp(levels: list[Level], c: Chunk, tick: Tick) -> tuple[Array, bool]:
         tick(0.0)
         return norms * mildness(warps)
 
-    def refine(level: Level, warp: Array, parameters: int) -> bool:
+    def refine(level: Level, warp: Array, parameters: int = 2) -> bool:
         slopes = np.empty((parameters, level.shape[0], -(-level.shape[1] // LANES) * LANES))
         return rectify.refine(state, *level, warp, slopes, work, c.control)
 
     found = scores(levels[0], SEARCH_GRID.reshape(-1, 4)).reshape(SEARCH_GRID.shape[:2])
     candidates = SEARCH_GRID.reshape(-1, 4)[local_minima(found)]
     for warp in candidates:
-        refine(levels[0], warp, 2)
-    warp, first = choose(levels, candidates, scores, lambda level, warp: refine(level, warp, 2))
+        refine(levels[0], warp)
+    warp, first = choose(levels, candidates, scores, refine)
     return warp, [refine(level, warp, c.parameters) for level in levels[first:]][-1]
 
 
@@ -126,8 +97,8 @@ def homography(warp: Array, centre: Array, height: int, width: int) -> Array:
 
 def _transform(image: Array, corner: Array, c: Chunk, tick: Tick) -> tuple[Array, Status]:
     size = np.array([c.h, c.w])
-    reach = int(0.6 * size.max())
-    first, last = np.maximum(corner - reach, 0), corner + size + reach
+    margin = int(0.6 * size.max())
+    first, last = np.maximum(corner - margin, 0), corner + size + margin
     near = image[first[0] : last[0], first[1] : last[1]]
     if (unit := unit_of(near)) == math.inf:
         return np.full((3, 3), math.nan), Status.NOT_FINITE
@@ -145,7 +116,7 @@ def _transform(image: Array, corner: Array, c: Chunk, tick: Tick) -> tuple[Array
     return homography(warp, middle[::-1], c.h, c.w), status
 
 
-def _solve(c: Chunk) -> None:
+def solve(c: Chunk) -> None:
     status = np.empty(c.count, np.int8)
     for i, tick, (image, corner) in instances(c, c.image, c.window):
         image, patch = np.atleast_3d(image), np.atleast_3d(c.rectified[i])
@@ -156,79 +127,7 @@ def _solve(c: Chunk) -> None:
             resample(image, c.transform[i], patch)
     patches, split = c.rectified.reshape(c.count, c.h, -1), split_of(c, c.low_rank, c.sparse)
     # Interpolation blurs the patch, so its split deserves no more care than a large matrix's.
-    split_matrices(c, frozen(patches), [], split, splitting.ROUGHLY_SETTLED)
-    np.maximum(c.status, status, out=c.status)
-
-
-def _job(channel: str) -> Job[Rectification]:
-    patch = Spec(f"h w {channel}")
-    return Job(
-        inputs={"image": Spec(f"height width {channel}"), "window": Spec("four", int)},
-        outputs={
-            **dict.fromkeys(("rectified", "low_rank", "sparse"), patch),
-            "transform": Spec("three three", float),
-            **REPORT,
-        },
-        result=Rectification,
-        solve=_solve,
-        cost=lambda c: 2e6 + 60 * svt_cost(c.h, c.w),
-        design=("image",),
+    split_matrices(
+        c, patches, standard_weight(*patches.shape[1:]), split, splitting.ROUGHLY_SETTLED
     )
-
-
-_GREY, _COLOUR = _job(""), _job("channels")
-
-
-def _checked_windows(window: ArrayLike, height: int, width: int) -> tuple[Array, dict[str, int]]:
-    windows = np.asarray(real_array("window", window))
-    if windows.shape[-1:] != (4,):
-        raise ValueError(
-            "window must be (top, left, height, width) on its last axis, "
-            f"but has shape {windows.shape}"
-        )
-    listed = windows.reshape(-1, 4).astype(float)
-    outside = ~((listed[:, :2] >= 0) & (listed[:, :2] + listed[:, 2:] <= (height, width))).all(1)
-    if outside.any():
-        raise ValueError(
-            f"window (top, left, height, width) must lie within the {height}×{width} image, "
-            f"but got {windows.reshape(-1, 4)[outside.argmax()].tolist()}"
-        )
-    STEPS.check("window", windows)
-    sizes = sorted(set(map(tuple, listed[:, 2:].astype(int).tolist()))) or [(SMALLEST_WINDOW,) * 2]
-    if len(sizes) > 1 or min(sizes[0]) < SMALLEST_WINDOW:
-        raise ValueError(
-            f"window must have one size in a call, at least {SMALLEST_WINDOW} pixels each way, "
-            f"but got the (height, width) {' and '.join(map(str, sizes[:2]))}"
-        )
-    return windows, {"h": sizes[0][0], "w": sizes[0][1], "three": 3}
-
-
-def tilt(
-    image: ArrayLike,
-    window: ArrayLike,
-    *,
-    model: Literal["affine", "projective"] = "affine",
-    max_iter: int = 100,
-    threads: int | None = None,
-    progress: bool | None = None,
-) -> Rectification:
-    """Straighten a regular texture: find the warp τ with image∘τ = L + E and least ‖L‖_* + λ‖E‖₁.
-
-    `image` is (..., H, W), or (..., H, W, 3) in colour, and `window` is (..., 4): (top, left,
-    height, width), with one size a call. `transform` maps (x, y, 1) of the rectified patch into the
-    image. It keeps the window's centre, and its area there. Refinement at each resolution stops
-    when a step moves the window's edge by less than 0.02 pixels, or after `max_iter` steps.
-    See Zhang, Ganesh, Liang and Ma (2012).
-    """
-    parameters = 2 if choice("model", model, ("affine", "projective")) == "affine" else 4
-    image = real_array("image", mask_as_nan(image))
-    if image.ndim < 2:
-        raise ValueError(
-            f"image must have shape (..., H, W) or (..., H, W, 3), but has {image.shape}"
-        )
-    colour = is_colour(image, 2)
-    windows, sizes = _checked_windows(window, *image.shape[: image.ndim - colour][-2:])
-    options = {"parameters": parameters, "max_steps": whole_number("max_iter", max_iter)}
-    options |= stopping(None, MAX_ITER)
-    arguments = {"image": image, "window": windows}
-    return run(_COLOUR if colour else _GREY, arguments, threads, progress, **sizes, **options)
+    np.maximum(c.status, status, out=c.status)

@@ -1,24 +1,22 @@
 """The proximal step of the nuclear norm."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._batch import Chunk, Job, Spec, c_ordered, repeated, values
-from ..._inputs.checks import NON_NEGATIVE, Array
-from ..._results.base import Values
+from ..._batch import Chunk, c_ordered, repeated
+from ..._inputs.containers import Array
 from ...kernels.linalg.large_symmetric import is_below
 from ...kernels.lowrank import nuclear
 from ...kernels.lowrank.thin import thin_chunk, thin_workspace
 from ...kernels.simd import LANES
 from ...kernels.status import PENDING, Status
-from .instances import instances
-from .routes import Factors, Thresholder, gram64, is_small, rough_norm, svt_cost
-from .solvers import expand, tall, unit_of
+from ..routes import Route, Routes
+from .factors import Factors, Thresholder, expand, gram64, rough_norm, tall
+from .instances import instances, is_small
+from .survey import unit_of
 
+GRAIN = LANES
 # The share of the singular values up to which a partial SVD from a cold start pays.
 _WIDEST = 1 / 16
 # Up to these lengths of the shorter side, lanes win: for one matrix, and for enough to fill them.
@@ -42,17 +40,15 @@ def _proved_partial(A: Array, threshold: float, allowed: float, by: Thresholder)
 def _threshold_large(A: Array, threshold: float, out: Array) -> Status:
     with np.errstate(over="ignore"):
         size = float(np.linalg.norm(A))
-    if 1e-8 < size < 1e8:
-        _threshold_moderate(tall(A), min(threshold, 2 * size), size, out)
-        return Status.CONVERGED
-    if not np.isfinite(A).all():
+    if 1e-8 < size < 1e8 or not A.any():
+        _threshold_moderate(tall(A), min(threshold, 2 * size), size or 1.0, out)
+    elif np.isfinite(A).all():
+        unit = unit_of(A)
+        _threshold_large(A / unit, threshold / unit, out)
+        out *= unit
+    else:
         out.fill(math.nan)
         return Status.NOT_FINITE
-    unit = unit_of(A)
-    A = A / unit
-    size = float(np.linalg.norm(A)) or 1.0
-    _threshold_moderate(tall(A), min(threshold / unit, 2 * size), size, out)
-    out *= unit
     return Status.CONVERGED
 
 
@@ -70,37 +66,33 @@ def _threshold_moderate(A: Array, threshold: float, size: float, out: Array) -> 
     return expand(Factors(A @ weights, right, values), out)
 
 
-def _solve(c: Chunk) -> None:
-    order = min(c.m, c.n)
-    if order <= min(_THIN + c.batch_count, _THIN_IN_BATCHES):
-        stack, work = c_ordered(repeated(c.A, c.count)), thin_workspace(order)
-        if not thin_chunk(*stack, c.threshold, c.values, c.status, work):
-            return
-    else:
-        c.status.fill(PENDING)
-    if is_small(c.m, c.n):
-        nuclear.svt_chunk(c.A, c.threshold, c.values, c.status, nuclear.svt_workspace(c.m, c.n))
-        return
+def _in_lanes(c: Chunk) -> None:
+    stack, work = c_ordered(repeated(c.A, c.count)), thin_workspace(min(c.m, c.n))
+    if thin_chunk(*stack, c.threshold, c.values, c.status, work):
+        (_in_one_kernel if is_small(c.A.shape) else _through_blas)(c)
+
+
+def _in_one_kernel(c: Chunk) -> None:
+    nuclear.svt_chunk(c.A, c.threshold, c.values, c.status, nuclear.svt_workspace(c.m, c.n))
+
+
+def _through_blas(c: Chunk) -> None:
     for i, _, (A, threshold) in instances(c, c.A, c.threshold):
-        if c.status[i]:
+        if c.status[i] == PENDING:
             c.status[i] = _threshold_large(A, float(threshold), c.values[i])
 
 
-_SVT = Job(
-    inputs={"A": Spec("m n", any_order=True), "threshold": Spec("", float, NON_NEGATIVE)},
-    outputs={"values": Spec("m n")},
-    result=Values,
-    solve=_solve,
-    cost=lambda c: svt_cost(c.m, c.n),
-    grain=LANES,
+ROUTES = Routes[None](
+    lanes=Route(
+        _in_lanes,
+        able=lambda c: min(c.m, c.n) <= _THIN_IN_BATCHES,
+        pays=lambda c: min(c.m, c.n) <= _THIN + c.batch_count,
+    ),
+    kernel=Route(_in_one_kernel, pays=lambda c: is_small(c.A.shape)),
+    blas=Route(_through_blas),
 )
 
 
-def svt(
-    A: ArrayLike, threshold: ArrayLike, *, threads: int | None = None, progress: bool | None = None
-) -> Array:
-    """Soft-threshold the singular values of A: argmin ½‖Z − A‖² + threshold·‖Z‖_*.
-
-    A and the result are (..., m, n), and `threshold` is (...). See Cai, Candès and Shen (2010).
-    """
-    return values(_SVT, {"A": A, "threshold": threshold}, threads, progress)
+def solve(c: Chunk) -> None:
+    c.status.fill(PENDING)
+    ROUTES(c)

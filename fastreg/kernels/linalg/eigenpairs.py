@@ -189,10 +189,10 @@ def _orthogonalise(like: Vector, s: Spectrum, count: int, width: float) -> bool:
         u, value = Z[:, column], s.values[column]
         # An overlap matters in proportion to the singular value, √value.
         harmless = width / math.sqrt(s.values[count - 1] * value)
-        reach = max(3 * width / math.sqrt(harmless), EPS / harmless, 100 * width)
+        cluster_gap = max(3 * width / math.sqrt(harmless), EPS / harmless, 100 * width)
         for j in range(column & -STRIP, count, STRIP):
             nearest = max(j, column + 1)
-            if nearest < count and value - s.values[nearest] > reach:
+            if nearest < count and value - s.values[nearest] > cluster_gap:
                 break
             products = _overlaps(like, u, Z, j)
             if j <= column:

@@ -1,6 +1,5 @@
 """The splitting method for a matrix small enough to be solved within one kernel."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,6 @@ from ..linalg.eigenpairs import spectral_norm
 from ..linalg.magnitudes import power_of_two
 from ..simd.views import operand, shaped, target
 from ..simd.workspace import Arena, arena, measuring_arena, take, words_needed
-from ..status import Status
 from .nuclear import (
     Thresholding,
     load_tall,
@@ -33,7 +31,6 @@ from .splitting import (
     update_cells,
     wants_certificate,
 )
-from .survey import blank_unlinked
 
 
 class Decomposition(NamedTuple):
@@ -81,7 +78,7 @@ def _solve(state: State, cells: Decomposition, control: Array) -> None:
 
 @kernel
 def fit_small(state: State, M: Array, warm: bool, low: Array, work: Array, control: Array) -> None:
-    """Solve for a tall M of unit scale. With `warm`, go on from the iterates left in `work`."""
+    """Solve for an M of unit scale. With `warm`, go on from the iterates left in `work`."""
     cells = take_decomposition(arena(work), M.shape[0], M.shape[1])
     shape = cells.thresholding.matrix.shape
     if warm:
@@ -104,27 +101,34 @@ class Split(NamedTuple):
     status: Array
 
 
+class Stack(NamedTuple):
+    """Matrices, their sparse weights, and their scales."""
+
+    M: Array
+    weight: Array
+    peak: Array
+    #: The median magnitude of the cells that are not 0.
+    typical: Array
+    #: What an offset for each row and column leaves of a cell, as a share of it.
+    relief: Array
+
+
 @kernel
-def robust_pca_chunk(
-    state: State, M: Array, weight: Array, scales: Array, out: Split, work: Array, control: Array
-) -> None:
-    """`scales` is from `survey.measure_scales`. A matrix that holds infinity is passed over."""
+def robust_pca_chunk(state: State, stack: Stack, out: Split, work: Array, control: Array) -> None:
+    M, count = stack.M, len(out.status)
     cells = take_decomposition(arena(work), M.shape[1], M.shape[2])
-    shape, count = cells.thresholding.matrix.shape, len(out.status)
+    shape = cells.thresholding.matrix.shape
     for i in range(count):
-        matrix, scale = operand(M[row(M, i, count)]), scales[row(M, i, count)]
-        if scale.peak == math.inf:
-            continue
-        unit = power_of_two(scale.peak)
-        load_tall(matrix, shaped(cells.data, shape))
+        k = row(M, i, count)
+        unit = power_of_two(stack.peak[k])
+        load_tall(operand(M[k]), shaped(cells.data, shape))
         rescale(cells.data, 1 / unit)
-        state.bound, state.relief = weight[row(weight, i, count)], scale.relief
+        state.bound, state.relief = stack.weight[row(stack.weight, i, count)], stack.relief[k]
         start(state, cells.data, cells.dual, cells.target)
         _solve(state, cells, control)
         extract_sparse(state, cells.data, cells.low, cells.dual, cells.target)
         for part, parts in ((cells.low, out.low_rank), (cells.target, out.sparse)):
             rescale(part, unit)
             store_tall(shaped(part, shape), target(parts[i]))
-        unlinked = blank_unlinked(matrix, target(out.low_rank[i]), cells.thresholding.integers)
         out.rank[i], out.gap[i], out.n_iter[i] = state.rank, state.gap, state.n_iter
-        out.status[i] = Status.NOT_FINITE.value if unlinked else state.status
+        out.status[i] = state.status

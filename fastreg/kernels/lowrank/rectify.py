@@ -8,6 +8,7 @@ from ..chunks import interrupted
 from ..compiler.jit import Array, inline, kernel
 from ..linalg.arrays import dot, fill
 from ..linalg.eigenpairs import bisect, reduce_gram
+from ..linalg.lapack import routine
 from ..simd import LANES, Vector, iota, load, store, total, where, zeros
 from ..simd.views import shaped
 from ..simd.workspace import arena, stack
@@ -24,6 +25,12 @@ FIRST_MU, MU_GROWTH = 4.0, 1.12
 #: In the search, singular values under this share of the norm count as noise, by their squares.
 NOISE = 0.12
 MOST_SKEW, MOST_PERSPECTIVE = math.radians(60), 0.6
+#: Holds still an axis that the texture leaves free, as a share of the two axes' curvature.
+DAMPING = 1e-3
+#: The linearisation holds for steps of about this many pixels.
+LONGEST_STEP = 1.5
+
+_potrf, _potrs = routine("potrf"), routine("potrs")
 
 
 @inline
@@ -86,17 +93,6 @@ def nuclear_norms(
 
 
 @inline
-def _damped_solve(normal: Array, right: Array, step: Array) -> None:
-    """Gauss–Seidel sweeps. The damping holds still an axis that the texture leaves free."""
-    damping = 1e-3 * (normal[0, 0] + normal[1, 1]) + 1e-12
-    fill(step, 0.0)
-    for _ in range(30):
-        for k in range(len(step)):
-            residual = right[k] - dot(step, normal[k]) - damping * step[k]
-            step[k] += residual / (normal[k, k] + damping)
-
-
-@inline
 def _move(warp: Array, step: Array, radius: float) -> float:
     """Take a step, as far as the linearisation and the limits allow; returns it in pixels."""
     alpha, beta, g, h = warp[0], warp[1], warp[2], warp[3]
@@ -104,7 +100,7 @@ def _move(warp: Array, step: Array, radius: float) -> float:
     for value in step:
         pixels = max(pixels, radius * abs(value))
     for k in range(len(step)):
-        warp[k] += step[k] * min(1.0, 1.5 / pixels)
+        warp[k] += step[k] * min(1.0, LONGEST_STEP / pixels)
     if abs(warp[0] - warp[1]) > MOST_SKEW:
         warp[0], warp[1] = alpha, beta
     if abs(warp[2]) + abs(warp[3]) > MOST_PERSPECTIVE:
@@ -133,8 +129,8 @@ def refine(
     (height, width), q = shape, len(slopes)
     cells = take_decomposition(arena(work), height, width)
     patch, J = shaped(cells.low, slopes.shape[1:]), shaped(slopes, (q, len(cells.low)))
-    small = shaped(stack(28, np.float64), (7, 4))
-    normal, right, step, whole_step = small[:4], small[4, :q], small[5, :q], small[6, :q]
+    normal, info = shaped(stack(16, np.float64), (q, q)), stack(1, np.int32)
+    step, whole_step = stack(4, np.float64)[:q], stack(4, np.float64)[:q]
     for array in (cells.data, cells.low, cells.dual, cells.target):
         fill(array, 0.0)
     state.bound, state.mu, state.relaxation = 1 / math.sqrt(height), FIRST_MU, 1.0
@@ -148,14 +144,20 @@ def refine(
             cells.data[i] = cells.low[i]
         for k in range(q):
             for j in range(k + 1):
-                normal[k, j] = normal[j, k] = dot(J[k], J[j])
+                normal[k, j] = dot(J[k], J[j])
+        damping = DAMPING * (normal[0, 0] + normal[1, 1]) + 1e-12
+        for k in range(q):
+            normal[k, k] += damping
+        _potrf((ord("U"), q, normal, q, info))
+        if info[0]:
+            return False
         fill(whole_step, 0.0)
         for _ in range(INNER):
             state.allowed = 1e-5 / state.mu
             iterate(state, cells)
             for k in range(q):
-                right[k] = dot(J[k], cells.low) - dot(J[k], cells.target)
-            _damped_solve(normal, right, step)
+                step[k] = dot(J[k], cells.low) - dot(J[k], cells.target)
+            _potrs((ord("U"), q, 1, normal, q, step, q, info))
             for k in range(q):
                 add_multiple(cells.data, step[k], J[k])
                 add_multiple(cells.target, step[k], J[k])

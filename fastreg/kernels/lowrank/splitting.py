@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler.jit import Array, kernel
+from ..linalg.arrays import EPS
 from ..prox import shrink
 from ..simd import LANES, load_first, maximum, minimum, store_first, total, where, zeros
 from ..simd.workspace import stack
@@ -40,10 +41,8 @@ _COUNTS = (
     "checked",  # the iteration of the last certificate
     "finishing stalled wait",  # iterations since settling, since progress, and until μ may move
 )
-STATE = np.dtype(
-    [(name, "f8") for name in " ".join(_REALS).split()]
-    + [(name, "i8") for name in " ".join(_COUNTS).split()]
-)
+_FIELDS = [(name, "f8") for name in " ".join(_REALS).split()]
+STATE = np.dtype((np.record, _FIELDS + [(name, "i8") for name in " ".join(_COUNTS).split()]))
 
 #: Without a `tol`, μ adapts until the dual residual is down to `settled`. Growing μ any earlier, as
 #: the inexact augmented Lagrangian does, freezes L short of the optimum. Then μ rises quickly until
@@ -52,25 +51,47 @@ WELL_SETTLED, ROUGHLY_SETTLED, FEASIBLE = 1e-3, 1e-2, 1e-6
 #: Offsets count towards ‖L‖ there for at most this many times what stands on them.
 MOST_OFFSET = 100.0
 
+# The rest were tuned for the fewest iterations over random problems and real clips.
+# `settled` is SETTLED_SCALE·cells^SETTLED_POWER: in a small matrix, a few cells can move L far.
+SETTLED_SCALE, SETTLED_POWER = 1.4e-4, 0.28
+# Over-relaxation; and the first cut between L and S, as a multiple of the mean cell.
+RELAXATION, FIRST_CUT = 1.5, 1.5
+# Thresholding may err by this share of the threshold at first, and then of the last step.
+FIRST_ERROR, LATER_ERROR = 1e-4, 1e-2
+# μ moves by a stride, which takes this power at each reversal so that μ comes to rest.
+FIRST_STRIDE, STRIDE_DECAY = 2.0, 0.7
+# It rises or falls when the weighted primal residual is over or under these shares of the dual.
+PRIMAL_WEIGHT, RISE_ABOVE, FALL_BELOW = 4.5, 2.0, 0.3
+# It also rises after PATIENCE iterations without PROGRESS, if the primal is DRIFT times the dual.
+PATIENCE, PROGRESS, DRIFT = 4, 0.9, 3.0
+# Once settled, μ's factor climbs from 1 + FINISH_HASTE·settled, by steps, to a limit.
+FINISH_HASTE, FINISH_STEP, FINISH_LIMIT = 70.0, 0.4, 4.0
+# ‖Y‖₂ − 1 is guessed as a share of the residual: at first this, then as last seen, with a margin.
+FIRST_SENSITIVITY, SENSITIVITY_MARGIN = 0.25, 1.3
+# Whatever the guess, ‖Y‖₂ is found again once the iterations have grown by this factor and count.
+RECHECK_FACTOR, RECHECK_AFTER = 1.5, 50
+# To count as settled, the primal residual is under MOST_PRIMAL, and ‖Y‖₂ − 1 under EXCESS·settled.
+MOST_PRIMAL, EXCESS = 0.2, 10.0
+# In roundings: the least gap that can be proved, and the least residual that can be reached.
+GAP_ROUNDINGS, RESIDUAL_ROUNDINGS = 64, 8
 
-def new_state(shape: tuple[int, ...], tol: float, max_iter: int, eps: Any) -> State:
-    """For matrices of this shape, stored to precision `eps`.
 
-    A `tol` of 0 stops on the residuals. Set `bound` and `penalty`, then call `start`.
+def new_state(shape: tuple[int, ...], tol: float, max_iter: int) -> State:
+    """For exact completion in float64: set the fields that differ, then call `start`.
+
+    A `tol` of 0 stops on the residuals.
     """
-    state = np.zeros(1, STATE).view(np.recarray)[0]
-    state.side, state.cells = min(shape), math.prod(shape)
-    state.tol, state.max_iter, state.eps, state.most_relaxation = tol, max_iter, eps, 1.5
-    # In a small matrix a few undecided cells can move L far, so it must settle further.
-    state.settled = min(max(1.4e-4 * math.prod(shape) ** 0.28, WELL_SETTLED), ROUGHLY_SETTLED)
-    state.relief = 1.0
+    state, cells = np.zeros(1, STATE)[0], math.prod(shape)
+    state.side, state.cells, state.tol, state.max_iter = min(shape), cells, tol, max_iter
+    state.bound, state.relief, state.eps, state.most_relaxation = math.inf, 1.0, EPS, RELAXATION
+    state.settled = min(max(SETTLED_SCALE * cells**SETTLED_POWER, WELL_SETTLED), ROUGHLY_SETTLED)
     return state
 
 
 @kernel
 def _relative(state: State, share: float) -> float:
     """A tolerance as a share of ‖L‖: lower where L is mostly offsets, and above rounding."""
-    return max(share * min(MOST_OFFSET * state.relief, 1.0), 8 * state.eps, 1e-13)
+    return max(share * min(MOST_OFFSET * state.relief, 1.0), RESIDUAL_ROUNDINGS * state.eps, 1e-13)
 
 
 @kernel
@@ -82,9 +103,9 @@ def _resolution(state: State) -> float:
 @kernel
 def resume(state: State) -> None:
     """Begin a solve from the current iterates."""
-    state.stride, state.direction, state.relaxation = 2.0, 0.0, 1.0
-    state.allowed = 1e-4 / state.mu
-    state.record, state.lower_bound, state.sensitivity = math.inf, 0.0, 0.25
+    state.stride, state.direction, state.relaxation = FIRST_STRIDE, 0.0, 1.0
+    state.allowed = FIRST_ERROR / state.mu
+    state.record, state.lower_bound, state.sensitivity = math.inf, 0.0, FIRST_SENSITIVITY
     state.n_iter = state.checked = state.finishing = state.stalled = state.wait = 0
     state.status = RUNNING
 
@@ -100,7 +121,7 @@ def start(state: State, data: Array, dual: Array, target: Array) -> None:
     if count == 0:
         state.mu = 1.0
     elif state.bound < math.inf:
-        state.mu = min(state.bound, 1.0) * count / (1.5 * absolute)
+        state.mu = min(state.bound, 1.0) * count / (FIRST_CUT * absolute)
     else:
         state.mu = 1 / math.sqrt(squares)
     for i in range(len(data)):
@@ -169,13 +190,13 @@ def _dual_objective(state: State, dual_norm: float) -> float:
 
 
 @kernel
-def _step(state: State) -> float:
+def _larger_residual(state: State) -> float:
     return max(state.primal, state.dual)
 
 
 @kernel
 def _goal(state: State) -> float:
-    return max(state.tol, 64 * state.eps)
+    return max(state.tol, GAP_ROUNDINGS * state.eps)
 
 
 @kernel
@@ -218,11 +239,16 @@ def wants_certificate(state: State) -> bool:
     if state.n_iter >= state.max_iter or _at_rounding_level(state):
         return True
     if state.tol == 0:
-        balanced = state.primal < min(0.2, 0.5 * state.settled * state.spread)
+        balanced = state.primal < min(MOST_PRIMAL, 0.5 * state.settled * state.spread)
         close = _is_within(state, state.settled)
-        return balanced and close and state.sensitivity * state.dual < 0.25 * state.settled
+        return (
+            balanced
+            and close
+            and state.sensitivity * state.dual < FIRST_SENSITIVITY * state.settled
+        )
     # ‖Y‖₂ − 1 keeps roughly in step with the dual residual, but now and then it is worth a look.
-    excess = 0.0 if state.n_iter > 1.5 * state.checked + 50 else state.sensitivity * _step(state)
+    overdue = state.n_iter > RECHECK_FACTOR * state.checked + RECHECK_AFTER
+    excess = 0.0 if overdue else state.sensitivity * _larger_residual(state)
     hope = max(state.lower_bound, _dual_objective(state, 1 + excess))
     return state.objective - hope <= _goal(state) * state.objective and _gap_may_decide(state)
 
@@ -231,12 +257,14 @@ def wants_certificate(state: State) -> bool:
 def certify(state: State, dual_norm: float) -> None:
     """Take an upper bound on ‖Y‖₂. A singular value that thresholding missed would show in it."""
     state.lower_bound = max(state.lower_bound, _dual_objective(state, dual_norm))
-    if state.tol == 0 and dual_norm < 1 + 10 * state.settled:
+    if state.tol == 0 and dual_norm < 1 + EXCESS * state.settled:
         state.finishing = 1
     elif state.tol == 0:
         state.sensitivity *= 2
     else:
-        state.sensitivity = 1.3 * max(dual_norm - 1, 0.0) / (_step(state) + 1e-300)
+        state.sensitivity = (
+            SENSITIVITY_MARGIN * max(dual_norm - 1, 0.0) / (_larger_residual(state) + 1e-300)
+        )
         state.checked = state.n_iter
 
 
@@ -257,8 +285,8 @@ def advance(state: State) -> float:
     else:
         state.mu *= _growth(state)
         state.relaxation = 1.0 if state.finishing or state.n_iter < 2 else state.most_relaxation
-        step = min(_step(state), 0.1)
-        state.allowed = 1e-2 * step * size / state.mu + 1e-300
+        step = min(_larger_residual(state), 0.1)
+        state.allowed = LATER_ERROR * step * size / state.mu + 1e-300
     return 1 / state.mu - tau
 
 
@@ -267,32 +295,35 @@ def _growth(state: State) -> float:
     """The factor for μ, chosen to keep the two residuals in balance."""
     if state.finishing:
         # Gently at first, which lets an exact recovery complete.
+        factor = 1 + FINISH_HASTE * state.settled + FINISH_STEP * state.finishing
         state.finishing += 1
-        return min(0.6 + 0.4 * state.finishing + 70 * state.settled, 4.0)
+        return min(factor, FINISH_LIMIT)
     # The primal residual counts relative to a typical singular value of L, not to the largest.
-    primal, dual = 4.5 * state.primal / state.spread, state.dual
+    primal, dual = PRIMAL_WEIGHT * state.primal / state.spread, state.dual
     state.stalled += 1
-    if max(primal, dual) < 0.9 * state.record:
+    if max(primal, dual) < PROGRESS * state.record:
         state.record, state.stalled = max(primal, dual), 0
     # Y drifts at a steady rate while a small singular value waits beneath the threshold.
-    drifting = state.stalled > 4 and state.primal > 3 * dual
-    direction = 1.0 if primal > 2 * dual or drifting else -1.0 if primal < 0.3 * dual else 0.0
+    drifting = state.stalled > PATIENCE and state.primal > DRIFT * dual
+    rising = primal > RISE_ABOVE * dual or drifting
+    direction = 1.0 if rising else -1.0 if primal < FALL_BELOW * dual else 0.0
     if direction == 0 or state.n_iter < 2 or (state.wait and state.bound == math.inf):
         return 1.0
     # Y carries μ times the rounding error of L, which must stay under the accuracy sought.
     noise = max(state.eps, 5e-15) * state.mu * state.frobenius
     if direction > 0 and noise > (0.5 * _goal(state) if state.tol else 3 * state.settled):
         return 1.0
-    if direction == -state.direction:  # shorter strides let μ come to rest
-        state.stride **= 0.7
+    if direction == -state.direction:
+        state.stride **= STRIDE_DECAY
     state.direction, state.wait = direction, 2 if state.rank else 0
     return state.stride**direction
 
 
 @kernel
 def add_multiple(target: Array, multiple: float, dual: Array) -> None:
-    for i in range(len(target) if multiple else 0):
-        target[i] += multiple * dual[i]
+    if multiple:
+        for i in range(len(target)):
+            target[i] += multiple * dual[i]
 
 
 @kernel

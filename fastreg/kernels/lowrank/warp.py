@@ -1,4 +1,4 @@
-"""Smoothing and resampling of float64 images, in which NaN is a missing pixel.
+"""Resampling of float64 images, in which NaN is a missing pixel.
 
 A warp is (α, β, g, h). It turns the patch's x axis by α and its y axis by β, and tilts it in
 perspective by (g, h). The window's centre stays put, and there the two axes keep equal lengths and
@@ -17,22 +17,6 @@ from ..simd.workspace import stack
 
 # Adding and subtracting this rounds scalars and vectors alike to the nearest integer.
 _ROUNDER = 1.5 * 2.0**52
-
-
-@kernel
-def smooth_columns(image: Array, weights: Array, stride: int, out: Array) -> None:
-    """Filter down each column and keep every `stride`-th row, transposed into `out`."""
-    reach = len(weights) // 2
-    for i in range(out.shape[1]):
-        centre = stride * i
-        first, last = max(centre - reach, 0), min(centre + reach + 1, len(image))
-        rows, taps = image[first:last], weights[first - centre + reach :]
-        for j in range(len(out)):
-            total = weight = 0.0
-            for k in range(len(rows)):
-                if not math.isnan(rows[k, j]):
-                    total, weight = total + taps[k] * rows[k, j], weight + taps[k]
-            out[j, i] = total / weight
 
 
 @kernel

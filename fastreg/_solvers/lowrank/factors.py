@@ -6,23 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._inputs.checks import Array
+from ..._inputs.containers import Array
 from ...kernels.linalg.large_symmetric import add_gram, all_eigenpairs, is_below
 from ...kernels.lowrank.nuclear import gram_floor
 
 Operator = Any  # an array, or anything with its `shape`, `dtype`, `T` and `@`
 
 _BLOCK_CELLS = 1 << 15
-
-
-def is_small(m: int, n: int) -> bool:
-    """Whether a matrix is best left to the kernels, which keep it in the cache."""
-    return m * n <= 100_000
-
-
-def svt_cost(m: int, n: int) -> float:
-    """Rough nanoseconds for one thresholding."""
-    return 1000 + m * n * (8 + 0.06 * min(m, n))
+# NumPy's copies of a Gram matrix matter from this order; till then, waking SciPy's BLAS costs more.
+_IN_PLACE_ORDER = 500
+# A partial SVD is trusted if so many of its values are below the threshold.
+_SPARE_VALUES = 3
 
 
 class Factors(NamedTuple):
@@ -40,6 +34,16 @@ class Factors(NamedTuple):
         inside = np.linalg.norm(self.left - other.left @ overlap)
         beyond = np.vdot(other.left.T @ other.left, outside.T @ outside)
         return math.sqrt(inside**2 + max(beyond, 0))
+
+
+def tall(A: Array) -> Array:
+    return A if A.shape[0] >= A.shape[1] else A.T
+
+
+def expand(factors: Factors, out: Array) -> None:
+    """Write the matrix of a tall problem's factors into `out`, which may be wide."""
+    first, second = factors[:2] if tall(out) is out else factors[1::-1]
+    np.matmul(first, second.T, out=out)
 
 
 def gram64(A: Array) -> Array:
@@ -62,11 +66,6 @@ def rough_norm(A: Array, steps: int) -> float:
     return float(np.linalg.norm(v))
 
 
-def _eigenpairs(G: Array) -> tuple[Array, Array]:
-    # NumPy's copies matter only when G is large; till then, waking SciPy's BLAS threads costs more.
-    return all_eigenpairs(G) if len(G) >= 500 else np.linalg.eigh(G)
-
-
 class Thresholder:
     """Thresholds a matrix that changes little between calls, by the route that its rank allows."""
 
@@ -76,6 +75,7 @@ class Thresholder:
         self.basis = np.empty((n, 0))
 
     def partial_pays(self, width: int) -> bool:
+        """Compares the operations of a step with those of a Gram matrix and its eigenvectors."""
         m, n = self._m, self._n
         return 8 * m * n * width + 60 * m * width**2 < m * n * n + 9 * n**3
 
@@ -91,7 +91,7 @@ class Thresholder:
                 self.basis = self._step(A, np.hstack([self.basis, noise]))[1]
             Q, V, values, rotation = self._step(A, self.basis)
             rank = int(np.count_nonzero(values > threshold))
-            if rank + 3 <= width or width == self._n:
+            if rank + _SPARE_VALUES <= width or width == self._n:
                 left = Q @ (rotation[:rank].T * (values[:rank] - threshold))
                 return Factors(left, self._follow(V, rank), values[:rank].astype(float))
             if width >= widest:
@@ -110,7 +110,7 @@ class Thresholder:
         They come from the eigenvectors of AᵀA if that errs by less than `allowed`, else an SVD.
         """
         self.basis = np.empty((self._n, 0))  # its memory is needed
-        squares, V = _eigenpairs(gram64(A))
+        squares, V = (all_eigenpairs if self._n >= _IN_PLACE_ORDER else np.linalg.eigh)(gram64(A))
         values, V = np.sqrt(np.maximum(squares[::-1], 0)), V[:, ::-1]
         if max(threshold, values[-1]) < gram_floor(squares[-1], allowed):
             _, values, Vt = np.linalg.svd(np.linalg.qr(A, mode="r"))

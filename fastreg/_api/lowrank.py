@@ -1,0 +1,124 @@
+"""The nuclear norm: thresholding, completion and robust PCA."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from .._batch import Job, Spec, run, values
+from .._inputs.checks import NON_NEGATIVE, POSITIVE, choice, flag, whole_number
+from .._inputs.containers import Array, mask_as_nan, real_array
+from .._results.base import Values
+from .._results.lowrank import Completion, RobustPCA
+from .._solvers.lowrank import completion, robust, thresholding
+from .._solvers.lowrank.instances import MAX_ITER, svt_cost
+
+#: The outputs that say how a solve went.
+REPORT = {"rank": Spec("", int), "gap": Spec("", float), "n_iter": Spec("", int)}
+
+_SVT = Job(
+    inputs={"A": Spec("m n", any_order=True), "threshold": Spec("", float, NON_NEGATIVE)},
+    outputs={"values": Spec("m n")},
+    result=Values,
+    solve=thresholding.solve,
+    cost=lambda c: svt_cost(c.m, c.n),
+    grain=thresholding.GRAIN,
+)
+_COMPLETE = Job(
+    inputs={
+        "M": Spec("m n"),
+        "penalty": Spec("", float, NON_NEGATIVE, optional=True),
+        "index": Spec("", int),
+    },
+    outputs={"matrix": Spec("m n"), "penalty": Spec("", float), **REPORT},
+    result=Completion,
+    solve=completion.solve,
+    cost=lambda c: 2e5 + (1000 if c.cv else 100) * svt_cost(c.m, c.n),
+)
+_ROBUST_PCA = Job(
+    inputs={"M": Spec("m n"), "sparse_weight": Spec("", float, POSITIVE, optional=True)},
+    outputs={"low_rank": Spec("m n"), "sparse": Spec("m n"), **REPORT},
+    result=RobustPCA,
+    solve=robust.solve,
+    cost=lambda c: (300 if c.tol else 30) * svt_cost(c.m, c.n),
+)
+
+
+def stopping(tol: float | None, max_iter: int) -> dict[str, Any]:
+    """Checked options for `run`; a `tol` of None becomes 0."""
+    tol = 0.0 if tol is None else POSITIVE.scalar("tol", tol)
+    return {"tol": tol, "max_iter": whole_number("max_iter", max_iter)}
+
+
+def svt(
+    A: ArrayLike, threshold: ArrayLike, *, threads: int | None = None, progress: bool | None = None
+) -> Array:
+    """Soft-threshold the singular values of A: argmin ½‖Z − A‖² + threshold·‖Z‖_*.
+
+    A and the result are (..., m, n), and `threshold` is (...). See Cai, Candès and Shen (2010).
+    """
+    return values(_SVT, {"A": A, "threshold": threshold}, threads, progress)
+
+
+def complete(
+    M: ArrayLike,
+    penalty: ArrayLike | Literal["cv"] = "cv",
+    *,
+    center: bool | None = None,
+    seed: int = 0,
+    tol: float | None = None,
+    max_iter: int = MAX_ITER,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Completion:
+    """Fill in a matrix by minimising ½‖P(M − Z)‖² + penalty·‖Z‖_*, P keeping the observed cells.
+
+    M is (..., m, n), with NaN or a mask for missing cells, and `penalty` is (...). At 0 it means
+    the least ‖Z‖_* that matches the observed cells (Candès and Recht 2009). "cv" picks the penalty
+    that best predicts held-out cells (Mazumder, Hastie, Tibshirani 2010), drawn from `seed`.
+
+    Unless the penalty is 0, the variables are first centred and brought to one scale; `penalty`,
+    `rank` and `gap` then describe the rest. `center=True` removes a full least-squares effect from
+    each row and column, and `center=False` leaves the table as it is.
+    The solver stops when the relative duality gap is at most `tol`:
+    by default 1e-6, or 3e-4 in float32.
+    """
+    seed, given = whole_number("seed", seed, 0), None
+    if isinstance(penalty, str):
+        choice("penalty", penalty, ("cv",))
+    elif seed:
+        raise ValueError(f"seed is {seed}, but only penalty='cv' draws at random")
+    else:
+        given = real_array("penalty", penalty)
+        if given.dtype == bool:
+            raise TypeError(
+                "penalty must be a number, not a mask: mark missing cells of M with NaN"
+            )
+    center = None if center is None else flag("center", center)
+    arguments = {"M": mask_as_nan(M), "penalty": given}
+    options = {"cv": given is None, "center": center, "seed": seed, **stopping(tol, max_iter)}
+    return run(_COMPLETE, arguments, threads, progress, **options)
+
+
+def robust_pca(
+    M: ArrayLike,
+    *,
+    sparse_weight: ArrayLike | None = None,
+    tol: float | None = None,
+    max_iter: int = MAX_ITER,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> RobustPCA:
+    """Split M into L + S by minimising ‖L‖_* + sparse_weight·‖S‖₁ (Candès, Li, Ma, Wright 2011).
+
+    M is (..., m, n), with NaN or a mask for missing cells, where L fills in and S is 0. The weight
+    is (...), and 1/√max(m, n) by default.
+
+    `gap` bounds how far the objective at (L, M − L) is above the optimum, as a share of it. By
+    default the solver stops when the relative dual residual has come down to 1e-3 (1e-2 for
+    millions of cells) and then ‖M − L − S‖ to 1e-6·‖L‖; the gap is then true but loose. With a
+    `tol`, it stops when gap ≤ tol and ‖M − L − S‖ ≤ max(tol, 1e-6)·‖L‖.
+    """
+    arguments = {"M": mask_as_nan(M), "sparse_weight": sparse_weight}
+    return run(_ROBUST_PCA, arguments, threads, progress, **stopping(tol, max_iter))

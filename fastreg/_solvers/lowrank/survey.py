@@ -1,0 +1,62 @@
+"""What the cells of a stack of matrices say without a solve: their scales, and which they link."""
+
+import math
+
+import numpy as np
+
+from ..._batch import frozen
+from ..._inputs.containers import Array
+from ...kernels.linalg.magnitudes import power_of_two
+from ...kernels.lowrank.decompose import Stack
+
+# The two rows and two columns of some rectangles, as shares of a matrix's sides.
+_RECTANGLES = np.random.default_rng(0).random((4, 40))
+
+
+def _peak(M: Array, axes: tuple[int, ...] | None = None) -> Array:
+    """The largest magnitude, ignoring NaN."""
+    return np.fmax(np.fmax.reduce(M, axes, initial=0), -np.fmin.reduce(M, axes, initial=0))
+
+
+def unit_of(M: Array) -> float:
+    """A power of two near M's largest entry, so that no square overflows; inf if M holds one."""
+    peak = float(_peak(M))
+    return power_of_two(min(peak, np.finfo(M.dtype).max / 4)) if peak < math.inf else peak
+
+
+def with_scales(M: Array, weight: Array) -> Stack:
+    """All but the peaks come from a sample."""
+    top, low, left, right = (_RECTANGLES * np.repeat(M.shape[1:], 2)[:, None]).astype(int)
+    a, b, c, d = M[:, [top, top, low, low], [left, right, left, right]].swapaxes(0, 1)
+    with np.errstate(all="ignore"):  # offsets cancel around a rectangle
+        reliefs = np.abs((a - b) - (c - d)) / np.maximum(np.abs(a), np.abs(d))
+    # One outlier spoils a whole rectangle, so the median may be spoilt too.
+    relief = _quantile(reliefs, 8 * np.finfo(M.dtype).eps, 0.25).clip(max=1)
+    typical = _quantile(np.abs(a), 0, 0.5)
+    return Stack(frozen(M), frozen(weight), _peak(M, (1, 2)).astype(float), typical, relief)
+
+
+def _quantile(samples: Array, least: float, share: float) -> Array:
+    """Of each row's values above `least`; infinite if it has none."""
+    valid = samples > least
+    ranks = (share * valid.sum(axis=1)).astype(int)
+    return np.sort(np.where(valid, samples, np.inf))[np.arange(len(samples)), ranks].astype(float)
+
+
+def blank_unlinked(M: Array, out: Array) -> Array | bool:
+    """Put NaN in each cell of `out` whose row and column no chain of M's observed cells links.
+
+    Returns whether each matrix has such a cell. The highest column number spreads along the links.
+    """
+    if (seen := M == M).all():
+        return False
+    columns = np.tile(np.arange(1, M.shape[2] + 1, dtype=np.int32), (len(M), 1))
+    while True:
+        rows = (seen * columns[:, None]).max(axis=2, keepdims=True)
+        linked = np.maximum(columns, (seen * rows).max(axis=1))
+        if np.array_equal(linked, columns):
+            break
+        columns = np.take_along_axis(linked, linked - 1, axis=1)
+    unlinked = rows != columns[:, None]
+    np.copyto(out, math.nan, where=unlinked)
+    return unlinked.any(axis=(1, 2))
