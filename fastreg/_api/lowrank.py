@@ -41,7 +41,7 @@ _ROBUST_PCA = Job(
     outputs={"low_rank": Spec("m n"), "sparse": Spec("m n"), **REPORT},
     result=RobustPCA,
     solve=robust.solve,
-    cost=lambda c: (300 if c.tol else 30) * svt_cost(c.m, c.n),
+    cost=lambda c: (150 if c.tol else 15) * svt_cost(c.m, c.n),
 )
 
 

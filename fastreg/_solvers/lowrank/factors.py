@@ -120,7 +120,8 @@ class Thresholder:
         return right * (1 - threshold / kept).astype(A.dtype), right, kept
 
     def _width_for(self, rank: int) -> int:
-        return min((rank + rank // 8 + 13) // 8 * 8, self._n)
+        """Whole registers, with at least an eighth more than the rank and four to spare."""
+        return min((rank + rank // 8 + 11) // 8 * 8, self._n)
 
     def _follow(self, V: Array, rank: int) -> Array:
         self.basis = V[:, : self._width_for(rank)].copy()

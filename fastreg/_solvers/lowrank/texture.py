@@ -19,8 +19,8 @@ from .robust import split_matrices, split_of, standard_weight
 from .survey import unit_of
 
 #: How many of the search's local minima are refined.
-CANDIDATES = 4
-_ROTATION, _SKEW = np.radians(np.mgrid[-45:45:3.75, -30:31:5])
+CANDIDATES = 3
+_ROTATION, _SKEW = np.radians(np.mgrid[-45:45:3.75, -30:31:6])
 SEARCH_GRID = np.dstack([_ROTATION + _SKEW / 2, _ROTATION - _SKEW / 2, 0 * _SKEW, 0 * _SKEW])
 # A rival warp must cut the total variation to this share.
 _CLEARLY_LESS = 0.96
