@@ -11,14 +11,17 @@ from .._batch import Job, Spec, run, values
 from .._batch.regression import REGRESSION_INPUTS
 from .._inputs.checks import NON_NEGATIVE, Range, flag, whole_number
 from .._inputs.containers import Array, masks_as_weights
+from .._inputs.terms import loss_of
 from .._results.lasso import L1Max, LassoFit, LassoPath
 from .._solvers.lasso.routes import cost, solve_lasso, solve_path, solve_top, top_cost
 from .._solvers.lasso.single import small_top, solve_small
 from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from ..kernels.lasso_solver.top import TARGETS
+from ..kernels.losses import Loss
 
 INPUTS = {
     **REGRESSION_INPUTS,
+    "offset": Spec("n", float, optional=True),
     "l2": Spec("", float, NON_NEGATIVE),
     "penalty_factor": Spec("p", float, NON_NEGATIVE, optional=True),
 }
@@ -31,15 +34,25 @@ _START = Spec("p", float, optional=True)
 _TOP_TOL = 1e-12
 
 
-def data_of(X: Any, y: Any, weights: Any, l2: Any, penalty_factor: Any) -> dict[str, Any]:
+def data_of(
+    X: Any, y: Any, weights: Any, offset: Any, l2: Any, penalty_factor: Any
+) -> dict[str, Any]:
     X, y, weights = masks_as_weights(X, y, weights)
-    return {"X": X, "y": y, "weights": weights, "l2": l2, "penalty_factor": penalty_factor}
+    return {
+        "X": X,
+        "y": y,
+        "weights": weights,
+        "offset": offset,
+        "l2": l2,
+        "penalty_factor": penalty_factor,
+    }
 
 
 def options_of(
-    positive: Any, intercept: Any, standardize: Any, tol: Any, max_iter: Any
+    loss: Any, positive: Any, intercept: Any, standardize: Any, tol: Any, max_iter: Any
 ) -> dict[str, Any]:
     return {
+        "loss": loss_of(loss),
         "positive": flag("positive", positive),
         "centre": flag("intercept", intercept),
         "standardize": flag("standardize", standardize),
@@ -89,7 +102,7 @@ _L1_MAX = Job(
 )
 
 _PATH = Job(
-    inputs={**INPUTS, "l1s": L1S, "w0": _START},
+    inputs={**INPUTS, "l1s": L1S, "l2s": L1S, "w0": _START},
     outputs={**fit_outputs("A"), "l1s": Spec("A", float)},
     result=LassoPath,
     solve=solve_path,
@@ -104,11 +117,13 @@ def lasso(
     y: ArrayLike,
     l1: ArrayLike,
     *,
+    loss: Loss | str = "squared",
     l2: ArrayLike = 0.0,
     positive: bool = False,
     intercept: bool = False,
     standardize: bool = False,
     weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
     w0: ArrayLike | None = None,
     tol: float | None = None,
@@ -116,21 +131,23 @@ def lasso(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> LassoFit:
-    """Minimise ½·Σ weightsᵢ·(yᵢ − xᵢ·w)² + l1·Σ penalty_factorⱼ·|wⱼ| + ½·l2·‖w‖².
+    """Minimise Σ weightsᵢ·loss(ηᵢ, yᵢ) + l1·Σ penalty_factorⱼ·|wⱼ| + ½·l2·‖w‖².
 
-    **No intercept is fitted unless `intercept=True`**, and nothing is divided by n. X is
-    (..., n, p); y and `weights` are (..., n); `penalty_factor` and the start `w0` are (..., p).
-    `positive` keeps w ≥ 0. `standardize` penalises as if each column had unit standard deviation,
-    and leaves `coef` in the caller's units. A row of weight 0 is absent, even if it holds NaN.
+    η is offset + intercept + Xw. `loss` is "squared", which is ½(η − y)², "logistic", "poisson" or
+    one of `fastreg.losses`. **No intercept is fitted unless `intercept=True`**, and nothing is
+    divided by n. X is (..., n, p); y, `weights` and `offset` are (..., n); `penalty_factor` and
+    the start `w0` are (..., p). `positive` keeps w ≥ 0. `standardize` penalises as if each column
+    had unit standard deviation, and leaves `coef` in the caller's units. A row of weight 0 is
+    absent, even if it holds NaN.
 
     An instance has converged when its duality gap is at most `tol` (1e-8, or 1e-6 in float32)
-    times its objective, plus a rounding floor of 64·eps·‖y‖².
+    times its objective, plus a rounding floor of 64·eps times the deviance at w = 0.
     """
-    options = options_of(positive, intercept, standardize, tol, max_iter)
-    bare = weights is penalty_factor is w0 is threads is progress is None
+    options = options_of(loss, positive, intercept, standardize, tol, max_iter)
+    bare = weights is offset is penalty_factor is w0 is threads is progress is None
     if bare and (fit := solve_small(X, y, l1, l2, options)):
         return fit
-    arguments = data_of(X, y, weights, l2, penalty_factor) | {"l1": l1, "w0": w0}
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor) | {"l1": l1, "w0": w0}
     return run(_LASSO, arguments, threads, progress, **options)
 
 
@@ -138,22 +155,24 @@ def l1_max(
     X: ArrayLike,
     y: ArrayLike,
     *,
+    loss: Loss | str = "squared",
     l2: ArrayLike = 0.0,
     positive: bool = False,
     intercept: bool = False,
     standardize: bool = False,
     weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Array:
     """The least l1 at which `lasso`, with these options, sets every penalised coefficient to 0."""
-    bare = weights is penalty_factor is threads is progress is None and type(l2) is float
-    bare = bare and positive is intercept is standardize is False and l2 == 0
+    bare = weights is offset is penalty_factor is threads is progress is None and type(l2) is float
+    bare = bare and positive is intercept is standardize is False and l2 == 0 and loss == "squared"
     if bare and (top := small_top(X, y)):
         return top
-    options = options_of(positive, intercept, standardize, _TOP_TOL, DEFAULT_MAX_ITER)
-    arguments = data_of(X, y, weights, l2, penalty_factor)
+    options = options_of(loss, positive, intercept, standardize, _TOP_TOL, DEFAULT_MAX_ITER)
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor)
     return values(_L1_MAX, arguments, threads, progress, **options)
 
 
@@ -164,11 +183,14 @@ def lasso_path(
     *,
     n_l1s: int = GRID_SIZE,
     min_ratio: float | None = None,
+    loss: Loss | str = "squared",
     l2: ArrayLike = 0.0,
+    l2s: ArrayLike | None = None,
     positive: bool = False,
     intercept: bool = False,
     standardize: bool = False,
     weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
     w0: ArrayLike | None = None,
     tol: float | None = None,
@@ -180,10 +202,16 @@ def lasso_path(
 
     The default grid has `n_l1s` log-spaced values, from each instance's own `l1_max` down to
     `min_ratio` times that: by default 1e-3, or less if the columns' lengths span over a decade.
-    `coef` is (..., A, p).
+    `coef` is (..., A, p). `l2s`, (..., A), gives each of `l1s` an l2 of its own.
     """
+    if l2s is not None and (l1s is None or np.ndim(l2) or l2 != 0):
+        raise ValueError("l2s pairs with l1s and replaces l2: pass it with l1s, and without l2")
     if l1s is None and w0 is not None:
         raise ValueError("w0 needs l1s: the default grid starts where the solution is known")
-    arguments = data_of(X, y, weights, l2, penalty_factor) | {"l1s": l1s, "w0": w0}
-    options = options_of(positive, intercept, standardize, tol, max_iter)
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor) | {
+        "l1s": l1s,
+        "l2s": l2s,
+        "w0": w0,
+    }
+    options = options_of(loss, positive, intercept, standardize, tol, max_iter)
     return run(_PATH, arguments, threads, progress, **options, **grid_of(l1s, n_l1s, min_ratio))

@@ -14,6 +14,7 @@ from .._selection.folds import FOLDS, folds_of
 from .._solvers.lasso.resampling import count_selections, cross_validate
 from .._solvers.lasso.routes import cost
 from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
+from ..kernels.losses import Loss
 from .lasso import DESIGN, GRID_SIZE, INPUTS, L1S, data_of, fit_outputs, grid_of, options_of
 
 _CV = Job(
@@ -53,11 +54,13 @@ def lasso_cv(
     folds: int | ArrayLike = 5,
     rule: Literal["min", "1se"] = "min",
     seed: int = 0,
+    loss: Loss | str = "squared",
     l2: ArrayLike = 0.0,
     positive: bool = False,
     intercept: bool = False,
     standardize: bool = False,
     weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
     tol: float | None = None,
     max_iter: int = DEFAULT_MAX_ITER,
@@ -67,14 +70,15 @@ def lasso_cv(
     """`lasso` at a penalty chosen for each instance by cross-validation over `lasso_path`'s grid.
 
     `folds` is a number of folds, into which `seed` shuffles the rows, or a label for each row,
-    (..., n). Rule "min" takes the best score, and "1se" the largest penalty within one standard
-    error of it. Each fold's penalties are scaled by its share of the weight. Without `l1s` or
-    `min_ratio`, the grid goes on while the best score is at its low end. `LassoCVFit` describes
-    the result, and `lasso` the other options. **No intercept is fitted unless `intercept=True`.**
+    (..., n). Shuffled folds keep the shares of a logistic y's classes. Rule "min" takes the best
+    score, and "1se" the largest penalty within one standard error of it. Each fold's penalties are
+    scaled by its share of the weight. Without `l1s` or `min_ratio`, the grid goes on while the best
+    score is at its low end. `LassoCVFit` describes the result, and `lasso` the other options.
+    **No intercept is fitted unless `intercept=True`.**
     """
-    arguments = data_of(X, y, weights, l2, penalty_factor)
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor)
     labels, options = folds_of(arguments["X"], folds, rule, seed)
-    options |= options_of(positive, intercept, standardize, tol, max_iter)
+    options |= options_of(loss, positive, intercept, standardize, tol, max_iter)
     options |= grid_of(l1s, n_l1s, min_ratio)
     return run(_CV, arguments | {"l1s": l1s, "folds": labels}, threads, progress, **options)
 
@@ -87,11 +91,13 @@ def stability_selection(
     n_resamples: int = 100,
     fraction: float = 0.5,
     seed: int = 0,
+    loss: Loss | str = "squared",
     l2: ArrayLike = 0.0,
     positive: bool = False,
     intercept: bool = False,
     standardize: bool = False,
     weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
     tol: float | None = None,
     max_iter: int = DEFAULT_MAX_ITER,
@@ -104,11 +110,11 @@ def stability_selection(
     """
     return run(
         _STABILITY,
-        data_of(X, y, weights, l2, penalty_factor) | {"l1s": l1s},
+        data_of(X, y, weights, offset, l2, penalty_factor) | {"l1s": l1s},
         threads,
         progress,
         n_resamples=whole_number("n_resamples", n_resamples),
         fraction=FRACTION.scalar("fraction", fraction),
         seed=whole_number("seed", seed, 0),
-        **options_of(positive, intercept, standardize, tol, max_iter),
+        **options_of(loss, positive, intercept, standardize, tol, max_iter),
     )

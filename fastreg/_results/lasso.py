@@ -9,6 +9,12 @@ from .._inputs.containers import Array
 from ..kernels.status import Status
 from .base import Fit, Result, Values
 
+_ADVICE = {
+    **Fit.advice,
+    Status.NO_SOLUTION: "no finite fit is best, since y has one class or no counts, or the "
+    "unpenalised columns separate it; penalise those columns by l1 or l2, or drop them",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class LassoFit(Fit):
@@ -16,6 +22,8 @@ class LassoFit(Fit):
 
     gap: Array
     n_iter: Array
+
+    advice = _ADVICE
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +38,7 @@ class LassoPath(LassoFit):
 class LassoCVFit(LassoFit):
     """The fit to all rows at the chosen `l1`.
 
-    `scores` is the held-out weighted mean squared error at each of `l1s`, and `score_errors` its
+    `scores` is the held-out weighted mean deviance at each of `l1s`, and `score_errors` its
     standard error over folds. `at_edge` says that the best score lies at an end of the grid, and
     `grid_too_short` that this is the low end of a grid that the caller set.
     """
@@ -47,7 +55,7 @@ class LassoCVFit(LassoFit):
         "may be much better; extend l1s, lower min_ratio, or leave both out"
     }
     advice = {
-        **Fit.advice,
+        **_ADVICE,
         Status.NOT_FINITE: Fit.advice[Status.NOT_FINITE] + ". At least two folds must have weight",
     }
 
@@ -58,9 +66,9 @@ class Stability(Result):
 
     frequency: Array
 
-    advice = Fit.advice
+    advice = _ADVICE
 
 
 @dataclass(frozen=True, eq=False)
 class L1Max(Values):
-    advice = Fit.advice
+    advice = _ADVICE

@@ -67,7 +67,9 @@ def choose(
 
 def _still_falling(grids: Array, scores: Array) -> Array:
     decade_above = (np.count_nonzero(grids >= 10 * grids[:, -1:], axis=1) - 1).clip(0)
-    return scores[:, -1] < (1 - _LEVEL) * scores[np.arange(len(scores)), decade_above]
+    return scores[np.arange(len(scores)), decade_above] - scores[:, -1] > _LEVEL * abs(
+        scores[:, -1]
+    )
 
 
 def rows_for(block: Array, which: Array, count: int) -> Array:

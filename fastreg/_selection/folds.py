@@ -9,11 +9,13 @@ import numpy as np
 from .._batch import Chunk, Spec, frozen, repeated
 from .._inputs.checks import NON_NEGATIVE, Array, choice, is_lazy, real_array, whole_number
 from .._inputs.labels import with_labels
+from ..kernels.losses import NAMED
 from ..kernels.selection import average_folds, held_out_errors
 from .choice import Scores
-from .splits import row_weights, shuffled
+from .splits import row_weights, shuffled_by_class
 
 FOLDS = Spec("n", float, NON_NEGATIVE, optional=True)
+_NO_OFFSET = frozen(np.empty((1, 0)))
 
 
 def folds_of(X: Any, folds: Any, rule: Any, seed: Any) -> tuple[Any, dict[str, Any]]:
@@ -50,12 +52,9 @@ def score_folds(c: Chunk, fit: Callable[[Array, Array], tuple[Array, Array]]) ->
 
     It returns the summed held-out errors, (count, A), and each instance's worst status.
     """
-    rows = max(len(c.weights), len(c.folds))
-    weights = repeated(row_weights(c), rows)
-    if c.folds.size:
-        labels = repeated(c.folds, rows)
-    else:
-        labels = shuffled(weights, c.seed, range(1))[:, 0] % c.n_folds
+    labels = c.folds if c.folds.size else shuffled_by_class(c, range(1))[:, 0] % c.n_folds
+    weights = repeated(row_weights(c), len(labels))
+    labels = repeated(labels, len(weights))
     names, done = np.unique(labels), itertools.count(1)
 
     def score(label: float) -> tuple[Array, Array, Array]:
@@ -71,7 +70,8 @@ def score_folds(c: Chunk, fit: Callable[[Array, Array], tuple[Array, Array]]) ->
 
 
 def path_errors(c: Chunk, held: Array, coef: Array, intercept: Array) -> Array:
-    """The summed held-out errors of paths of linear models, (count, A, p) and (count, A)."""
+    """The summed held-out deviance of paths of linear models, (count, A, p) and (count, A)."""
     errors = np.empty(intercept.shape)
-    held_out_errors(c.X, c.y, held, coef, intercept, errors)
+    loss, offset = getattr(c, "loss", NAMED["squared"]), getattr(c, "offset", _NO_OFFSET)
+    held_out_errors(loss, c.X, c.y, offset, held, (coef, intercept), errors)
     return errors

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .._batch import Chunk, frozen
+from .._batch import Chunk, frozen, repeated
 from .._inputs.checks import Array
+from ..kernels.losses import Logistic
 from ..kernels.selection import deal
 
 
@@ -19,6 +20,33 @@ def shuffled(weights: Array, seed: int, draws: range) -> Array:
     places = np.empty((len(weights), len(draws), weights.shape[1]), np.intp)
     deal(frozen(weights), seed, draws.start, np.empty(weights.shape[1], np.intp), places)
     return places
+
+
+def _has_classes(c: Chunk) -> bool:
+    return isinstance(getattr(c, "loss", None), Logistic)
+
+
+def shuffled_by_class(c: Chunk, draws: range) -> Array:
+    """As `shuffled`. For the logistic loss the zeros come first, then the shares, then the ones.
+
+    So evenly spaced places keep the classes' shares.
+    """
+    places = shuffled(row_weights(c), c.seed, draws)
+    if not _has_classes(c):
+        return places
+    places = repeated(places, len(c.y))
+    y = repeated(c.y, len(places))[:, None]
+    keys = np.where(places < 0, 3 * c.n, places + c.n * (y > 0) + c.n * (y >= 1))
+    return np.where(places < 0, -1, keys.argsort().argsort())
+
+
+def subsamples(c: Chunk, draws: range) -> Array:
+    """The row weights of random subsamples of a `fraction` of the rows, (m, draws, n)."""
+    places = shuffled_by_class(c, draws)
+    weights = repeated(row_weights(c), len(places))[:, None]
+    present = np.count_nonzero(weights, axis=2, keepdims=True).clip(1)
+    size = np.floor(c.fraction * present).clip(1).astype(np.intp)
+    return weights * ((places + 1) * size % present < size if _has_classes(c) else places < size)
 
 
 def hold_out(weights: Array, share: float, seed: int) -> Array:

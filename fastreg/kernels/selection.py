@@ -8,7 +8,8 @@ from .chunks import row
 from .compiler.jit import Array, allocating, inline, kernel
 from .linalg.arrays import fill
 from .linalg.row_sums import combine, find_support
-from .simd import LANES, load_first, total, zeros
+from .losses import Loss
+from .simd import LANES, iota, load, total, where, zeros
 from .simd.workspace import padded
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -65,14 +66,21 @@ def deal(weights: Array, seed: int, first: int, order: Array, out: Array) -> Non
 
 @allocating
 def held_out_errors(
-    X: Array, y: Array, held: Array, coef: Array, intercept: Array, out: Array
+    loss: Loss,
+    X: Array,
+    y: Array,
+    offset: Array,
+    held: Array,
+    paths: tuple[Array, Array],
+    out: Array,
 ) -> None:
-    """Sum the squared errors of each path, (count, A, p), with the weights `held`."""
-    (count, A, p), n = coef.shape, X.shape[1]
-    designs, width = max(len(X), len(held)), padded(p, out)
-    rows, places = np.empty(_PANEL, np.uint32), np.empty(width, np.uint32)
-    panel, w = np.zeros((p, _PANEL)), np.zeros(width)
-    observed, weight, predicted = np.empty(_PANEL), np.empty(_PANEL), np.empty(_PANEL)
+    """Sum the deviance of each path, (count, A, p) and (count, A), with the weights `held`."""
+    (coef, intercept), n = paths, X.shape[1]
+    (count, A, p), designs = coef.shape, max(len(X), len(held))
+    rows, places = np.empty(_PANEL, np.uint32), np.empty(padded(p, out), np.uint32)
+    panel, w = np.zeros((p, _PANEL)), np.zeros(len(places))
+    weight, observed = np.zeros(_PANEL), np.zeros(_PANEL)
+    known, predicted = np.zeros(_PANEL), np.zeros(_PANEL)
     fill(out.ravel(), 0.0)
     for d in range(designs):
         own, weights, size = X[row(X, d, designs)], held[row(held, d, designs)], 0
@@ -87,26 +95,19 @@ def held_out_errors(
             for i in range(d * count // designs, (d + 1) * count // designs):
                 for k in range(size):
                     observed[k] = y[row(y, i, count), rows[k]]
+                    known[k] = offset[row(offset, i, count), rows[k]] if offset.size else 0.0
                 for a in range(A):
                     for j in range(p):
                         w[j] = coef[i, a, j]
-                    combine(
-                        panel, w, places[: find_support(w, places)], predicted[: padded(size, w)]
-                    )
-                    out[i, a] += _squared_error(observed[:size], predicted, intercept[i, a], weight)
+                    support, zero = places[: find_support(w, places)], zeros(w)
+                    combine(panel, w, support, predicted[: padded(size, w)])
+                    sums = zero
+                    for k in range(0, size, LANES):
+                        eta = load(zero, predicted, k) + load(zero, known, k) + intercept[i, a]
+                        value = load(zero, weight, k) * loss.value(eta, load(zero, observed, k))
+                        sums += where(iota(zero) < size - k, value, 0)
+                    out[i, a] += 2 * total(sums)
             size = 0
-
-
-@inline
-def _squared_error(observed: Array, predicted: Array, intercept: float, weight: Array) -> float:
-    zero = sums = zeros(observed)
-    for k in range(0, len(observed), LANES):
-        left = len(observed) - k
-        error = (
-            load_first(zero, observed, k, left) - load_first(zero, predicted, k, left) - intercept
-        )
-        sums += load_first(zero, weight, k, left) * error * error
-    return total(sums)
 
 
 @kernel

@@ -10,7 +10,7 @@ from ..._batch import Chunk, frozen, repeated
 from ..._inputs.containers import Array
 from ..._selection.choice import Scores, choose, instances
 from ..._selection.folds import path_errors, score_folds
-from ..._selection.splits import row_weights, shuffled
+from ..._selection.splits import row_weights, subsamples
 from ...kernels.chunks import PROGRESS
 from ...kernels.lasso_solver.paths import Outputs
 from ...kernels.status import Status
@@ -18,7 +18,7 @@ from .routes import PATHS, cost, find_top, new_outputs, solve_at
 
 # Subsamples are solved in groups that take about this long, which hides the Python around them.
 _GROUP_NS = 1e6
-_BLOCKS = "X", "y", "weights", "l2", "penalty_factor", "folds"
+_BLOCKS = "X", "y", "offset", "weights", "l2", "penalty_factor", "folds"
 
 
 def cross_validate(c: Chunk) -> None:
@@ -41,32 +41,33 @@ def cross_validate(c: Chunk) -> None:
     np.maximum(c.status, scores.status, out=c.status)
     # Squared errors that overflow or vanish cannot be compared.
     fitted = c.coef.any(1) | (c.l1 > 0) & (c.given_l1s.size == 0)
-    c.status[np.isnan(c.l1) | fitted & ~scores.mean.any(1)] = Status.NOT_FINITE
+    c.status[
+        np.isnan(c.l1) | (scores.status == Status.NOT_FINITE) | fitted & ~scores.mean.any(1)
+    ] = Status.NOT_FINITE
     failed = c.status == Status.NOT_FINITE
     c.coef[failed] = c.intercept[failed] = c.gap[failed] = c.l1[failed] = np.nan
 
 
 def count_selections(c: Chunk) -> None:
-    weights, done = row_weights(c), itertools.count(1)
-    size = np.floor(c.fraction * np.count_nonzero(weights, axis=1)).clip(1)[:, None, None]
-    each = c.count * (cost(c, c.A) + 10 * c.n) + c.X.size
+    done, each = itertools.count(1), c.count * (cost(c, c.A) + 10 * c.n) + c.X.size
     groups = range(0, c.n_resamples, math.ceil(_GROUP_NS / each))
 
     def count(first: int) -> tuple[Array, Array]:
         draws = range(first, min(first + groups.step, c.n_resamples))
-        out = _solve_on(c, weights[:, None] * (shuffled(weights, c.seed, draws) < size), c.l1s)
+        out = _solve_on(c, part := subsamples(c, draws), c.l1s)
+        by_draw = max(len(c.X), len(part)), len(draws), -1
         c.tick(next(done) / len(groups))
-        return np.sign(abs(_by_draw(c, out.coef))).sum(1), _by_draw(c, out.status).max((1, 3))
+        return np.sign(abs(out.coef)).reshape(by_draw).sum(1), out.status.reshape(by_draw).max(1)
 
     c.frequency[:] = c.status[:] = 0
     for counts, worst in c.map(count, groups):
         c.frequency[:] += counts.reshape(c.frequency.shape)
-        np.maximum(c.status, worst.ravel(), out=c.status)
+        np.maximum(c.status, worst.reshape(c.count, -1).max(1), out=c.status)
     c.frequency[:] /= c.n_resamples
 
 
 def _solve_on(c: Chunk, part: Array, l1s: Array) -> Outputs:
-    """Paths on each draw of row weights, (m, draws, n), in the order of `_by_draw`.
+    """Paths on each draw of row weights, (m, draws, n), by design, by draw and by target.
 
     The penalties are scaled by those rows' share of the weight.
     """
@@ -85,6 +86,7 @@ def _solve_on(c: Chunk, part: Array, l1s: Array) -> Outputs:
     resampled = copy(c)
     resampled.count, resampled.per_design = c.count * draws, c.count // designs
     resampled.y, resampled.penalty_factor = each_draw(c.y), each_draw(c.penalty_factor)
+    resampled.offset = each_draw(c.offset)
     resampled.weights, share = part.reshape(-1, c.n), repeated(share.ravel(), resampled.count)
     resampled.l2 = share * repeated(each_draw(c.l2), resampled.count)
     # This is only part of the chunk's work, so it heeds Ctrl-C but reports no progress.
@@ -92,9 +94,3 @@ def _solve_on(c: Chunk, part: Array, l1s: Array) -> Outputs:
     out = new_outputs(resampled, c.A, c.p)
     PATHS(resampled, out, share[:, None] * repeated(each_draw(l1s), resampled.count))
     return out
-
-
-def _by_draw(c: Chunk, field: Array) -> Array:
-    """A field of `_solve_on`, as (designs, draws, targets of a design, ...)."""
-    designs = max(len(c.X), len(c.weights))
-    return field.reshape(designs, -1, c.count // designs, *field.shape[1:])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._batch import Chunk, row_of
+from ..._batch import Chunk, frozen, row_of
 from ...kernels.lasso_solver.gap import tolerated
 from ...kernels.lasso_solver.paths import Inputs, Outputs
 from ...kernels.lasso_solver.problem import Settings, default_tol
@@ -14,28 +14,32 @@ from .orthogonal import OrthogonalLasso
 
 def rescue(c: Chunk, inputs: Inputs, settings: Settings, out: Outputs) -> None:
     """Improve `out` in place. A gap that only misses a stricter `tol` than the default stays."""
-    if not np.count_nonzero(out.status):
-        return
     limited = out.status == Status.PRECISION_LIMIT
     no_top = limited[:, 0] & (out.grid.size > 0)
     stopped = limited & (out.gap > default_tol(c.dtype.itemsize) if out.coef.size else False)
     for i in np.flatnonzero(stopped.any(axis=1) | no_top).tolist():
-        instance = _Instance(c, inputs, settings, out, i)
+        l2s = row_of(inputs.l2s, i, c.count)[0]
+        instance = _Instance(c, inputs, settings, out, i, l2s[0])
         if no_top[i] and instance.move_grid() and out.coef.size:
             stopped[i], out.status[i], out.gap[i] = True, Status.PRECISION_LIMIT, 1
         l1s = out.grid[i] if out.grid.size else row_of(inputs.l1s, i, c.count)[0]
         for a in sorted(np.flatnonzero(stopped[i]).tolist(), key=lambda a: -l1s[a]):
+            if len(l2s) > 1:
+                instance = _Instance(c, inputs, settings, out, i, l2s[a])
             instance.refit(l1s[a], a)
 
 
 class _Instance:
     """Instance i of a chunk, with columns and a target of length 1."""
 
-    def __init__(self, c: Chunk, inputs: Inputs, settings: Settings, out: Outputs, i: int) -> None:
-        X, weights, y, l2, factors = (
+    def __init__(
+        self, c: Chunk, inputs: Inputs, settings: Settings, out: Outputs, i: int, l2: float
+    ) -> None:
+        X, weights, y, offset, factors = (
             row_of(block, i, c.count)
-            for block in (c.X, inputs.weights, inputs.y, inputs.l2, inputs.factors)
+            for block in (c.X, inputs.weights, inputs.y, inputs.offset, inputs.factors)
         )
+        y = frozen(y - offset) if offset.size else y
         designs = Designs(X.astype(float), weights, settings.intercept, settings.standardize)
         ((b,), (self._y_mean,)), A = designs.targets(y), designs.matrices[0]
         norms, length = (np.hypot.reduce(a, axis=0, initial=0) for a in (A, b))

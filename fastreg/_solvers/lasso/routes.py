@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._batch import Chunk, c_ordered, frozen, repeated
 from ..._inputs.containers import Array
+from ..._inputs.terms import check_targets
 from ...kernels.lasso_solver import lanes
 from ...kernels.lasso_solver.basis import AFFORDABLE_ORDER, wants_whole_gram
 from ...kernels.lasso_solver.paths import Inputs, Outputs, Task, lasso_words, path_chunk
@@ -27,13 +28,15 @@ def cost(c: Chunk, penalties: int = 1) -> float:
     """Rough nanoseconds for one path."""
     support = min(c.n, c.p, 10 + c.p // 20)
     each = 200 + 0.02 * c.n * c.p + 0.05 * c.p * support**2 + penalties * (50 + 0.1 * c.p * support)
-    if wants_whole_gram(c.n, c.p, c.per_design, penalties):
+    if not c.loss.is_squared():
+        return 4 * each + c.n * (c.p + (1 + penalties / 2) * (20 + support + 0.1 * support**2))
+    if wants_whole_gram(c.n, c.p, c.per_design, penalties, True):
         return each + c.n * c.p * (0.5 + 0.01 * c.p) / c.per_design
     return each + c.n * c.p * (1 + 0.2 * penalties)
 
 
 def top_cost(c: Chunk) -> float:
-    return 100 + c.n * c.p * (0.03 + 0.2 / c.per_design)
+    return 100 + 5 * c.n * (not c.loss.is_squared()) + c.n * c.p * (0.03 + 0.2 / c.per_design)
 
 
 def _settings(c: Chunk) -> Settings:
@@ -42,36 +45,48 @@ def _settings(c: Chunk) -> Settings:
 
 
 def _is_plain(c: Chunk) -> bool:
-    return not (c.weights.size or c.penalty_factor.size or c.centre or c.standardize)
+    arrays = c.weights.size or c.offset.size or c.penalty_factor.size
+    return c.loss.is_squared() and not (arrays or c.centre or c.standardize)
+
+
+def _l2s(c: Chunk) -> Array:
+    """A column for each penalty of a path, or one for all."""
+    return c.l2s if getattr(c, "l2s", _NONE).size else frozen(c.l2[:, None])
 
 
 def _by_rows(
     whole: bool, c: Chunk, out: Outputs, l1s: Array, w0: Array = _NONE, only_unsolved: bool = False
 ) -> None:
-    order = _FIRST if out.status.shape[1] == 1 else (-l1s).argsort()
-    inputs = Inputs(frozen(c.weights), c.y, frozen(l1s), order, frozen(c.l2), c.penalty_factor, w0)
-    (for_x, for_rest), settings = lasso_words(c.n, c.p, c.per_design, whole), _settings(c)
+    order = _FIRST if out.status.shape[1] == 1 else (-l1s).argsort(stable=True)
+    penalties = frozen(l1s), order, _l2s(c), c.penalty_factor
+    inputs = Inputs(frozen(c.weights), c.y, c.offset, *penalties, w0)
+    (for_x, for_rest), settings = lasso_words(c.loss, c.n, c.p, c.per_design, whole), _settings(c)
     work = np.empty(for_rest)
 
     def solve(out: Outputs, basis: Array, loaded: bool) -> None:
         task = Task(c.per_design, whole, getattr(c, "min_ratio", 0.0), loaded, only_unsolved)
-        path_chunk(c.X, inputs, settings, task, out, basis, work, c.control)
+        path_chunk(c.loss, c.X, inputs, settings, task, out, basis, work, c.control)
 
     c.with_design(solve, out, for_x, key=whole)
-    rescue(c, inputs, settings, out)
+    if not np.count_nonzero(out.status):
+        return
+    if c.loss.is_squared():
+        rescue(c, inputs, settings, out)
+    else:
+        check_targets(c.loss, c.y, c.weights)
 
 
 def _gram_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
     if not out.coef.size:
-        return c.p <= _COLUMNS_A_TARGET * c.per_design
-    return wants_whole_gram(c.n, c.p, c.per_design, out.status.shape[1])
+        return c.loss.is_squared() and c.p <= _COLUMNS_A_TARGET * c.per_design
+    return wants_whole_gram(c.n, c.p, c.per_design, out.status.shape[1], c.loss.is_squared())
 
 
 def _in_lanes(c: Chunk, out: Outputs, l1s: Array, w0: Array = _NONE) -> None:
     out.status[:], out.intercept[:] = PENDING, 0
     fields = out.coef[:, 0], out.gap[:, 0], out.n_iter[:, 0], out.status[:, 0]
     problems, work = (
-        (*c_ordered(c.X), c.y, frozen(l1s[:, 0]), c.l2),
+        (*c_ordered(c.X), c.y, frozen(l1s[:, 0]), _l2s(c)[:, 0]),
         lanes.lanes_workspace(c.n, c.p),
     )
     if lanes.lasso_lanes(*problems, _settings(c), *fields, work):

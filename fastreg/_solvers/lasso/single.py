@@ -8,7 +8,7 @@ from ..._batch import is_plain
 from ..._results.lasso import LassoFit
 from ...kernels.lasso_solver.problem import default_tol
 from ...kernels.lasso_solver.single import lasso as lasso_kernel
-from ...kernels.lasso_solver.single import lasso_workspace
+from ...kernels.lasso_solver.single import workspace_for
 from ...kernels.lasso_solver.top import top_chunk, top_workspace
 from ...kernels.status import Status
 
@@ -31,11 +31,13 @@ def solve_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> La
         return None
     if not (isinstance(l1, float | int) and isinstance(l2, float | int) and l1 + l2 < np.inf):
         return None
+    if not (loss := options["loss"]).is_squared():  # not worth compiling its solver a second time
+        return None
     (n, p), intercept = X.shape, options["centre"]
     solution, tol = np.zeros(p + 1), _TOL if options["tol"] is None else options["tol"]
-    problem = X, y, float(l1), solution[: p + intercept], lasso_workspace(n, p), float(l2)
-    choices = options["positive"], intercept, options["standardize"]
-    status, n_iter, gap = lasso_kernel(*problem, *choices, None, None, tol, options["max_iter"])
+    problem = X, y, float(l1), solution[: p + intercept], workspace_for(loss, n, p), float(l2)
+    choices = options["positive"], intercept, options["standardize"], None, None
+    status, n_iter, gap = lasso_kernel(*problem, *choices, tol, options["max_iter"], loss, None)
     if status:
         return None
     numbers: tuple[Any, ...] = solution[-1], np.float64(gap), np.int64(n_iter)

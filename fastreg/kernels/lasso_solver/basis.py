@@ -16,7 +16,7 @@ from ..design.dense import (
     select_rows,
     take_design,
 )
-from ..linalg.arrays import SAFE_SQUARE, careful_norm, contiguous
+from ..linalg.arrays import SAFE_SQUARE, careful_norm, contiguous, copy_matrix
 from ..linalg.products import correlate, gram
 from ..simd import LANES, load, sqrt, store, zeros
 from ..simd.views import operand
@@ -25,6 +25,7 @@ from .factor import skewed
 
 #: The most columns for which a single solve forms the whole Gram matrix.
 WHOLE_COLUMNS = 64
+_WHOLE_FOR_NEWTON = 48
 # Each further penalty of a path repays this many more columns.
 _COLUMNS_A_PENALTY = 6
 #: A Gram matrix of this order is affordable however small X is.
@@ -39,21 +40,25 @@ class Basis(NamedTuple):
     design: Design
     inverse_norm: Array
     gram: Array  # empty if the solver uses a working set
+    columns: Array  # at unit length, as rows, if Newton steps need them all
     flags: Array  # one record of _FLAGS
 
 
 @formula
-def wants_whole_gram(n: int, p: int, targets: int, penalties: int) -> bool:
+def wants_whole_gram(n: int, p: int, targets: int, penalties: int, squared: bool) -> bool:
     """Whether the Gram matrix costs less than the passes over X that it saves, and fits."""
+    if not squared:  # each new model needs a Gram matrix of its own
+        return p <= _WHOLE_FOR_NEWTON
     repaid = targets * (WHOLE_COLUMNS + _COLUMNS_A_PENALTY * (penalties - 1))
     return p <= min(repaid, max(n, AFFORDABLE_ORDER))
 
 
 @inline
-def take_basis(memory: Arena, n: int, p: int, whole: bool) -> Basis:
+def take_basis(memory: Arena, n: int, p: int, whole: bool, newton: bool) -> Basis:
     flags, design = take(memory, 1, _FLAGS), take_design(memory, n, p)
     inverse_norm = take(memory, len(design.norm))
-    return Basis(design, inverse_norm, take(memory, (p * whole, skewed(p))), flags)
+    columns = take(memory, (p * whole * newton, len(design.root)))
+    return Basis(design, inverse_norm, take(memory, (p * whole, skewed(p))), columns, flags)
 
 
 @inline
@@ -87,13 +92,22 @@ def load_basis(X: Array, weights: Array, intercept: bool, copy: bool, basis: Bas
         finite = finite and (not raw or column_norms(X, design.norm))
     finite = finite and (raw or load_columns(X, design))
     basis.flags[0].finite, basis.flags[0].reads_x = finite, raw
-    if whole and raw:
-        return
-    reciprocals(design.norm, basis.inverse_norm)
-    if whole and finite:
-        matrix = design.matrix[: row_count(design)]
+    if not (whole and raw):
+        reciprocals(design.norm, basis.inverse_norm)
+    matrix = design.matrix[: row_count(design)]
+    if whole and finite and not raw:
         scale_columns(matrix, basis.inverse_norm)
         gram(matrix, basis.gram[:, : matrix.shape[1]])
+    columns = basis.columns
+    if len(columns) and raw:
+        copy_matrix(X.T, columns)
+        for j in range(len(columns)):
+            for i in range(0, columns.shape[1], LANES):
+                store(
+                    basis.inverse_norm[j] * load(zeros(columns), columns, (j, i)), columns, (j, i)
+                )
+    elif len(columns) and finite:
+        copy_matrix(matrix[:, : len(columns)].T, columns)
 
 
 @inline

@@ -6,23 +6,29 @@ import numpy as np
 
 from ..chunks import interrupted, report_progress, row
 from ..compiler.jit import Array, helper, inline, kernel
+from ..compiler.terms import by_class
 from ..design.units import to_caller_units
 from ..linalg.arrays import SAFE_SQUARE, fill
+from ..losses import Loss, Squared
 from ..selection import log_grid
 from ..simd import prefetch
 from ..simd.views import following, operand
 from ..simd.workspace import Arena, arena, measuring_arena, padded, take, words_needed
 from ..status import Status
+from .active_set import STALE
 from .basis import Basis, correlations, load_basis, take_basis
 from .gap import Certificate, rounding_cost, tolerated
+from .newton import solve_by_newton, take_newton
 from .problem import Settings
-from .solver import Outcome, Solver, begin, jump_to, solve, take_solver
+from .rounds import Newton
+from .solver import Outcome, Progress, Solver, begin, jump_to, scale_target, solve, take_solver
+from .starts import fit_null_model, warm_start
 from .units import (
-    TARGET,
+    FACTS,
+    Target,
     default_ratio,
     entry_penalty,
     intercept_cost,
-    scale_target,
     set_penalties,
     set_shares,
 )
@@ -42,9 +48,10 @@ class Inputs(NamedTuple):
 
     weights: Array
     y: Array
+    offset: Array
     l1s: Array
     order: Array  # sorts each row of l1s, largest first
-    l2: Array
+    l2s: Array  # with one column, or one for each of l1s
     factors: Array
     w0: Array
 
@@ -71,30 +78,44 @@ class Task(NamedTuple):
 class Targets(NamedTuple):
     scaled: Array
     correlations: Array
-    facts: Array  # records of TARGET
+    facts: Array  # records of FACTS
+
+
+@inline
+def _take_squared(_: Loss, memory: Arena, basis: Basis, n: int, p: int, low: float) -> Solver:
+    return take_solver(memory, n, p, len(basis.gram) > 0, low)
+
+
+# Squared loss compiles none of the Newton steps.
+_take_solver = by_class({Squared: _take_squared, Loss: take_newton})
+_load_target = by_class({Solver: scale_target, Newton: fit_null_model})
+_jump_to = by_class({Solver: jump_to, Newton: warm_start})
+_solve = by_class({Solver: solve, Newton: solve_by_newton})
 
 
 @inline
 def _take_all(
-    for_x: Arena, for_rest: Arena, n: int, p: int, per_design: int, whole: bool, low: float
-) -> tuple[Basis, Targets, Solver]:
-    basis, rows = take_basis(for_x, n, p, whole), min(per_design, _TARGETS)
+    loss: Loss, for_x: Arena, for_rest: Arena, n: int, p: int, task: Task, low: float
+) -> tuple[Basis, Targets, Solver | Newton]:
+    basis = take_basis(for_x, n, p, task.whole, not loss.is_squared())
+    rows = min(task.per_design, _TARGETS) if loss.is_squared() else 1
     scaled = take(for_rest, (rows, padded(n, basis.gram)))
     correlations = take(for_rest, (rows, padded(p, scaled)))
-    targets = Targets(scaled, correlations, take(for_rest, rows, TARGET))
-    return basis, targets, take_solver(for_rest, n, p, whole, low)
+    targets = Targets(scaled, correlations, take(for_rest, (rows, 1), FACTS))
+    return basis, targets, _take_solver(loss, for_rest, basis, n, p, low)
 
 
 @kernel
-def lasso_words(n: int, p: int, per_design: int, whole: bool) -> tuple[int, int]:
+def lasso_words(loss: Loss, n: int, p: int, per_design: int, whole: bool) -> tuple[int, int]:
     """The lengths of the buffers for the basis, and for the rest."""
     for_x, for_rest = measuring_arena(), measuring_arena()
-    _take_all(for_x, for_rest, n, p, per_design, whole, 0.0)
+    _take_all(loss, for_x, for_rest, n, p, Task(per_design, whole, 0.0, False, False), 0.0)
     return words_needed(for_x), words_needed(for_rest)
 
 
 @kernel
 def path_chunk(
+    loss: Loss,
     X: Array,
     inputs: Inputs,
     settings: Settings,
@@ -106,9 +127,7 @@ def path_chunk(
 ) -> None:
     """Solve each instance along its penalties. With no instances, only load the basis."""
     count, (_, n, p), designs = len(out.status), X.shape, max(len(X), len(inputs.weights))
-    basis, targets, solver = _take_all(
-        arena(for_x), arena(work), n, p, task.per_design, task.whole, settings.low
-    )
+    basis, targets, solver = _take_all(loss, arena(for_x), arena(work), n, p, task, settings.low)
     run, at_once = count // designs, len(targets.scaled)
     for d in range(designs):
         if task.only_unsolved and out.status[d, 0] == Status.CONVERGED:
@@ -122,7 +141,9 @@ def path_chunk(
             if basis.flags[0].finite:
                 for k in range(members):
                     y = inputs.y[row(inputs.y, first + k, count)]
-                    scale_target(y, basis.design, targets.scaled[k], targets.facts[k])
+                    offset = inputs.offset[row(inputs.offset, first + k, count)]
+                    target = Target(targets.scaled[k], targets.facts[k])
+                    _load_target(solver, y, offset, basis.design, target)
                 correlations(own, basis, targets.scaled[:members], targets.correlations)
             for k in range(members):
                 _follow_path(
@@ -139,14 +160,15 @@ def _follow_path(
     out: Outputs,
     basis: Basis,
     targets: Targets,
-    solver: Solver,
+    solver: Solver | Newton,
     i: int,
     k: int,
     control: Array,
 ) -> None:
     """Instance i of the chunk, whose target is the k-th of `targets`."""
-    (count, A), target, facts = out.status.shape, targets.scaled[k], targets.facts[k]
-    w0, l2 = inputs.w0[row(inputs.w0, i, count)], inputs.l2[row(inputs.l2, i, count)]
+    (count, A), target = out.status.shape, Target(targets.scaled[k], targets.facts[k])
+    w0, l2s = inputs.w0[row(inputs.w0, i, count)], inputs.l2s[row(inputs.l2s, i, count)]
+    facts, l2 = target.facts[0], l2s[0]
     finite, choosing = basis.flags[0].finite and facts.scale > 0, len(out.grid) > 0
     for j in range(len(w0)):
         finite &= abs(w0[j]) < np.inf
@@ -156,26 +178,31 @@ def _follow_path(
     factors = inputs.factors[row(inputs.factors, i, count)]
     any_free = set_shares(basis, factors, settings.standardize, solver.l1_share, solver.l2_root)
     progress = begin(basis, solver.full, facts.squares, targets.correlations[k])
-    if len(w0):
-        progress = jump_to(X, basis, solver, target, operand(w0), facts.scale)
     if len(inputs.y) == count:
-        for j in range(0, min(len(target), _PREFETCHED_ROWS), 8):
+        for j in range(0, min(len(X), _PREFETCHED_ROWS), 8):
             prefetch(inputs.y, (i + len(targets.scaled), j))
     # The Gram product has fetched the next X already, if there was one on X itself.
     fetches = task.per_design == 1 and not (task.whole and basis.flags[0].reads_x)
     upcoming = following(X)[: X.size * fetches]
     l1s, order = inputs.l1s[row(inputs.l1s, i, count)], inputs.order[row(inputs.order, i, count)]
-    zero_fit = Certificate(0.0, 0.5 * facts.squares, 0.0, 0.0, 1.0)
+    zero_fit = Certificate(0.0, 0.5 * facts.deviance, 0.0, 0.0, 1.0)
 
     for turn in range(A):
         # The fit at l1_max, which is yet to be found, is the fit at an infinite penalty.
         a, at_top = turn if choosing else order[turn], choosing and turn == 0
         l1 = np.inf if at_top else out.grid[i, a] if choosing else l1s[a]
+        if len(l2s) > 1 and l2s[a] != l2:
+            l2, progress = l2s[a], Progress(progress.size, STALE)
         outcome = Outcome(progress, Status.CONVERGED, 0, zero_fit)
-        if any_free or not at_top:
+        if any_free or not at_top or facts.squares == 0:
             set_penalties(solver.full, solver.l1_share, solver.l2_root, l1 / facts.scale, l2)
-            outcome = solve(X, basis, solver, target, progress, settings, control, upcoming)
+            if len(w0) and turn == 0:
+                progress = _jump_to(solver, X, basis, target, operand(w0))
+            outcome = _solve(solver, X, basis, target, progress, settings, control, upcoming)
             progress = outcome.progress
+        if outcome.status == Status.NOT_FINITE:
+            _give_up(out, i)
+            return
         if at_top:
             entry = entry_penalty(solver.full, solver.l1_share)
             if not (SAFE_SQUARE < facts.scale * entry < np.inf or entry == 0):
@@ -207,14 +234,14 @@ def _record(
     gap = found.gap
     if coef.itemsize == 4:
         gap += rounding_cost(found.penalty, found.length, _EPS32)
-        met = gap <= tolerated(found.objective, facts.squares, settings.tol, _EPS32)
-        if outcome.status != Status.MAX_ITER:
+        met = gap <= tolerated(found.objective, facts.deviance, settings.tol, _EPS32)
+        if outcome.status in (Status.CONVERGED, Status.PRECISION_LIMIT):
             out.status[i, a] = Status.CONVERGED if met else Status.PRECISION_LIMIT
     intercept = to_caller_units(design, w, basis.inverse_norm, facts.scale, facts.mean, coef)
     if intercept != intercept:
         out.status[i, a] = Status.NOT_FINITE
     if settings.intercept:
-        gap += intercept_cost(design, intercept, coef, facts.scale)
+        gap += facts.curvature * intercept_cost(design, intercept, coef, facts.scale)
     out.intercept[i, a], out.gap[i, a] = intercept, min(gap / found.objective, 1.0) if gap else 0.0
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..chunks import interrupted
 from ..compiler.jit import Array, helper, inline
-from ..design.dense import row_count
+from ..design.dense import Design, load_target, row_count
 from ..linalg.arrays import dot, fill
 from ..linalg.products import matvec
 from ..linalg.row_sums import combine, find_support
@@ -20,6 +20,7 @@ from .active_set import FETCH, STALE, ActiveSet, census, descend, take_active_se
 from .basis import Basis, correlations, to_unit_columns
 from .gap import Certificate, duality_gap, good_enough
 from .problem import TALLY, Problem, Settings, noise, take_problem
+from .units import Target, normalise
 from .working_set import (
     WorkingSet,
     extend_gram,
@@ -30,13 +31,13 @@ from .working_set import (
 )
 
 # From this support on, FISTA may beat adding columns one at a time, if it gets so many steps.
-_LARGE_SUPPORT, _USEFUL_STEPS = 64, 48
+LARGE_SUPPORT, _USEFUL_STEPS = 64, 48
 # More moves than this for each column would mean that rounding has made them cycle.
 _MOVES_A_COLUMN = 50
 # The rounding errors of a start this many times the target's length would swamp the target.
 _FAR_START = 1e6
 # Rounds of iterative refinement before rounding is declared the limit.
-_REFINEMENTS = 6
+REFINEMENTS = 6
 
 
 class Solver(NamedTuple):
@@ -77,6 +78,18 @@ def take_solver(memory: Arena, n: int, p: int, whole: bool, low: float) -> Solve
 
 
 @inline
+def scale_target(solver: Solver, y: Array, offset: Array, design: Design, target: Target) -> None:
+    facts, n = target.facts[0], row_count(design)
+    facts.mean = load_target(y, design, target.scaled)
+    if len(offset):
+        facts.mean -= load_target(offset, design, solver.residual)
+        for i in range(n):
+            target.scaled[i] -= solver.residual[i]
+    normalise(target, n)
+    facts.deviance, facts.curvature = facts.squares, 1.0
+
+
+@inline
 def begin(basis: Basis, full: Problem, squares: float, correlation: Array) -> Progress:
     """Start from 0, given the target's squared length and its `correlations`."""
     full.tally[0].target_squares, full.tally[0].noise = squares, noise(row_count(basis.design))
@@ -88,20 +101,18 @@ def begin(basis: Basis, full: Problem, squares: float, correlation: Array) -> Pr
 
 
 @helper
-def jump_to(
-    X: Array, basis: Basis, solver: Solver, target: Array, w0: Array, scale: float
-) -> Progress:
+def jump_to(solver: Solver, X: Array, basis: Basis, target: Target, w0: Array) -> Progress:
     """After `begin`, move to a start in the caller's units."""
     full, working, size = solver.full, solver.working, len(basis.gram)
     for j in range(len(w0)):
-        full.w[j] = max(w0[j] * basis.design.norm[j] / scale, full.low)
+        full.w[j] = max(w0[j] * basis.design.norm[j] / target.facts[0].scale, full.low)
     if not 0 < dot(full.w, full.w) < _FAR_START**2 * full.tally[0].target_squares:
         fill(full.w, 0.0)
         return Progress(size, 0)
     if not size:
         size = find_support(full.w, working.members)
         _admit(X, basis, solver, 0, size)
-    _anchor(X, basis, solver, target, size)
+    _anchor(X, basis, solver, target.scaled, size)
     return Progress(size, STALE)
 
 
@@ -196,7 +207,7 @@ def minimise(
     size, k = progress
     factorable, steps = size <= len(gram), 0
     gram = gram[: size * factorable]
-    largest_support = _LARGE_SUPPORT if size >= 2 * _LARGE_SUPPORT else size + 1
+    largest_support = LARGE_SUPPORT if size >= 2 * LARGE_SUPPORT else size + 1
     too_large = not factorable or (k == STALE and census(part, size)[0] > largest_support)
     while True:
         if too_large:
@@ -223,10 +234,10 @@ def minimise(
 
 @inline
 def solve(
+    solver: Solver,
     X: Array,
     basis: Basis,
-    solver: Solver,
-    target: Array,
+    target: Target,
     progress: Progress,
     settings: Settings,
     control: Array,
@@ -255,7 +266,7 @@ def solve(
                 refinements = 0
             elif good_enough(full, on_part, tol):
                 return Outcome(progress, Status.CONVERGED, steps, on_part)
-        if refinements > _REFINEMENTS:
+        if refinements > REFINEMENTS:
             return Outcome(progress, Status.PRECISION_LIMIT, steps, found)
 
         ahead = upcoming[steps * FETCH :]
@@ -270,4 +281,4 @@ def solve(
         if not whole:
             for slot in range(progress.size):
                 full.w[working.members[slot]] = part.w[slot]
-        _anchor(X, basis, solver, target, progress.size)
+        _anchor(X, basis, solver, target.scaled, progress.size)

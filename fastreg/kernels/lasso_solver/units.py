@@ -1,30 +1,42 @@
 """From the caller's units to the solver's, in which columns and target have length near 1."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compiler.jit import Array, inline
-from ..design.dense import Design, deviation, load_target, row_count, total_weight
+from ..design.dense import Design, deviation, total_weight
 from ..linalg.arrays import EPS, norm
 from ..linalg.magnitudes import power_of_two
 from ..simd import LANES, largest, load, maximum, minimum, store, where, zeros
 from .basis import Basis
 from .problem import HUGE, Problem, pull, slack
 
-#: A target's scale (NaN if it is not finite), its mean, and its squared length once scaled.
-TARGET = np.dtype([("scale", float), ("mean", float), ("squares", float)])
+FACTS = np.dtype(
+    [
+        ("scale", float),  # a power of two, or NaN if the target is not finite
+        ("mean", float),  # the intercept for centred columns
+        ("squares", float),  # the squared length of the scaled target
+        ("deviance", float),  # at w = 0, on that scale
+        ("curvature", float),  # a bound on the loss's mean
+    ]
+)
 _GRID_RATIO, _SIMILAR_UNITS = 1e-3, 10.0
 
 
+class Target(NamedTuple):
+    """The residual at w = 0, weighted as the design's rows are."""
+
+    scaled: Array
+    facts: Array  # one record of FACTS
+
+
 @inline
-def scale_target(y: Array, design: Design, out: Array, facts: Any) -> None:
-    """Load y into `out`, divided by a power of two. `facts` is a record of TARGET."""
-    facts.mean, n = load_target(y, design, out), row_count(design)
-    length = norm(out[:n])
+def normalise(target: Target, n: int) -> None:
+    length, facts = norm(target.scaled[:n]), target.facts[0]
     scale = power_of_two(length)
     for i in range(0, n, LANES):
-        store((1 / scale) * load(zeros(out), out, i), out, i)
+        store((1 / scale) * load(zeros(target.scaled), target.scaled, i), target.scaled, i)
     facts.scale, facts.squares = scale if length < np.inf else np.nan, (length / scale) ** 2
 
 

@@ -4,7 +4,7 @@ import math
 
 from ..compiler.jit import Array
 from ..compiler.terms import Term
-from ..simd import Vector
+from ..simd import Vector, splat
 
 
 class Loss(Term):
@@ -32,6 +32,17 @@ class Loss(Term):
         It is a row's share of a duality gap. This form holds where the slope is mean(η) − y.
         """
         return self.value(eta, y + dual)
+
+    def slope_range(self, y: Vector) -> tuple[Vector, Vector]:
+        """The slope's limits as η falls and rises. A limit of 0 means that there is no minimum."""
+        return splat(y, -math.inf), splat(y, math.inf)
+
+    def link(self, y: Vector) -> Vector:
+        """The η at which the loss is least, as a start."""
+        return y
+
+    def is_squared(self) -> bool:
+        return False
 
     def max_curvature(self) -> float:
         return math.inf

@@ -9,13 +9,15 @@ import numpy as np
 
 from ..compiler.callbacks import address_of, call_back, inlinable
 from ..compiler.jit import Compiled, inline
-from ..simd import LANES, Vector, lanes, load, store
+from ..simd import LANES, Vector, lanes, load, maximum, splat, store, where
 from ..simd.elementary import exp
 from ..simd.workspace import stack
 from .base import Loss
 
 # Eight registers of float32.
 _LONGEST_VECTOR = 16 * LANES
+# Where a logistic slope, however it is written, has not yet rounded to 0 and not yet overflowed.
+_NEAR, _FAR = 30.0, 700.0
 
 
 class Custom(Loss):
@@ -58,6 +60,13 @@ class Custom(Loss):
         """No conjugate is known, so there is no duality gap."""
         return eta * math.nan
 
+    def slope_range(self, y: Vector) -> tuple[Vector, Vector]:
+        """0 on a side where the loss still falls far away, and otherwise infinite."""
+        return -_limit(self, y, -1.0), _limit(self, y, 1.0)
+
+    def link(self, y: Vector) -> Vector:
+        return splat(y, 0.0)
+
     def max_curvature(self) -> float:
         return self.curvature_bound
 
@@ -77,6 +86,13 @@ def _over_rows(name: str, function: Compiled) -> int:
     return address_of(
         loop, exp, f"{name} must be a function of the scalars (eta, y), giving a number"
     )
+
+
+@inline
+def _limit(loss: Custom, y: Vector, side: float) -> Vector:
+    near = side * loss.slope(splat(y, side * _NEAR), y)
+    far = side * loss.slope(side * _FAR * maximum(abs(y), 1), y)
+    return where(near < 0, where(far <= 0, 0, math.inf), math.inf)
 
 
 @inline

@@ -4,7 +4,7 @@ import math
 from numbers import Real
 from typing import Self
 
-from ..simd import Vector, maximum, minimum, where
+from ..simd import Vector, maximum, minimum, splat, where
 from .base import Loss
 
 
@@ -31,6 +31,9 @@ class Huber(Loss):
     def conjugate_gap(self, eta: Vector, y: Vector, dual: Vector) -> Vector:
         slope = self.slope(eta, y)
         return (slope - dual) * (eta - y - 0.5 * (slope + dual))
+
+    def slope_range(self, y: Vector) -> tuple[Vector, Vector]:
+        return splat(y, -self.delta), splat(y, self.delta)
 
     def max_curvature(self) -> float:
         return 1.0

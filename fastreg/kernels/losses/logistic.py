@@ -4,6 +4,7 @@ from ..compiler.jit import Array
 from ..simd import Vector, any_lane, maximum, where
 from ..simd.elementary import exp, exp_as_ratio, log, log1p
 from .base import Loss
+from .poisson import divergence
 
 
 class Logistic(Loss):
@@ -15,10 +16,11 @@ class Logistic(Loss):
     )
 
     def value(self, eta: Vector, y: Vector) -> Vector:
-        loss = log1p(exp(-abs(eta))) + where(eta > 0, 1 - y, y) * abs(eta)
+        shared = log1p(exp(-abs(eta)))
+        if_one, if_zero = shared + maximum(-eta, 0), shared + maximum(eta, 0)
         if any_lane(y * (1 - y) > 0):
-            return maximum(0, loss + y * log(y) + (1 - y) * log(1 - y))
-        return loss
+            return divergence(-if_one, y) + divergence(-if_zero, 1 - y)
+        return where(y > 0.5, if_one, if_zero)
 
     def slope(self, eta: Vector, y: Vector) -> Vector:
         # Each class keeps its relative accuracy where it is fitted almost perfectly.
@@ -29,6 +31,12 @@ class Logistic(Loss):
         ones, zeros = exp_as_ratio(eta)
         share = 1 / (ones + zeros)
         return (ones * share) * (zeros * share)
+
+    def slope_range(self, y: Vector) -> tuple[Vector, Vector]:
+        return -y, 1 - y
+
+    def link(self, y: Vector) -> Vector:
+        return log(y) - log(1 - y)
 
     def max_curvature(self) -> float:
         return 0.25

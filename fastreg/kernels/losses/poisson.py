@@ -4,10 +4,18 @@ import math
 
 import numpy as np
 
-from ..compiler.jit import Array
-from ..simd import Vector, where
+from ..compiler.jit import Array, inline
+from ..simd import Vector, splat, where
 from ..simd.elementary import exp, exp_and_expm1, log
 from .base import Loss
+
+
+@inline
+def divergence(log_mean: Vector, y: Vector) -> Vector:
+    """y·log(y / mean) − y + mean, from the log of their ratio, since the plain terms cancel."""
+    excess = where(y > 0, log_mean - log(y), log_mean)
+    ratio, ratio_less_one = exp_and_expm1(excess)
+    return where(y > 0, y * (ratio_less_one - excess), ratio)
 
 
 class Poisson(Loss):
@@ -19,16 +27,19 @@ class Poisson(Loss):
     )
 
     def value(self, eta: Vector, y: Vector) -> Vector:
-        # From the log of mean / y, since for large counts the plain terms cancel.
-        excess = where(y > 0, eta - log(y), eta)
-        ratio, ratio_less_one = exp_and_expm1(excess)
-        return where(y > 0, y * (ratio_less_one - excess), ratio)
+        return divergence(eta, y)
 
     def slope(self, eta: Vector, y: Vector) -> Vector:
         return exp(eta) - y
 
     def curvature(self, eta: Vector, y: Vector) -> Vector:
         return exp(eta)
+
+    def slope_range(self, y: Vector) -> tuple[Vector, Vector]:
+        return -y, splat(y, math.inf)
+
+    def link(self, y: Vector) -> Vector:
+        return log(y)
 
     def domain(self) -> tuple[float, float]:
         return 0.0, math.inf

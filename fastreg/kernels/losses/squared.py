@@ -16,5 +16,8 @@ class Squared(Loss):
     def curvature(self, eta: Vector, y: Vector) -> Vector:
         return splat(eta, 1.0)
 
+    def is_squared(self) -> bool:
+        return True
+
     def max_curvature(self) -> float:
         return 1.0

@@ -1,0 +1,61 @@
+"""Telling from a Newton step that no finite optimum exists.
+
+That is so if the free columns can move some η towards a loss of 0, and none in any other way
+(Albert and Anderson, 1984). Newton steps then line up with that direction and keep their width,
+while their gain dies away.
+"""
+
+from ..compiler.jit import Array, helper, inline
+from ..simd import LANES, Vector, any_lane, largest, load, maximum, store, total, where, zeros
+from .model import Model
+from .problem import Problem
+from .rows import Rows
+from .steps import Step, fit_of
+
+#: A move of η this wide is no sign of convergence, however little it gains.
+WIDE = 0.1
+# Once a wide step gains under `_NO_GAIN` of the null deviance, it shows separation even if a share
+# `_STRAY` of that gain is in rows that move in another way.
+_NO_GAIN, _STRAY = 1e-10, 1e-6
+
+
+@inline
+def _penalties(problem: Problem, j: int) -> Vector:
+    return load(zeros(problem.w), problem.l1, j) + load(zeros(problem.w), problem.l2, j)
+
+
+@helper
+def may_separate(full: Problem, rows: Rows, width: int) -> bool:
+    """Whether some column is free of penalties, and some row's loss has no minimum."""
+    zero, free, endless = zeros(rows.y), False, False
+    for j in range(0, len(full.w), LANES):
+        free |= any_lane(_penalties(full, j) == 0)
+    if free:
+        for i in range(0, width, LANES):
+            endless |= any_lane(load(zero, rows.least, i) == 0)
+            endless |= any_lane(load(zero, rows.most, i) == 0)
+    return endless
+
+
+@helper
+def separates(rows: Rows, model: Model, columns: Array, width: int, step: Step) -> bool:
+    """Judge the last step's part in the free columns."""
+    part, zero, fits, blocked = model.problem, zeros(rows.y), step.slopes[:width], False
+    for k in range(0, len(columns), LANES):
+        moved = where(_penalties(part, k) > 0, 0, load(zero, step.moved, k))
+        store(moved, step.moved, k)
+        blocked |= any_lane(moved < part.low)
+    fit_of(model, columns, step, fits)
+    widest = widest_stray = gain = stray_gain = zero
+    for i in range(0, width, LANES):
+        fit = load(zero, fits, i)
+        move = fit * load(zero, model.to_eta, i)
+        limit = where(move > 0, load(zero, rows.most, i), load(zero, rows.least, i))
+        endless, stray = where(limit == 0, abs(move), 0), where(limit == 0, 0, abs(move))
+        widest, widest_stray = maximum(endless, widest), maximum(stray, widest_stray)
+        gain += where(endless > WIDE, fit * fit, 0)
+        stray_gain += where(stray > 0, fit * fit, 0)
+    if not blocked and largest(widest_stray) <= part.tally[0].noise * largest(widest):
+        return largest(widest) > WIDE
+    spent = total(gain) <= _NO_GAIN * model.state[0].null_deviance
+    return spent and total(stray_gain) < _STRAY * total(gain)

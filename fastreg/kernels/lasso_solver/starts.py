@@ -1,0 +1,92 @@
+"""Where Newton steps start: the fit at w = 0, or the caller's w0."""
+
+import numpy as np
+
+from ..compiler.jit import Array, helper
+from ..design.dense import Design, row_count, total_weight
+from ..linalg.arrays import copy, dot, fill
+from ..linalg.row_sums import combine, find_support
+from ..simd import LANES, load, store, where, zeros
+from .active_set import STALE
+from .basis import Basis
+from .rounds import Newton
+from .rows import fit_intercept, load_rows, total_loss, width_of
+from .separation import may_separate
+from .solver import Progress, anchor_at_residual
+from .units import Target, normalise
+from .working_set import fetch_columns
+
+# At first a row's η may move by this many times its distance from the loss's minimum. The damping
+# then decays to a share of that, unless it is what holds the steps back.
+_FIRST_RADIUS, _USUAL_DAMPING = 4.0, 1e-2
+
+
+@helper
+def fit_null_model(newton: Newton, y: Array, offset: Array, design: Design, target: Target) -> None:
+    """As `scale_target`, with the residual of the fit at w = 0 for a target."""
+    loss, rows, state, width = newton.loss, newton.rows, newton.model.state[0], width_of(design)
+    out, facts = target.scaled, target.facts[0]
+    if not load_rows(loss, y, offset, design, rows):
+        facts.scale = np.nan
+        return
+    facts.mean, sums, exists = fit_intercept(loss, design, rows)
+    for i in range(0, width, LANES):
+        store(
+            load(zeros(out), rows.root, i) * load(zeros(out), rows.slope, i) * (-1.0 * exists),
+            out,
+            i,
+        )
+    normalise(target, row_count(design))
+    null_loss = total_loss(loss, rows, rows.eta[:width])[1]
+    facts.deviance = 2 * null_loss / facts.scale / facts.scale
+    if not (facts.deviance < np.inf and sums.curvature < np.inf):
+        facts.scale = np.nan
+    # Either ratio is one over a typical distance from the minimum.
+    by_loss = sums.steepness / null_loss if null_loss else 0.0
+    state.damping = max(by_loss, sums.curvature / sums.steepness) / _FIRST_RADIUS
+    state.usual_damping = _USUAL_DAMPING * state.damping
+    state.curvature = max(sums.curvature, state.damping * sums.steepness) / total_weight(design)
+    state.scale, state.intercept, state.null_deviance = facts.scale, facts.mean, facts.deviance
+    facts.curvature = sums.curvature / total_weight(design)
+    state.uniform, state.outdated, state.unbounded = True, True, not exists
+
+
+@helper
+def warm_start(newton: Newton, X: Array, basis: Basis, target: Target, w0: Array) -> Progress:
+    """Move to a start in the caller's units, unless it is worse than 0 at these penalties."""
+    loss, full, rows, model, step = newton.loss, newton.full, newton.rows, newton.model, newton.step
+    members, state, design = newton.solver.working.members, model.state[0], basis.design
+    width, zero, penalty = width_of(design), zeros(full.w), 0.0
+    for j in range(len(w0)):
+        full.w[j] = w = max(w0[j] * design.norm[j] / target.facts[0].scale, full.low)
+        penalty += full.l1[j] * abs(w) + 0.5 * full.l2[j] * w * w
+    # From far along a direction of separation, no step would show that it is one.
+    if state.unbounded or not dot(full.w, full.w) or may_separate(full, rows, width):
+        fill(full.w, 0.0)
+        return Progress(len(basis.gram), 0)
+    size, null_eta, eta = len(basis.gram), step.fit[:width], rows.eta[:width]
+    copy(full.w, step.moved)
+    if not size:
+        size = find_support(full.w, members)
+        fetch_columns(X, basis, members[:size], model.unweighted[:size])
+        for k in range(len(full.w)):
+            step.moved[k] = full.w[members[k]] if k < size else 0.0
+    copy(eta, null_eta)
+    combine(model.unweighted, step.moved, step.places[: find_support(step.moved, step.places)], eta)
+    for i in range(0, width, LANES):
+        root = load(zero, rows.root, i)
+        change = where(root > 0, state.scale * load(zero, eta, i) / root, 0)
+        store(load(zero, null_eta, i) + change, eta, i)
+    shift = fit_intercept(loss, design, rows)[0]
+    gain = total_loss(loss, rows, null_eta)[0] - total_loss(loss, rows, eta)[0]
+    if not gain / state.scale / state.scale > penalty:
+        fill(full.w, 0.0)
+        copy(null_eta, eta)
+        state.intercept += fit_intercept(loss, design, rows)[0]
+        return Progress(len(basis.gram), 0)
+    state.intercept += shift
+    state.uniform, residual = False, newton.solver.residual
+    for i in range(0, width, LANES):
+        store(load(zero, rows.root, i) * load(zero, rows.slope, i) / -state.scale, residual, i)
+    anchor_at_residual(X, basis, full, residual)
+    return Progress(size, STALE)
