@@ -7,6 +7,7 @@ from . import kernels, losses, penalties
 from ._api.descent import early_stop, gradient_descent
 from ._api.elementwise import ridge_filter, soft_threshold
 from ._api.filters import gd_condition, gd_filter, gd_risk, ridge_risk
+from ._api.glm import glm
 from ._api.images import separate_background, tilt
 from ._api.lasso import l1_max, lasso, lasso_path
 from ._api.lasso_resampling import lasso_cv, stability_selection
@@ -16,6 +17,7 @@ from ._api.norms import cond, norm
 from ._api.pgd import lipschitz, pgd
 from ._pickling import keep_released_modules, publish
 from ._results.base import Fit, Result
+from ._results.glm import GlmErrors, GlmFit, OlsErrors
 from ._results.lasso import LassoCVFit, LassoFit, LassoPath, Stability
 from ._results.least_squares import DescentRisk, EarlyStopFit, OlsFit, RidgeCVFit, Risk
 from ._results.lowrank import Completion, Rectification, RobustPCA, Separation
@@ -27,9 +29,12 @@ __all__ = [
     "DescentRisk",
     "EarlyStopFit",
     "Fit",
+    "GlmErrors",
+    "GlmFit",
     "LassoCVFit",
     "LassoFit",
     "LassoPath",
+    "OlsErrors",
     "OlsFit",
     "Rectification",
     "Result",
@@ -46,6 +51,7 @@ __all__ = [
     "gd_condition",
     "gd_filter",
     "gd_risk",
+    "glm",
     "gradient_descent",
     "kernels",
     "l1_max",

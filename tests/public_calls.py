@@ -50,6 +50,7 @@ CALLS = [
     Call("lasso_path", XY, {"n_l1s": 4}, "row"),
     Call("lasso_cv", XY, {"n_l1s": 4, "folds": 3}, "row"),
     Call("stability_selection", XY, {"l1s": [2.0, 20.0], "n_resamples": 6}, "row"),
+    Call("glm", XY, {"loss": "poisson", "errors": "robust"}, "row"),
     Call("ols", XY, {}, "row"),
     Call("ridge", XY, {"l2": 0.5}, "row"),
     Call("ridge_cv", XY, {"l2s": [0.0, 50.0]}, "row"),

@@ -15,7 +15,7 @@ from .._results.base import Iterates
 from .._results.least_squares import EarlyStopFit
 from .._solvers.designs import precision_of
 from .._solvers.least_squares import descent, early_stopping, spectra
-from .least_squares import regression
+from .regression import regression
 
 _MAX_STEPS, _HOLDOUT = 2**62, 0.2
 

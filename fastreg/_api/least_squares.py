@@ -10,17 +10,16 @@ from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
 from .._batch.regression import REGRESSION_INPUTS
-from .._inputs.checks import NON_NEGATIVE, Range, choice, flag, whole_number
-from .._inputs.containers import masks_as_weights
+from .._inputs.checks import NON_NEGATIVE, choice, whole_number
 from .._results.base import Fit
 from .._results.least_squares import OlsFit, RidgeCVFit
 from .._selection.choice import CHOICE_OUTPUTS
 from .._selection.folds import FOLDS, folds_of
-from .._solvers.designs import precision_of
 from .._solvers.least_squares import cross_validation, routes, spectra, supports
+from .glm import ols_with_errors
+from .regression import SUPPORT, regression
 
 _GRID_SIZE = 50
-SUPPORT = Spec("p", float, Range("a mask of True and False", high=1.0, whole=True), optional=True)
 
 _RIDGE: Job[Any] = Job(
     inputs={**REGRESSION_INPUTS, "l2": Spec("", float, NON_NEGATIVE)},
@@ -70,19 +69,6 @@ _RIDGE_CV = replace(
 )
 
 
-def regression(
-    X: Any, y: Any, weights: Any, intercept: Any, standardize: Any
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The inputs and the options that this family's fits share."""
-    X, y, weights = masks_as_weights(X, y, weights)
-    return {"X": X, "y": y, "weights": weights}, {
-        "centre": flag("intercept", intercept),
-        "standardize": flag("standardize", standardize),
-        "plain": not (intercept or standardize) and weights is None,
-        "precision": precision_of(X),
-    }
-
-
 def ols(
     X: ArrayLike,
     y: ArrayLike,
@@ -90,6 +76,8 @@ def ols(
     intercept: bool = False,
     weights: ArrayLike | None = None,
     support: ArrayLike | None = None,
+    errors: Literal["classical", "robust"] | None = None,
+    contrasts: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> OlsFit:
@@ -98,8 +86,14 @@ def ols(
     X is (..., n, p); y and `weights` are (..., n). Where several w fit equally well, the result is
     the one of least ‖w‖₂. The rank does not depend on the units of the columns. `support`,
     (..., p), is a mask of the columns that each instance may use; the others get 0.
+
+    `errors`, "classical" or "robust" (HC3), adds the fields of `OlsErrors`. With `contrasts`,
+    (..., C, p), they are for contrasts·w.
     """
     data, options = regression(X, y, weights, intercept, False)
+    if errors is not None or contrasts is not None:
+        data |= {"support": support, "contrasts": contrasts}
+        return ols_with_errors(data, errors, threads, progress, **options)
     if support is not None:
         data |= {"l2": 0.0, "support": support}
         return run(_OLS_ON_SUPPORT, data, threads, progress, **options)

@@ -4,6 +4,7 @@ from .filters.descent import condition, gd_leap, gd_step
 from .lasso_solver.single import l1_max, lasso, lasso_workspace
 from .least_squares.single import ols, ols_workspace, ridge, ridge_workspace
 from .lowrank.nuclear import svt, svt_workspace
+from .newton.single import glm, glm_workspace
 from .prox import soft_threshold
 from .proximal.any_gradient import prox_gradient
 from .proximal.single import pgd, pgd_workspace
@@ -14,6 +15,8 @@ __all__ = [
     "condition",
     "gd_leap",
     "gd_step",
+    "glm",
+    "glm_workspace",
     "l1_max",
     "lasso",
     "lasso_workspace",

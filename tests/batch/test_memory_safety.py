@@ -24,6 +24,7 @@ KERNELS = {
     "lasso": {"X": "np", "y": "n", "l1": 200.0, "coef": "p"},
     "l1_max": {"X": "np", "y": "n"},
     "ridge": {"X": "np", "y": "n", "l2": 0.5, "coef": "p"},
+    "glm": {"X": "np", "y": "n", "loss": fr.losses.Squared(), "coef": "p"},
     "ols": {"X": "np", "y": "n", "coef": "p"},
     "svt": {"A": "np", "threshold": 2.0, "out": "np"},
 }

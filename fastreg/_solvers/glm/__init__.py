@@ -1,0 +1,1 @@
+"""Fits without an L1 term, and their standard errors."""

@@ -1,0 +1,104 @@
+"""Fits with standard errors, of any size, rank and loss."""
+
+import numpy as np
+
+from ..._batch import Chunk, frozen, repeated
+from ..._inputs.containers import Array
+from ...kernels.losses import NAMED
+from ...kernels.newton.errors import EXACT_FIT
+from ...kernels.newton.lanes import CLASSICAL, HC3
+from ...kernels.status import Status
+from ..least_squares.products import over, times
+from .general import fit_generally, null_deviance, sum_deviance
+from .information import Information
+
+# A difference of squares below this share of them has lost too many digits.
+_CANCELLED = 1e-4
+
+
+def _least_squares(c: Chunk, information: Information) -> bool:
+    """The fit and its deviances from the factor at hand. False if that cannot be trusted."""
+    designs, W = information.designs, information.whitener
+    y, means = designs.targets(c.y)
+    coordinates = times(times(y := repeated(y, c.count), designs.matrices), W.mT)
+    c.status[:], c.n_iter[:], c.rank[:] = Status.CONVERGED, 1, c.p
+    designs.restore(c, times(coordinates, W, c.coef if designs.plain else None), means)
+    c.null_deviance[:] = np.vecdot(y, y)
+    c.deviance[:] = c.null_deviance - np.vecdot(coordinates, coordinates)
+    return not (c.deviance < _CANCELLED * c.null_deviance).any()
+
+
+def _unit_variances(c: Chunk, information: Information) -> tuple[Array, Array]:
+    """For each contrast and last the intercept: its whitened form, and its aᵀH⁻¹a or NaN."""
+    contrasts = c.contrasts if c.contrasts.size else np.eye(c.p)[None]
+    count = max(len(contrasts), len(information.means))
+    rows = np.c_["1", repeated(contrasts, count), -repeated(information.means, count)[:, None]]
+    if c.support.size:
+        rows = rows * repeated(c.support, count)[:, None]
+    whitened = information.whitened(rows)
+    variances = np.vecdot(whitened, whitened)
+    variances[:, -1] += c.centre / repeated(information.weight, count)
+    return whitened, np.where(information.determines(rows) & (variances > 0), variances, np.nan)
+
+
+def _sandwich(c: Chunk, information: Information, whitened: Array, scores: Array) -> Array:
+    """Each row's influence on each contrast, squared and summed."""
+    count = len(whitened)
+    weights = repeated(c.weights if c.weights.size else np.ones((1, c.n)), count)
+    share = c.centre / repeated(information.weight, count)[:, None]
+    centred = repeated(information.X, count) - repeated(information.means, count)[:, None]
+    rows = information.whitened(np.where(weights[..., None] > 0, centred, 0))
+    influence = rows @ whitened.mT
+    influence[..., -1] += share
+    squares = np.square(influence, out=influence)
+    if c.errors == HC3:
+        room = (1 - weights * (np.vecdot(rows, rows) + share))[..., None]
+        # What rests on a row that is fitted exactly has no estimate of its noise.
+        exact, parts = room <= EXACT_FIT, squares * weights[..., None]
+        unknown = (parts * exact).sum(1) > EXACT_FIT * parts.sum(1)
+        squares = np.where(unknown[:, None], np.nan, np.where(exact, 0, squares / room**2))
+    return times(scores * scores, squares)
+
+
+def _dispersion(c: Chunk, rows: Array | int, scores: Array, curvatures: Array) -> Array:
+    """The mean squared slope over the mean curvature (Huber, 1964)."""
+    weights = repeated(c.weights, c.count) if c.weights.size else np.ones(1)
+    squares, curvature = np.vecdot(scores, over(scores, weights)), over(curvatures, weights).sum(1)
+    return squares / c.dof / (curvature / rows)
+
+
+def fit_with_errors(c: Chunk) -> None:
+    """Beside the fit, fill in the errors, `dof` and both deviances."""
+    squared, classical = c.loss.is_squared(), c.errors == CLASSICAL
+    if squared:
+        information = c.shared(lambda: Information(c, c.weights), "information")
+    direct = squared and information.sound.all() and not c.offset.size
+    summed = direct and _least_squares(c, information)
+    if not direct:
+        fit_generally(c)
+    if not (summed and classical):
+        scores, curvatures = np.empty((2, c.count, c.n))
+        sum_deviance(c, scores, curvatures)
+    if not squared:
+        information = Information(c, frozen(curvatures))
+    if not (direct and (information.holds_constant == c.centre).all()):
+        c.null_deviance[:] = null_deviance(c, information.holds_constant)
+
+    rows = repeated(np.count_nonzero(c.weights, axis=1), c.count) if c.weights.size else c.n
+    c.dof[:] = rows - c.centre - repeated(information.rank, c.count)
+    if squared and len(c.contrasts) == 1:
+        whitened, variances = c.shared(lambda: _unit_variances(c, information), "variances")
+    else:
+        whitened, variances = _unit_variances(c, information)
+    likelihood = not squared and c.loss in NAMED.values()
+    if not classical:
+        variances = _sandwich(c, information, whitened, scores) + 0 * repeated(variances, c.count)
+    if likelihood or not classical:
+        dispersion = np.ones(c.count)
+    else:
+        dispersion = c.deviance / c.dof if squared else _dispersion(c, rows, scores, curvatures)
+    estimated = (c.dof > 0) | (likelihood and classical)
+    noise = np.sqrt(np.where(estimated & (c.status == Status.CONVERGED), dispersion, np.nan))
+    spreads, noise = np.sqrt(variances), noise.reshape(len(variances), -1)
+    np.multiply(spreads[:, None, :-1], noise[..., None], out=c.stderr.reshape(*noise.shape, c.C))
+    np.multiply(spreads[:, -1:], noise, out=c.intercept_stderr.reshape(noise.shape))

@@ -1,0 +1,111 @@
+"""Fits of any size, rank and loss, by the solvers of ridge and of the lasso."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from ..._batch import Chunk, frozen, repeated
+from ..._inputs.containers import Array
+from ..._selection.choice import instances
+from ...kernels.lasso_solver.paths import DEFAULT_MAX_ITER
+from ...kernels.newton.rows import sum_rows
+from ...kernels.newton.single import PROHIBITIVE, tol_for
+from ...kernels.status import Status
+from ..lasso.routes import solve_at
+from ..least_squares import routes as least_squares
+from ..least_squares import supports
+from ..least_squares.products import times
+
+_INPUTS = "X", "y", "weights", "offset", "l2", "support", "contrasts"
+_NOTHING, _NO_ROWS = frozen(np.empty((1, 0))), np.empty((0, 0))
+
+
+def variant(c: Chunk, outputs: tuple[str, ...], **changes: Any) -> Chunk:
+    """A chunk with those outputs to itself, which shares no work with others."""
+    other = copy(c)
+    vars(other).update(changes, _once=None)
+    for name in outputs:
+        like = getattr(c, name)
+        setattr(other, name, np.empty((other.count, *like.shape[1:]), like.dtype))
+    other.per_design = other.count // max(len(other.X), len(other.weights), len(other.support))
+    return other
+
+
+def part_of(c: Chunk, which: Array, outputs: tuple[str, ...]) -> Chunk:
+    return variant(instances(c, which, _INPUTS), outputs)
+
+
+def _least_squares(c: Chunk, y: Array) -> None:
+    plain = not (c.centre or c.standardize or c.weights.size)
+    vars(squares := copy(c)).update(y=frozen(y), plain=plain, penalties=1)
+    (supports if c.support.size else least_squares).solve(squares)
+
+
+def fit_generally(c: Chunk) -> None:
+    """Fill in `coef`, `intercept`, `n_iter` and `status`; for squared loss, `rank` too."""
+    if c.loss.is_squared():
+        count = max(len(c.y), len(c.offset))
+        shifted = repeated(c.y, count) - repeated(c.offset, count) if c.offset.size else c.y
+        _least_squares(c, shifted.astype(c.dtype, copy=False))
+        c.n_iter.fill(1)
+        return
+    factors = frozen(1.0 - c.support if c.support.size else np.zeros((1, c.p)))
+    lasso = variant(
+        c,
+        (),
+        X=frozen(used_columns(c)) if c.support.size else c.X,
+        penalty_factor=factors,
+        gap=np.empty(c.count, c.dtype),
+        tol=tol_for(c.dtype.itemsize),
+    )
+    vars(lasso).update(positive=False, max_iter=DEFAULT_MAX_ITER)
+    solve_at(lasso, np.array([PROHIBITIVE]))
+    if not c.l2.all():
+        _shorten(c)
+
+
+def _shorten(c: Chunk) -> None:
+    """Where several w give the same fit, take the shortest, as `ols` does."""
+    outputs = "coef", "intercept", "status", "rank"
+    shortest = variant(c, outputs, l2=frozen(np.zeros(1)), standardize=False)
+    with np.errstate(all="ignore"):
+        _least_squares(shortest, predictors(c).astype(c.dtype))
+    columns = repeated(c.support.sum(1), c.count) if c.support.size else c.p
+    ambiguous = (shortest.rank < columns) & (repeated(c.l2, c.count) == 0)
+    ambiguous &= (c.status == Status.CONVERGED) & (shortest.status == Status.CONVERGED)
+    c.coef[ambiguous], c.intercept[ambiguous] = (
+        shortest.coef[ambiguous],
+        shortest.intercept[ambiguous],
+    )
+
+
+def used_columns(c: Chunk) -> Array:
+    """X with 0 in the columns outside the support, which may hold anything."""
+    if not c.support.size:
+        return c.X
+    count = max(len(c.X), len(c.support))
+    return np.where(repeated(c.support, count)[:, None] > 0, repeated(c.X, count), 0)
+
+
+def predictors(c: Chunk) -> Array:
+    """Each row's η, without the offset."""
+    eta = times(c.coef.astype(float, copy=False), used_columns(c).mT)
+    eta += c.intercept[:, None]
+    return eta
+
+
+@np.errstate(all="ignore")
+def sum_deviance(c: Chunk, scores: Array = _NO_ROWS, curvatures: Array = _NO_ROWS) -> None:
+    sum_rows(c.loss, predictors(c), c.y, c.weights, c.offset, c.deviance, scores, curvatures)
+
+
+def null_deviance(c: Chunk, constant: Array) -> Array:
+    """Of the offset alone, with the best intercept for the instances where `constant` holds."""
+    ones = frozen(np.broadcast_to(constant[:, None, None], (len(constant), c.n, 1)).astype(c.dtype))
+    changes = {"X": ones, "p": 1, "support": _NOTHING, "centre": False}
+    null = variant(c, ("intercept", "deviance", "n_iter", "rank", "status"), **changes)
+    null.coef, null.precision = np.empty((c.count, 1), c.dtype), np.finfo(float).eps
+    fit_generally(null)
+    sum_deviance(null)
+    return null.deviance

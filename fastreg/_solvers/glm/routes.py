@@ -1,0 +1,116 @@
+"""Which solver takes a chunk of `glm`, or of `ols` with errors, and what that costs."""
+
+import numpy as np
+
+from ..._batch import Chunk, c_ordered, frozen, repeated
+from ...kernels.losses import NAMED
+from ...kernels.newton.columns import Shared
+from ...kernels.newton.group import FAINT, Options, Problems
+from ...kernels.newton.lanes import Fits, Spreads, newton_in_lanes, newton_words
+from ...kernels.simd import LANES
+from ...kernels.status import PENDING
+from ..designs import Designs
+from ..least_squares.products import over, times
+from ..routes import Route, Routes
+from .errors import fit_with_errors
+from .general import fit_generally, part_of, sum_deviance, used_columns
+
+# Beyond these, a register's worth of problems leaves the caches; a few must stay nearer.
+_LANES_COLUMNS, _LANES_ELEMENTS, _FEW_LANES_ELEMENTS = 100, 100_000, 3000
+# The products of a shared X's columns, in pairs, are kept up to this many.
+_MOST_PAIRS = 4_000_000
+_FIELDS = "coef", "intercept", "deviance", "n_iter", "status"
+_SPREADS = "stderr", "intercept_stderr", "dof", "null_deviance"
+
+
+def cost(c: Chunk) -> float:
+    passes = 1 / c.per_design if c.loss.is_squared() else 8
+    return 50 + c.n * (2 + 0.1 * c.p + passes * (c.p + 4) * (0.3 + 0.01 * c.p))
+
+
+def least_chunk(c: Chunk) -> int:
+    return min(c.per_design, 256) if c.loss.is_squared() else 1
+
+
+def _in_general(c: Chunk) -> None:
+    if c.errors is None:
+        fit_generally(c)
+        sum_deviance(c)
+    else:
+        fit_with_errors(c)
+
+
+@np.errstate(all="ignore")
+def _shared_columns(c: Chunk) -> Shared:
+    X = used_columns(c)
+    (means,), (factors,) = Designs(X, c.weights, c.centre, True, c.precision).columns()
+    centred = np.c_[X[0] - means, np.ones((c.n, int(c.centre)))]
+    centred[c.weights[0] == 0] = 0
+    deviations, (first, second) = over(1, factors), np.triu_indices(centred.shape[1])
+    means = np.r_[np.where(deviations < FAINT * abs(means), np.nan, means), 0]
+    ridge = np.r_[deviations**2 if c.standardize else np.ones(c.p), 0]
+    pairs = np.multiply(centred[:, first], centred[:, second], order="C")
+    return Shared(np.ascontiguousarray(centred), pairs, means, ridge, pairs[:0])
+
+
+def _on_shared_columns(c: Chunk) -> None:
+    shared = c.shared(lambda: _shared_columns(c), "pairs")
+    _in_lanes(c, shared._replace(sums=np.empty((LANES, shared.pairs.shape[1]))))
+
+
+def _in_lanes(c: Chunk, shared: Shared | None = None) -> None:
+    X, transposed = c_ordered(c.X)
+    blocks = X, c.y, c.weights, c.offset, c.l2[:, None], c.support, c.contrasts
+    problems = Problems(*(frozen(block.reshape(len(block), -1)) for block in blocks))
+    options = Options(transposed, c.centre, c.standardize)
+    out = Fits(*(getattr(c, name) for name in _FIELDS))
+    spreads = None if c.errors is None else Spreads(c.errors, *(getattr(c, n) for n in _SPREADS))
+    work = np.empty(newton_words(shared, c.n, c.p, c.C if spreads else 0, c.contrasts.size > 0))
+    c.status.fill(PENDING)
+    newton_in_lanes(c.loss, shared, problems, options, out, spreads, work)
+    c.rank[:] = repeated(c.support.sum(1), c.count) if c.support.size else c.p
+    if np.count_nonzero(c.status):
+        left, names = np.flatnonzero(c.status), (*_FIELDS, "rank", *(_SPREADS if spreads else ()))
+        _in_general(rest := part_of(c, left, names))
+        for name in names:
+            getattr(c, name)[left] = getattr(rest, name)
+
+
+def _has_plain_newton(c: Chunk) -> bool:
+    return c.loss in NAMED.values()
+
+
+def _sharing_pays(c: Chunk) -> bool:
+    return not c.loss.is_squared() and c.per_design >= LANES and c.n * c.p**2 <= 2 * _MOST_PAIRS
+
+
+def _lanes_pay(c: Chunk) -> bool:
+    if c.loss.is_squared() and c.per_design >= LANES:  # one factorisation serves them all
+        return False
+    most = _LANES_ELEMENTS if c.batch_count >= LANES else _FEW_LANES_ELEMENTS
+    return c.p <= _LANES_COLUMNS and c.n * c.p <= most
+
+
+ROUTES = Routes(
+    shared=Route(
+        _on_shared_columns,
+        lambda c: _has_plain_newton(c) and c.per_design >= c.count,
+        _sharing_pays,
+    ),
+    lanes=Route(_in_lanes, _has_plain_newton, _lanes_pay),
+    general=Route(_in_general),
+)
+
+
+def solve(c: Chunk) -> None:
+    for name in {"n_iter", "rank"} - vars(c).keys():
+        setattr(c, name, np.empty(c.count, np.int64))
+    if c.errors is None:
+        return ROUTES(c)
+    c.null_deviance = np.empty(c.count)
+    with np.errstate(all="ignore"):
+        ROUTES(c)
+        effect = times(c.coef, c.contrasts.mT, c.effect) if c.contrasts.size else c.coef
+        np.divide(effect, c.stderr, out=c.statistic)
+        c.r2[:] = 1 - c.deviance / c.null_deviance
+    c.test_dof[:] = c.dof if c.student else np.inf

@@ -1,0 +1,104 @@
+"""The X of a group, which is each lane's own or else shared, and its three products.
+
+It has q columns: p that are centred if there is an intercept, and then ones. Absent rows and unused
+columns are 0.
+"""
+
+from typing import NamedTuple
+
+from ..compiler.jit import Array, helper, inline
+from ..compiler.terms import by_class
+from ..linalg.lane_algebra import (
+    Upcoming,
+    add_product,
+    flipped,
+    get,
+    lane_gram,
+    layout_of,
+    put,
+    to_lanes,
+)
+from ..linalg.products import matmul
+from ..simd import LANES, sqrt, zeros
+from ..simd.views import shaped
+from ..simd.workspace import Arena, take
+
+# Rows whose scaled copy stays in the nearest cache while their Gram matrix is formed.
+_PANEL = 24
+
+
+class Own(NamedTuple):
+    """Each array is (size, LANES)."""
+
+    X: Array
+    given: Array  # as the caller stores it
+    panel: Array
+    part: Array  # the panel's Gram matrix
+
+
+class Shared(NamedTuple):
+    X: Array  # (n, q)
+    pairs: Array  # each row's products xᵢ·xⱼ for i ≥ j, by columns of that triangle
+    means: Array
+    ridge: Array
+    sums: Array  # (LANES, pairs)
+
+
+@inline
+def take_own(memory: Arena, n: int, p: int, q: int) -> Own:
+    X, given = take(memory, (n * q, LANES)), take(memory, (n * p, LANES))
+    return Own(X, given, take(memory, (_PANEL * q, LANES)), take(memory, (q * q, LANES)))
+
+
+@inline
+def _clear(out: Array) -> None:
+    for j in range(len(out)):
+        put(out, j, zeros(out))
+
+
+@helper
+def _own_times(own: Own, w: Array, out: Array) -> None:
+    _clear(out)
+    add_product(own.X, layout_of(len(out), len(w), False), w, 1.0, out)
+
+
+@helper
+def _own_correlate(own: Own, values: Array, out: Array) -> None:
+    _clear(out)
+    add_product(own.X, flipped(layout_of(len(values), len(out), False)), values, 1.0, out)
+
+
+@helper
+def _own_gram(own: Own, weights: Array, q: int, out: Array, upcoming: Upcoming) -> None:
+    for first in range(0, len(weights), _PANEL):
+        rows, X = min(_PANEL, len(weights) - first), shaped(own.X[first * q :], own.panel.shape)
+        for i in range(rows):
+            root = sqrt(get(weights, first + i))
+            for j in range(i * q, (i + 1) * q):
+                put(own.panel, j, root * get(X, j))
+        lane_gram(own.panel, layout_of(rows, q, False), own.part if first else out, upcoming)
+        if first:
+            for j in range(q):
+                for i in range(j * q + j, (j + 1) * q):
+                    put(out, i, get(out, i) + get(own.part, i))
+
+
+@helper
+def _shared_gram(shared: Shared, weights: Array, q: int, out: Array, upcoming: Upcoming) -> None:
+    matmul(weights.T, shared.pairs, shared.sums)
+    to_lanes(shared.sums, out, None)
+    packed = shared.sums.shape[1]
+    for j in range(q - 1, 0, -1):
+        for i in range(q - 1, j - 1, -1):
+            packed -= 1
+            put(out, j * q + i, get(out, packed))
+
+
+#: out = X·w
+times = by_class({Own: _own_times, Shared: lambda shared, w, out: matmul(shared.X, w, out)})
+#: out = Xᵀ·values
+correlate = by_class(
+    {Own: _own_correlate, Shared: lambda shared, values, out: matmul(shared.X.T, values, out)}
+)
+#: Xᵀ·diag(weights)·X, as `lane_gram` lays it out.
+weighted_gram = by_class({Own: _own_gram, Shared: _shared_gram})
