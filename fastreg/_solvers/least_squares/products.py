@@ -46,6 +46,6 @@ def cheapest(chain: Chain, rows: int) -> Chain:
     return (multiplied(chain),) if rows > max(chain[0].shape[1], chain[-1].shape[2]) else chain
 
 
-def over(values: Array, s: Array) -> Array:
+def over(values: Array | float, s: Array) -> Array:
     """values / s, with 0 where s is."""
     return values / np.where(s > 0, s, np.inf)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler.jit import Array, allocating, formula, kernel
+from ..lasso_solver.paths import DEFAULT_MAX_ITER
 from ..lasso_solver.problem import default_tol
 from ..lasso_solver.single import lasso, lasso_workspace
 from ..linalg.arrays import copy
@@ -60,7 +61,9 @@ def glm(
         factors[j] = len(used) > 0 and used[j] == 0
     options = l2, False, intercept, standardize, weights, factors, tol_for(coef.itemsize)
     rest = work[4 * n + p + _ALIGNMENT :]
-    status, n_iter, _ = lasso(X, y, PROHIBITIVE, coef, rest, *options, loss=term, offset=offset)
+    status, n_iter, _ = lasso(
+        X, y, PROHIBITIVE, coef, rest, *options, DEFAULT_MAX_ITER, term, offset
+    )
     if status == Status.BAD_SHAPE:
         return status, 0, np.nan
     eta, given = rows[0], (optional(weights, deviance), optional(offset, deviance))
