@@ -92,7 +92,8 @@ class Fit(Result):
         the linear predictor η = offset + intercept + Xw instead. `offset` is (..., m).
         """
         check_columns(X, self._columns)
-        check_labels({"X": X, "offset": offset}, {"X": "mp", "offset": "m"})
+        if offset is not None:
+            check_labels({"X": X, "offset": offset}, {"X": "mp", "offset": "m"})
         X = real_array("X", mask_as_nan(X))
         if X.ndim < 2 or X.shape[-1] != self.coef.shape[-1]:
             p = self.coef.shape[-1]
