@@ -11,6 +11,7 @@ from .._api.elementwise import ridge_filter
 from .._api.filters import gd_filter, gd_risk, ridge_risk
 from .._inputs.checks import POSITIVE
 from .._inputs.containers import Array, real_array
+from ..losses import Squared
 from ._canvas import Figure, panels
 
 _POINTS = 300
@@ -154,7 +155,10 @@ def coefficient_path(
 
 
 def cv_curve(fit: Any, *, index: Any = ()) -> Figure:
-    """The scores of `ridge_cv` or `lasso_cv`, and the penalty chosen; `index` picks an instance."""
+    """The scores of `ridge_cv` or `lasso_cv`, their standard errors, and the penalty chosen.
+
+    `index` picks an instance.
+    """
     name = "l1" if hasattr(fit, "l1s") else "l2"
     if not hasattr(fit, "scores"):
         raise TypeError(f"fit must come from ridge_cv or lasso_cv, but is {type(fit).__name__}")
@@ -166,8 +170,13 @@ def cv_curve(fit: Any, *, index: Any = ()) -> Figure:
     figure, axes = panels(1, 1, size=(5.4, 3.8))
     axis = axes[0, 0]
     axis.plot(grid[order], scores[order], ".-")
+    if getattr(fit, "score_errors", None) is not None:
+        errors = _instance(fit, "score_errors", index, 1)
+        axis.vlines(grid, scores - errors, scores + errors, alpha=0.4, label="± 1 standard error")
     axis.axvline(chosen, color="black", linestyle="--", label=f"chosen {name} = {chosen:.3g}")
     _penalty_axis(axis, grid, name)
-    axis.set_ylabel("cross-validated mean squared error")
+    squared = isinstance(fit.loss, Squared)
+    score = "squared error" if squared else f"deviance ({type(fit.loss).__name__.lower()} loss)"
+    axis.set_ylabel(f"held-out mean {score}")
     axis.legend()
     return figure

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
@@ -46,3 +47,13 @@ def test_cv_curve(rng):
     scores, chosen = plot.cv_curve(fit, index=1).axes[0].lines
     assert_allclose(scores.get_ydata(), fit.scores[1, ::-1])
     assert chosen.get_xdata()[0] == fit.l2[1]
+
+
+def test_cv_curve_draws_error_bars_and_names_its_score(rng):
+    fit = fr.lasso_cv(rng.standard_normal((30, 4)), rng.standard_normal(30), n_l1s=5)
+    (axis,) = plot.cv_curve(fit).axes
+    low, high = np.array(axis.collections[0].get_segments())[..., 1].T
+    assert_allclose([low, high], [fit.scores - fit.score_errors, fit.scores + fit.score_errors])
+    assert "squared error" in axis.get_ylabel()
+    (axis,) = plot.cv_curve(replace(fit, loss=fr.losses.Logistic())).axes
+    assert "deviance (logistic loss)" in axis.get_ylabel()
