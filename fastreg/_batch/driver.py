@@ -8,13 +8,16 @@ import numpy as np
 
 from .._inputs.checks import flag, whole_number
 from .._inputs.containers import Array, is_lazy, real_array
-from .._inputs.labels import check_labels, columns_of
+from .._inputs.labels import Axis, Place, check_labels, columns_of
 from .._results.warning import any_failed, warn_of_failures
+from ..kernels.losses import NAMED
 from .blocks import without_repeats
 from .job import Job, R
 from .memory import check_memory, solve_in_memory
 from .quick import layouts_of, quick_call
 from .shapes import resolve
+
+_SQUARED = NAMED["squared"]
 
 
 def run(
@@ -25,10 +28,19 @@ def run(
     `options` become attributes of each chunk, and give the core axes that no input has. The result
     keeps the option `loss`, for `predict`.
     """
-    result = job.result.of(_fields(job, arguments, threads, progress, options))
-    if columns := columns_of(arguments.get("X")):
-        vars(result)["_columns"] = columns
-    if "loss" in options:
+    fields, labels = _solve(job, arguments, threads, progress, options)
+    result = job.result.of(fields)
+    if job.field_cores is not result._cores and job.field_cores != result._cores:
+        vars(result)["_cores"] = job.field_cores
+    if labels:
+        kept = {place for core in job.field_cores.values() for place in core}
+        vars(result)["_labels"] = {
+            place: (axis.name, axis.labels, axis.size)
+            for place, axis in labels.items()
+            if isinstance(place, int) or place in kept
+        }
+        vars(result)["_columns"] = columns_of(arguments.get("X"))
+    if options.get("loss", _SQUARED) is not _SQUARED:
         vars(result)["loss"] = options["loss"]
     warn_of_failures(result)
     return result
@@ -38,28 +50,30 @@ def values(
     job: Job[Any], arguments: Mapping[str, Any], threads: Any, progress: Any, **options: Any
 ) -> Array:
     """As `run`, for a function that returns a bare array."""
-    fields = _fields(job, arguments, threads, progress, options)
+    fields, _ = _solve(job, arguments, threads, progress, options)
     if any_failed(fields.get("status")):
         warn_of_failures(job.result.of(fields))
     return fields["values"]
 
 
-def _fields(
+def _solve(
     job: Job[Any],
     arguments: Mapping[str, Any],
     threads: int | None,
     progress: bool | None,
     options: dict[str, Any],
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], dict[Place, Axis]]:
+    """The job's fields, and the labelled axes of its arguments."""
+    labels = {}
     if threads is not None:
         threads = whole_number("threads", threads)
     if progress is not None:
         progress = flag("progress", progress)
     if (layouts := layouts_of(arguments)) is None:
-        check_labels(arguments, job.cores)
+        labels = check_labels(arguments, job.cores)
         layouts = layouts_of(arguments := _as_arrays(job, arguments))
     if layouts and not progress and (call := quick_call(job, layouts, *options.items())):
-        return call(arguments)
+        return call(arguments), labels
 
     arrays = _as_arrays(job, arguments)
     for name, array in arrays.items():
@@ -74,12 +88,12 @@ def _fields(
     if any(map(is_lazy, arrays.values())):
         from .lazy import solve_lazily
 
-        return solve_lazily(job, shapes, arrays, options, threads)
+        return solve_lazily(job, shapes, arrays, options, threads), labels
     check_memory(job, shapes, options["dtype"])
     if "index" in job.inputs:
         arrays["index"] = np.arange(math.prod(shapes.batch)).reshape(shapes.batch)
     fields = solve_in_memory(job, shapes, arrays, options, threads, progress)
-    return fields if shapes.batch else {name: array[()] for name, array in fields.items()}
+    return fields if shapes.batch else {name: array[()] for name, array in fields.items()}, labels
 
 
 def _as_arrays(job: Job[Any], arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -142,6 +142,10 @@ class Job(Generic[R]):
     #: Core axes that may have length 0.
     may_be_empty: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if "_cores" not in vars(self.result):
+            self.result._cores = self.field_cores
+
     def attribute(self, name: str) -> str:
         """What an input is called on a chunk."""
         return f"given_{name}" if name in self.outputs else name
@@ -153,6 +157,11 @@ class Job(Generic[R]):
     @cached_property
     def fields(self) -> dict[str, Spec]:
         return {**self.outputs, "status": Spec(self.status_axes, np.int8)}
+
+    @cached_property
+    def field_cores(self) -> dict[str, tuple[str, ...]]:
+        cores = {name: spec.core for name, spec in self.fields.items()}
+        return cores | {"converged": cores["status"]}
 
     @cached_property
     def returned(self) -> tuple[str, ...]:

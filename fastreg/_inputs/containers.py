@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .labels import with_labels
+from .labels import Labelled, with_labels
 
 Array = NDArray[Any]
 
@@ -36,6 +36,10 @@ def real_array(name: str, value: Any) -> Array:
 
 
 def _from_container(name: str, value: Any) -> Array:
+    if isinstance(value, Labelled):
+        return value.values
+    if hasattr(value, "dims") and is_lazy(getattr(value, "data", None)):  # xarray around Dask
+        return value.data
     if isinstance(value, float | int):
         return np.asarray(value)
     if value is None:

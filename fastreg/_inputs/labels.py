@@ -1,6 +1,7 @@
 """The labels of pandas, polars and xarray arguments.
 
-Values pair by position. Labels serve only to refuse a pairing that the caller can hardly mean.
+Values pair by position. Labels refuse a pairing that the caller can hardly mean, and pass on to
+the result.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -20,20 +21,21 @@ class Axis(NamedTuple):
     attribute: str
 
 
+#: A core axis is known by its name, and a batch axis by its distance before the core: −1, −2...
+Place = str | int
+
+
 @dataclass(frozen=True)
-class _Labelled:
+class Labelled:
     values: Any
     axes: Sequence[Axis]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return np.asarray(self.values, dtype, copy=copy)
 
 
 def axes_of(value: Any) -> Sequence[Axis]:
     """Nothing for a container without labels."""
     if type(value) is np.ndarray:
         return ()
-    if isinstance(value, _Labelled):
+    if isinstance(value, Labelled):
         return value.axes
     if hasattr(value, "iloc"):
         pairs = zip(value.axes, (".index", ".columns"), strict=False)
@@ -51,25 +53,29 @@ def axes_of(value: Any) -> Sequence[Axis]:
 
 def with_labels(values: Any, source: Any) -> Any:
     """An argument that was converted from `source`, with the labels that it would have lost."""
-    return _Labelled(values, axes) if (axes := axes_of(source)) else values
+    return Labelled(values, axes) if (axes := axes_of(source)) else values
 
 
-def check_labels(arguments: Mapping[str, Any], cores: Mapping[str, Sequence[str]]) -> None:
-    """Compare the labels of all axes that pair up. `cores` names each argument's last axes."""
-    # A core axis is known by its name, and a batch axis by its distance from the core.
-    earlier: list[tuple[str, str | int, Axis]] = []
+def check_labels(
+    arguments: Mapping[str, Any], cores: Mapping[str, Sequence[str]]
+) -> dict[Place, Axis]:
+    """Compare the labels of all axes that pair up, and return the fullest at each place.
+
+    `cores` names each argument's last axes.
+    """
+    earlier: list[tuple[str, Place, Axis]] = []
     for name, value in arguments.items():
         axes, core = axes_of(value), cores[name]
         if len(axes) >= max(len(core), 1):
-            places: list[str | int] = [*range(len(core) - len(axes), 0), *core]
+            places: list[Place] = [*range(len(core) - len(axes), 0), *core]
             for source, place, theirs in earlier:
                 _compare(name, dict(zip(places, axes, strict=True)), source, place, theirs)
             earlier += [(name, *pair) for pair in zip(places, axes, strict=True)]
+    earlier.sort(key=lambda entry: (-entry[2].size, entry[2].labels is None))
+    return {place: axis for _, place, axis in reversed(earlier)}
 
 
-def _compare(
-    name: str, axes: dict[str | int, Axis], source: str, place: str | int, theirs: Axis
-) -> None:
+def _compare(name: str, axes: dict[Place, Axis], source: str, place: Place, theirs: Axis) -> None:
     """Check an argument's axes, by place, against one axis of an earlier argument."""
     paired, labels = axes.get(place), source + theirs.attribute
     others = {at: axis for at, axis in axes.items() if at != place and axis.size == theirs.size > 1}
@@ -77,19 +83,13 @@ def _compare(
         names = [axis.name for at, axis in others.items() if isinstance(at, int)]
         misplaced = theirs.name is not None and theirs.name in names
     else:
-        misplaced = paired is not None and any(
-            _is_closer(a, paired, theirs) for a in others.values()
-        )
+        misplaced = any(paired and _is_closer(axis, paired, theirs) for axis in others.values())
     if misplaced:
         raise ValueError(
             f"{name} has {labels} on another axis than the one that pairs with it: transpose "
             f"{name}, whose batch axes lead, or pass {name}.to_numpy() to pair them by position"
         )
-    if (
-        paired
-        and not _equal(paired.labels, theirs.labels)
-        and _same_set(paired.labels, theirs.labels)
-    ):
+    if paired and _is_reordered(paired.labels, theirs.labels):
         selection = ":, " * list(axes).index(place) + labels
         raise ValueError(
             f"{name} has the labels of {labels} in another order: pass {name}.loc[{selection}] to "
@@ -126,6 +126,10 @@ def check_columns(X: Any, fitted: tuple[Any, ...]) -> None:
             f"X must have the fitted columns {_listed(fitted)}, but lacks {_listed(missing)} and "
             f"adds {_listed(unknown)}; to pair columns by position, pass X.to_numpy()"
         )
+
+
+def _is_reordered(labels: Any, others: Any) -> bool:
+    return not _equal(labels, others) and _same_set(labels, others)
 
 
 def _equal(labels: Any, others: Any) -> bool:

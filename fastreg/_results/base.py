@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import InitVar, dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike
 
 from .._inputs.checks import flag
 from .._inputs.containers import Array, is_lazy, mask_as_nan, real_array
-from .._inputs.labels import check_columns, check_labels
+from .._inputs.labels import Place, check_columns, check_labels
 from ..kernels.losses import NAMED, Loss
 from ..kernels.status import Status
+from .axes import Labels, batch_shape, indexed
 from .collection import DaskCollection
+from .printing import summary
+from .tables import dataset, frame
 from .warning import warn_of_failures
 
 _CONVERGED: Any = np.int8(Status.CONVERGED)
@@ -37,6 +40,46 @@ class Result(DaskCollection):
     }
     #: Boolean fields that call for the warning even where the solver converged, and what it says.
     cautions: ClassVar[Mapping[str, str]] = {}
+    #: Arrays that are computed when read, each with the field whose axes it has.
+    derived: ClassVar[Mapping[str, str]] = {}
+
+    # The driver sets these on a result for which the class's values do not hold.
+    #: The names of each field's core axes. A class has those of the first job that returns it.
+    _cores: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    #: The arguments' axes, as plain (name, labels, size) so that pickles hold no private class.
+    _labels: ClassVar[Mapping[Place, Labels]] = {}
+    #: The names of X's columns.
+    _columns: ClassVar[tuple[Any, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]  # or `dataclass` writes its own
+
+    def __repr__(self) -> str:
+        return summary(self)
+
+    def __getitem__(self, index: Any) -> Self:
+        """The result for some instances: any NumPy index, along the batch axes alone."""
+        part = self._with(indexed(self, index))
+        for name in self.derived:
+            vars(part).pop(name, None)
+        return part
+
+    def __iter__(self) -> Iterator[Self]:
+        if not (batch := batch_shape(self)):
+            raise TypeError("a result for one instance has no batch axis to iterate over")
+        return (self[i] for i in range(batch[0]))
+
+    def to_pandas(self) -> Any:
+        """A `DataFrame` with a row for each instance, and each point of a path or row of a matrix.
+
+        Its columns have two levels, so `frame["coef"]` is a table with X's column names, and
+        `frame["intercept"]` is a `Series`. A lazy result is computed.
+        """
+        return frame(self.compute())
+
+    def to_xarray(self) -> Any:
+        """A `Dataset` of the fields, with the arguments' dimensions and labels. It stays lazy."""
+        return dataset(self)
 
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> Self:
@@ -76,8 +119,6 @@ class Fit(Result):
     }
     #: Axes between the batch axes and p: 1 for a path.
     _path_axes: ClassVar[int] = 0
-    #: The names of the columns, if X was a table.
-    _columns: ClassVar[tuple[Any, ...]] = ()
 
     def __post_init__(self, loss: Loss) -> None:
         if loss is not _SQUARED:

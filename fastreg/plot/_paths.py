@@ -131,11 +131,14 @@ def coefficient_path(
     """Each coefficient along a path.
 
     Pass the result of `lasso_path`, with `index` to pick one instance of a batch; or any penalties
-    or steps (A,) and their `coef` (A, p), with a `label` for the axis. `names` adds a legend.
+    or steps (A,) and their `coef` (A, p), with a `label` for the axis. A legend has the `names`, or
+    else X's column names, of the ten largest.
     """
     if coef is None:
         if not hasattr(path, "l1s") or hasattr(path, "scores"):
             raise TypeError("pass the result of lasso_path, or a grid (A,) and its coef (A, p)")
+        if names is None and getattr(path, "_columns", None):
+            names = list(path._columns)
         path, coef = _instance(path, "l1s", index, 1), _instance(path, "coef", index, 2)
         label = label or "l1"
     else:
@@ -150,7 +153,19 @@ def coefficient_path(
     _penalty_axis(axis, grid, label or "penalty")
     axis.set_ylabel("coefficient")
     if names is not None:
-        figure.legend(lines, list(names), loc="outside right center")
+        if len(names) != len(lines):
+            raise ValueError(f"names must have one for each of the {len(lines)} columns")
+        # As many as there are colours, in the order of the columns.
+        named = np.sort(np.argsort(-np.nan_to_num(abs(coef)).max(axis=0), kind="stable")[:10])
+        if len(named) < len(lines):
+            for line in lines:
+                line.set(color="lightgray", zorder=1)
+            for k, j in enumerate(named):
+                lines[j].set(color=f"C{k}", zorder=2)
+        labels = [str(name) for name in names]
+        figure.legend(
+            [lines[j] for j in named], [labels[j] for j in named], loc="outside right center"
+        )
     return figure
 
 

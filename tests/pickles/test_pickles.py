@@ -28,10 +28,12 @@ def assert_whole(loaded):
     table = pd.DataFrame(X, columns=list("abc"))
     for result, state in loaded["results"]:
         assert type(result) is getattr(fr, type(result).__name__)
-        assert_equal({name: getattr(result, name) for name in state}, state)
-        assert all(hasattr(result, field.name) for field in fields(result)) and repr(result)
+        assert all(np.all(getattr(result, k) == v) for k, v in state.items() if k != "_labels")
+        assert all(hasattr(result, field.name) for field in fields(result))
+        assert len(repr(result).splitlines()) <= 15 and len(result[None][0].to_pandas())
         if isinstance(result, fr.Fit):
             assert_allclose(result.predict(table), result.coef @ X.T + result.intercept[..., None])
+            assert [*result.to_xarray().coef.term] == [*result.to_pandas()["coef"]] == list("abc")
             with pytest.raises(ValueError, match="another order"):
                 result.predict(table.iloc[:, ::-1])
     for model, state, predictions in loaded["estimators"]:

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -40,6 +41,13 @@ def test_coefficient_paths(rng):
         assert_allclose([line.get_ydata() for line in figure.axes[0].lines], coef[1, [1, 0, 2]].T)
     with pytest.raises(ValueError, match="index"):
         plot.coefficient_path(lasso)
+
+
+def test_a_path_names_its_largest_columns(rng):
+    X = pd.DataFrame(rng.standard_normal((60, 14))).add_prefix("x")
+    (legend,) = plot.coefficient_path(fr.lasso_path(X, X @ np.arange(14.0))).legends
+    assert [text.get_text() for text in legend.texts] == [*X.columns[4:]]
+    assert len({line.get_color() for line in legend.get_lines()}) == 10
 
 
 def test_cv_curve(rng):

@@ -1,0 +1,131 @@
+"""The axes of a result's arrays, and indexing along those of the batch."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import fields
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._inputs.labels import Place
+
+if TYPE_CHECKING:
+    from .base import Result
+
+#: What a job's core axes are called, unless the caller's data names them.
+_NAMES = {"p": "term", "A": "path", "K": "path", "C": "contrast", "m": "row", "n": "column"}
+_NAMES |= {"t": "frame", "h": "row", "w": "column", "three": "coordinate"}
+#: An axis's name and labels, either of which may be None, and its size.
+Labels = tuple[Hashable, Any, int]
+
+
+class Dimension(NamedTuple):
+    name: Hashable
+    size: int
+    #: None if there are none.
+    labels: Any
+
+
+def batch_shape(result: Result) -> tuple[int, ...]:
+    return result.status.shape[: result.status.ndim - len(result._cores.get("status", ()))]
+
+
+def arrays_of(result: Result, derived: bool = False) -> dict[str, Any]:
+    """The fields that are present, each with all the batch axes; and perhaps those derived."""
+    batch, names = batch_shape(result), [field.name for field in fields(result)]
+    arrays = {
+        name: getattr(result, name) for name in [*names, *(result.derived if derived else ())]
+    }
+    return {
+        name: array if array.ndim >= len(batch) else np.broadcast_to(array, batch)
+        for name, array in arrays.items()
+        if array is not None
+    }
+
+
+def dimensions_of(result: Result, arrays: Mapping[str, Any]) -> dict[str, list[Dimension]]:
+    """Each array's axes. Those that are the same axis have the same name, and no others do."""
+    rank, known = len(batch_shape(result)), dict[tuple[Place, int], Dimension]()
+
+    def dimension(place: Place, repeat: int, size: int) -> Dimension:
+        if (place, repeat) not in known:
+            default = (
+                f"batch_{rank + place}" if isinstance(place, int) else _NAMES.get(place, place)
+            )
+            name, labels = _labels_at(result, place, size)
+            name, taken = default if name is None else name, [d.name for d in known.values()]
+            while name in taken or name in arrays:
+                name = f"{name}_"
+            known[place, repeat] = Dimension(name, size, labels)
+        return known[place, repeat]
+
+    found = {}
+    for name, array in arrays.items():
+        core, count = result._cores.get(result.derived.get(name, name), ()), array.ndim - rank
+        # An axis that a scalar argument may drop comes first.
+        core = core[max(len(core) - count, 0) :] + ("axis",) * (count - len(core))
+        places = [*range(-rank, 0), *core]
+        found[name] = [
+            dimension(place, places[:k].count(place), array.shape[k])
+            for k, place in enumerate(places)
+        ]
+    return found
+
+
+def _labels_at(result: Result, place: Place, size: int) -> tuple[Hashable, Any]:
+    name, labels, given = result._labels.get(place, (None, None, None))
+    if given == size:
+        return name, labels
+    return None, list(result._columns) if place == "p" and result._columns else None
+
+
+def indexed(result: Result, index: Any) -> dict[str, Any]:
+    """The attributes that change when the batch axes are indexed."""
+    batch, items = batch_shape(result), index if isinstance(index, tuple) else (index,)
+    if any(isinstance(item, str) for item in items):
+        raise TypeError(f"a result's index picks instances; for a field, write result.{items[0]}")
+    try:
+        rank = np.broadcast_to(np.uint8(0), batch)[items].ndim
+    except IndexError as error:
+        raise IndexError(f"the batch has shape {batch}: {error}") from None
+    if not any(item is ... for item in items):
+        items = (*items, ...)
+    items = tuple(np.asarray(item) if np.ndim(item) else item for item in items)
+    changes = {
+        name: array[(*items, *[slice(None)] * (array.ndim - len(batch)))][()]
+        for name, array in arrays_of(result).items()
+    }
+    if result._labels:
+        core = {place: axis for place, axis in result._labels.items() if isinstance(place, str)}
+        axes = _indexed_axes([result._labels.get(k) for k in range(-len(batch), 0)], batch, items)
+        changes["_labels"] = core | {k - rank: axis for k, axis in enumerate(axes) if axis}
+    return changes
+
+
+def _indexed_axes(
+    axes: list[Labels | None], batch: tuple[int, ...], items: tuple[Any, ...]
+) -> list[Labels | None]:
+    """Nothing if the index merges axes or moves one."""
+    picks = [k for k, item in enumerate(items) if not isinstance(item, slice | EllipsisType | None)]
+    arrays = [item for item in items if np.ndim(item)]
+    moved = arrays and picks[-1] - picks[0] >= len(picks)
+    if moved or sum(map(np.ndim, arrays)) > 1 or any(isinstance(i, bool | np.bool_) for i in items):
+        return []
+    spanned = len(batch) - sum(item is not None and item is not ... for item in items)
+    remaining, kept = zip(axes, batch, strict=True), list[Labels | None]()
+    for given in items:
+        for item in [slice(None)] * spanned if given is ... else [given]:
+            axis, size = (None, 1) if item is None else next(remaining)
+            if item is None or isinstance(item, slice) or np.ndim(item):
+                kept.append(_part(axis, size, item))
+    return kept
+
+
+def _part(axis: Labels | None, size: int, item: Any) -> Labels | None:
+    name, labels, given = axis or (None, None, None)
+    if given != size:  # none, or those of an argument that was broadcast
+        return None
+    positions = np.arange(size)[item]
+    return name, None if labels is None else labels[positions], len(positions)
