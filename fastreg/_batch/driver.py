@@ -12,6 +12,7 @@ from .._inputs.labels import Axis, Place, check_labels, columns_of
 from .._results.warning import any_failed, warn_of_failures
 from ..kernels.losses import NAMED
 from .blocks import without_repeats
+from .causes import WEIGHTED, cause_of
 from .job import Job, R
 from .memory import check_memory, solve_in_memory
 from .quick import layouts_of, quick_call
@@ -42,7 +43,9 @@ def run(
         vars(result)["_columns"] = columns_of(arguments.get("X"))
     if options.get("loss", _SQUARED) is not _SQUARED:
         vars(result)["loss"] = options["loss"]
-    warn_of_failures(result)
+    if arguments.get("weights") is not None and is_lazy(result.status):
+        vars(result)["_cause"] = WEIGHTED
+    warn_of_failures(result, cause_of(job, arguments, result.status))
     return result
 
 
@@ -52,7 +55,7 @@ def values(
     """As `run`, for a function that returns a bare array."""
     fields, _ = _solve(job, arguments, threads, progress, options)
     if any_failed(fields.get("status")):
-        warn_of_failures(job.result.of(fields))
+        warn_of_failures(job.result.of(fields), cause_of(job, arguments, fields["status"]))
     return fields["values"]
 
 

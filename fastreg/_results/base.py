@@ -31,7 +31,8 @@ class Result(DaskCollection):
     status: Array
     converged: Array
 
-    #: What to try for each status. Braces name fields, read at the first such instance.
+    #: What to try for each status. Braces name fields, read at the first such instance, or
+    #: `cause`: what is wrong with a regression's data.
     advice: ClassVar[Mapping[Status, str]] = {
         Status.MAX_ITER: "raise max_iter or loosen tol",
         Status.PRECISION_LIMIT: "rounding prevents a proof at this tol; loosen it, use float64, "
@@ -40,6 +41,8 @@ class Result(DaskCollection):
     }
     #: Boolean fields that call for the warning even where the solver converged, and what it says.
     cautions: ClassVar[Mapping[str, str]] = {}
+    #: What else makes a regression NOT_FINITE, if its data is finite.
+    limits: ClassVar[str] = "may be too large or too small for its dtype; rescale it"
     #: Arrays that are computed when read, each with the field whose axes it has.
     derived: ClassVar[Mapping[str, str]] = {}
 
@@ -50,6 +53,11 @@ class Result(DaskCollection):
     _labels: ClassVar[Mapping[Place, Labels]] = {}
     #: The names of X's columns.
     _columns: ClassVar[tuple[Any, ...]] = ()
+    #: The `cause`, where the data cannot be examined.
+    _cause: ClassVar[str] = (
+        "X, y or a start holds NaN or infinity; to leave out missing rows, pass "
+        "weights=np.isfinite(y) & np.isfinite(X).all(axis=-1)"
+    )
 
     def __init_subclass__(cls) -> None:
         cls.__repr__ = cls.__repr__  # type: ignore[method-assign]  # or `dataclass` writes its own
@@ -111,12 +119,7 @@ class Fit(Result):
     #: What was minimised. It is no field, since it has no batch axes.
     loss: InitVar[Loss] = field(default=_SQUARED, kw_only=True)
 
-    advice = {
-        **Result.advice,
-        Status.NOT_FINITE: "X, y or a start holds NaN or infinity, or no weight is positive; "
-        "to leave out missing rows, pass weights=np.isfinite(y), "
-        "or for gaps in X too, weights=np.isfinite(y) & np.isfinite(X).all(axis=-1)",
-    }
+    advice = {**Result.advice, Status.NOT_FINITE: "{cause}"}
     #: Axes between the batch axes and p: 1 for a path.
     _path_axes: ClassVar[int] = 0
 

@@ -54,10 +54,7 @@ class LassoCVFit(LassoFit):
         "grid_too_short": "the best score is at the least penalty of the grid, so a smaller one "
         "may be much better; extend l1s, lower min_ratio, or leave both out"
     }
-    advice = {
-        **_ADVICE,
-        Status.NOT_FINITE: Fit.advice[Status.NOT_FINITE] + ". At least two folds must have weight",
-    }
+    limits = f"at least two folds must have weight. Or it {Fit.limits}"
 
 
 @dataclass(frozen=True, eq=False)

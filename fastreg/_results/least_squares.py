@@ -12,7 +12,7 @@ from ..kernels.status import Status
 from .base import Fit, Iterates, Result
 
 # For functions that refuse such data, since their penalties and scores are squares.
-_OUT_OF_RANGE = {Status.NOT_FINITE: f"{Fit.advice[Status.NOT_FINITE]}; rescale data beyond 1e±145"}
+_OUT_OF_RANGE = "must lie within 1e±145; rescale it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class RidgeCVFit(Fit):
     grid_too_short: Any = np.False_
     score_errors: Any = None
 
-    advice = {**Fit.advice, **_OUT_OF_RANGE}
+    limits = f"at least two rows or folds must have weight, and it {_OUT_OF_RANGE}"
     cautions = {
         "grid_too_short": "the best score is at the least penalty of the grid, so a smaller one "
         "may be much better; extend l2s, or leave it out"
@@ -59,9 +59,10 @@ class EarlyStopFit(Fit):
     l2_equivalent: Array
     condition: Array
 
+    limits = _OUT_OF_RANGE
     advice = {
         **Iterates.advice,
-        **_OUT_OF_RANGE,
+        **Fit.advice,
         Status.RULE_NOT_MET: "the fit is the last iterate. Either the steps ran out (raise "
         "max_steps, an estimator's max_iter, or standardize), or no step can meet the rule: "
         "noise is below the least-squares residual, or the rows are too few",

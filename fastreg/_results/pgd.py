@@ -8,8 +8,9 @@ from .base import Fit, Iterates
 
 @dataclass(frozen=True, eq=False)
 class ProximalIterates(Iterates):
+    limits = "XᵀX must fit the dtype's range; rescale X"
     advice = {
-        Status.NOT_FINITE: Fit.advice[Status.NOT_FINITE] + ". XᵀX must also fit the dtype's range",
+        Status.NOT_FINITE: Fit.advice[Status.NOT_FINITE],
         Status.DIVERGED: "the values oscillate or grow without bound; "
         "the largest stable step_size is {stable_step:.6g}",
         Status.NO_SOLUTION: "no w lies within the bounds; positive=True needs high ≥ 0",

@@ -37,8 +37,8 @@ def any_failed(status: Any) -> bool:
     return type(status) is np.ndarray and bool(np.count_nonzero(status))
 
 
-def warn_of_failures(result: Result) -> None:
-    parts = [describe_failures(result)] if any_failed(result.status) else []
+def warn_of_failures(result: Result, cause: str | None = None) -> None:
+    parts = [describe_failures(result, cause=cause)] if any_failed(result.status) else []
     cautions = result.cautions if result.cautions and WARNING.get().gives_cautions else {}
     for name, caution in cautions.items():
         if not is_lazy(flags := getattr(result, name)) and (count := np.count_nonzero(flags)):
@@ -48,18 +48,27 @@ def warn_of_failures(result: Result) -> None:
         warnings.warn(" ".join(parts), WARNING.get(), stacklevel=_depth_of_caller())
 
 
-def describe_failures(result: Result, origin: tuple[int, ...] = ()) -> str:
-    """`origin` is the index in the whole batch at which this result starts, if it is a block."""
+def describe_failures(
+    result: Result, origin: tuple[int, ...] = (), cause: str | None = None
+) -> str:
+    """`origin` is the index in the whole batch at which this result starts, if it is a block.
+
+    `cause` is what was found wrong with the first instance that is NOT_FINITE.
+    """
     status, parts = np.asarray(result.status), []
     for kind in Status:
         if kind and (matches := status == kind).any():
             first = np.unravel_index(matches.argmax(), status.shape)
             advice = result.advice[kind]
-            names = [name for _, name, _, _ in Formatter().parse(advice) if name]
+            names = [
+                name for _, name, _, _ in Formatter().parse(advice) if name and name != "cause"
+            ]
             values = {name: getattr(result, name)[first] for name in names}
             index = tuple(int(i + start) for i, start in zip_longest(first, origin, fillvalue=0))
             place = f" ({matches.sum()}, first at index {index})" if index else ""
-            parts.append(f"{kind.name}{place}: {advice.format(**values)}.")
+            parts.append(
+                f"{kind.name}{place}: {advice.format(**values, cause=cause or result._cause)}."
+            )
     failures = np.count_nonzero(status)
     return f"{failures} of {status.size} instances did not converge. {' '.join(parts)}"
 

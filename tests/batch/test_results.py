@@ -1,4 +1,4 @@
-"""A fit predicts through its loss, however it has been copied."""
+"""What a fit predicts, however it has been copied, and what its warning advises."""
 
 import pickle
 from dataclasses import replace
@@ -62,3 +62,39 @@ def test_a_lazy_fit_keeps_its_loss_and_its_columns(copy, y):
 def test_replace_keeps_the_loss():
     fit = as_poisson(fr.ridge(X, Y, 1.0))
     assert_allclose(replace(fit, coef=0 * fit.coef).predict(X), 1)
+
+
+def spoilt(array, *index):
+    array = np.array(array)
+    array[index] = np.nan
+    return array
+
+
+GAP, EMPTY = spoilt(Y, 2, 5), spoilt(Y, 2)
+ADVICE = [
+    ({"y": GAP}, "y holds NaN or infinity in row 5; .* pass weights=np.isfinite\\(y\\)\\."),
+    ({"y": GAP, "weights": np.ones(12)}, "row 5; .* multiply weights by np.isfinite\\(y\\)\\."),
+    (
+        {"X": spoilt(X, 7, 1), "y": GAP, "weights": np.isfinite(GAP)},
+        "X holds .* row 7; .* multiply",
+    ),
+    ({"y": EMPTY, "weights": np.isfinite(EMPTY)}, "no row has a positive weight"),
+    ({"y": np.ma.masked_invalid(EMPTY)}, "no row has a positive weight"),
+]
+
+
+@pytest.mark.parametrize(("data", "advice"), ADVICE)
+@pytest.mark.parametrize("solve", [fr.ols, fr.lasso_path, fr.l1_max, fr.ridge_cv])
+def test_the_warning_names_what_is_wrong_with_the_data(solve, data, advice):
+    with pytest.warns(fr.SolverWarning, match=advice):
+        solve(**{"X": X} | data)
+
+
+def test_the_warning_never_advises_what_was_done():
+    with pytest.warns(fr.SolverWarning, match="w0 holds NaN"):
+        fr.lasso(X, GAP, 1.0, weights=np.isfinite(GAP), w0=np.nan)
+    with pytest.warns(fr.SolverWarning, match="the data is finite, but .* 1e±145"):
+        fr.ridge_cv(1e200 * X, Y)
+    with pytest.warns(fr.SolverWarning, match="no weight is positive") as caught:
+        fr.ols(X, da.from_array(EMPTY), weights=np.isfinite(EMPTY)).compute()
+    assert "isfinite" not in str(caught[0].message)
