@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._batch import Job, Spec, run
 from .._inputs.checks import POSITIVE, STEPS, choice, whole_number
 from .._inputs.containers import Array, mask_as_nan, real_array
+from .._inputs.labels import with_labels
 from .._results.lowrank import Rectification, Separation
 from .._solvers.lowrank import background, texture
 from .._solvers.lowrank.instances import MAX_ITER, svt_cost
@@ -77,14 +78,14 @@ def separate_background(
     cells, unless a `sparse_weight` is given. `mask` marks the objects, by a threshold that each
     pixel's own fluctuation sets.
     """
-    frames = real_array("frames", mask_as_nan(frames))
+    given, frames = frames, real_array("frames", mask_as_nan(frames))
     if frames.ndim < 3 or (frames.ndim == 3 and frames.shape[-1] == 3):
         raise ValueError(
             f"frames must be a clip of shape (..., t, h, w) or (..., t, h, w, 3), "
             f"but has shape {frames.shape}"
         )
     job = _BACKGROUND[_is_colour(frames, 3)]
-    arguments = {"frames": frames, "sparse_weight": sparse_weight}
+    arguments = {"frames": with_labels(frames, given), "sparse_weight": sparse_weight}
     return run(job, arguments, threads, progress, **stopping(tol, max_iter))
 
 
@@ -130,7 +131,7 @@ def tilt(
     See Zhang, Ganesh, Liang and Ma (2012).
     """
     parameters = 2 if choice("model", model, ("affine", "projective")) == "affine" else 4
-    image = real_array("image", mask_as_nan(image))
+    given, image = image, real_array("image", mask_as_nan(image))
     if image.ndim < 2:
         raise ValueError(
             f"image must have shape (..., H, W) or (..., H, W, 3), but has {image.shape}"
@@ -139,5 +140,5 @@ def tilt(
     windows, sizes = _checked_windows(window, *image.shape[: image.ndim - colour][-2:])
     options = {"parameters": parameters, "max_steps": whole_number("max_iter", max_iter)}
     options |= stopping(None, MAX_ITER)
-    arguments = {"image": image, "window": windows}
+    arguments = {"image": with_labels(image, given), "window": with_labels(windows, window)}
     return run(_TILT[colour], arguments, threads, progress, **sizes, **options)

@@ -105,6 +105,14 @@ def test_tables_carry_the_labels(table):
     assert b"fastreg." not in pickle.dumps(fit)
 
 
+def test_every_result_keeps_the_batch_labels():
+    for call in CALLS:
+        data = {name: xr.DataArray(a).rename(dim_0="site") for name, a in call.data(2).items()}
+        data = {name: a.assign_coords(site=["north", "south"]) for name, a in data.items()}
+        if isinstance(result := getattr(fr, call.name)(**call.options | data), fr.Result):
+            assert [*result.to_xarray().status.site] == ["north", "south"], call.name
+
+
 def test_a_path_has_a_row_for_each_penalty():
     path = fr.lasso_path(X, Y, n_l1s=5)
     frame = path.to_pandas()
