@@ -126,7 +126,7 @@ class _ChosenPenalty(_Sparse):
             total = kept.sum(axis=-1)[..., None, None] * grids[targets]
             l1s, l2s = total * ratios[:, None], total * (1 - ratios[:, None])
             options = {"weights": kept[:, :, None], "threads": threads, **self._options(X)}
-            return elastic_path(X, y[targets, None], l1s, l2s, **options)
+            return lasso_path(X, y[targets, None], l1s, l2s=l2s, **options)
 
         scored = squared_errors(X, y, splits, grids[0].size, fit)
         return np.stack([errors for _, errors in scored], axis=-1).reshape(*grids.shape, -1)
@@ -160,11 +160,3 @@ class ElasticNetCV(_ChosenPenalty, linear_model.ElasticNetCV):
             X, y, sample_weight, l1_ratios("l1_ratio", self.l1_ratio), params
         )
         return self
-
-
-def elastic_path(
-    X: Array, y: Array, l1s: Array, l2s: Array, weights: Array, **options: Any
-) -> LassoFit:
-    if not l2s.any():
-        return lasso_path(X, y, l1s, weights=weights, **options)
-    return lasso(X, y[..., None, :], l1s, l2=l2s, weights=weights[..., None, :], **options)
