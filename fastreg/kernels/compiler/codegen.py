@@ -37,7 +37,7 @@ def bare_view(
 ) -> Any:
     """An array that owns nothing, so that it is safe with and without reference counting."""
     array = context.make_array(kind)(context, builder)
-    itemsize = INTP(kind.dtype.bitwidth // 8)
+    itemsize = INTP(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     if strides is None:
         strides = [itemsize]
         for size in shape[:0:-1]:
