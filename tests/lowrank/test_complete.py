@@ -230,6 +230,15 @@ def test_an_offset_in_one_column_spoils_no_other(offset):
         assert np.sqrt(np.mean((fr.complete(M).matrix - shift - L)[np.isnan(M)] ** 2)) < 0.27
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_constant_and_nearly_constant_columns(rng, dtype):
+    L = problem((120, 40), 1)[1]
+    table = np.c_[L, np.full(120, 0.1), np.zeros(120), 2000 + 0.005 * L[:, 0]].astype(dtype)
+    held = rng.random(table.shape) < 0.2
+    errors = np.abs(fr.complete(np.where(held, np.nan, table)).matrix - table)
+    assert errors[:, :40].mean() < 0.05 and errors[:, 40:].max() < 0.002
+
+
 @pytest.mark.parametrize("unit", [1e4, 1e-4])
 @pytest.mark.parametrize("seen", [2, 9])
 def test_a_rarely_seen_column_in_its_own_unit_spoils_no_other(unit, seen):

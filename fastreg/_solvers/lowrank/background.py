@@ -16,9 +16,8 @@ def solve(c: Chunk) -> None:
         c.sparse_weight[i] = weight or standard_weight(c.t, frames[0].size)[0]
         if not weight and (hidden := lingering_objects(frames, c.sparse_weight[i])).any():
             shown = np.where(hidden[..., None], np.nan, frames)
-        split_matrices(
-            c, shown.reshape(1, c.t, -1), c.sparse_weight[i : i + 1], instance_of(split, i)
-        )
+        M = shown.reshape(1, c.t, -1)
+        split_matrices(c, M, c.sparse_weight[i : i + 1], instance_of(split, i))
         if shown is not frames:
             background, foreground = (part[i].reshape(frames.shape) for part in split[:2])
             foreground[hidden] = np.nan_to_num(frames[hidden] - background[hidden])

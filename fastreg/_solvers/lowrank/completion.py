@@ -80,9 +80,8 @@ def _choose_penalty(M: Array, c: Chunk, index: int, tick: Tick) -> float:
             solver.state.tol = min(max(0.1 * ratio, _TIGHTEST, _default_tol(c)), _LOOSEST)
             _fit(solver, share * ratio * top, share_of(tick, k / len(_GRID), 0))
             scores[k] += np.sum((solver.at(*held) - answer) ** 2)
-        if k >= 3 and scores[k] > min(
-            (1 + _NO_BETTER) * min(scores), (1 - _NO_BETTER) * scores[k - 2]
-        ):
+        rising = scores[k] > (1 + _NO_BETTER) * min(scores)
+        if k >= 3 and (rising or scores[k] > (1 - _NO_BETTER) * scores[k - 2]):
             break
     del solvers, solver
     best = np.argmin(scores)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._inputs.checks import Array
+from ..._inputs.containers import Array
 
 _DIRECTIONS = np.radians(np.arange(180))
 _PROJECTIONS = np.abs(np.cos(_DIRECTIONS[:, None] - _DIRECTIONS))

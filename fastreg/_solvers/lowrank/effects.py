@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._inputs.checks import Array
+from ..._inputs.containers import Array
 
 # Spreads within this factor of the median's pass for one unit, and the rest are scaled to it.
 _SAME_UNIT = 2.0
@@ -50,8 +50,8 @@ class _Moments(NamedTuple):
         count = seen.sum(axis=0)
         mean = np.sum(M, 0, float, where=seen) / count.clip(1)
         squares = np.sum(np.square(M - mean.astype(M.dtype)), 0, float, where=seen)
-        rounding = count * (count.clip(0, 64) * np.finfo(M.dtype).eps * mean) ** 2
-        return cls(count, mean, np.where(squares > rounding, squares, 0))
+        rounding = mean * (2 * np.finfo(M.dtype).eps + count * np.finfo(float).eps)
+        return cls(count, mean, np.where(squares > count * rounding**2, squares, 0))
 
     def spreads(self) -> Array:
         """A column that never varied may be in any unit, and the smallest can do it no harm."""

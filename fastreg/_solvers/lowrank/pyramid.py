@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._inputs.checks import Array
+from ..._inputs.containers import Array
 from .edges import sharp_part
 
 #: The pyramid ends before a side falls under this, or a halving keeps less contrast than this.
