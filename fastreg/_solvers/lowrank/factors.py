@@ -15,7 +15,7 @@ Operator = Any  # an array, or anything with its `shape`, `dtype`, `T` and `@`
 _BLOCK_CELLS = 1 << 15
 # NumPy's copies of a Gram matrix matter from this order; till then, waking SciPy's BLAS costs more.
 _IN_PLACE_ORDER = 500
-# A partial SVD is trusted if so many of its values are below the threshold.
+# Besides an eighth of the rank, so many values must be below the threshold: fewer converge slowly.
 _SPARE_VALUES = 3
 
 
@@ -91,7 +91,7 @@ class Thresholder:
                 self.basis = self._step(A, np.hstack([self.basis, noise]))[1]
             Q, V, values, rotation = self._step(A, self.basis)
             rank = int(np.count_nonzero(values > threshold))
-            if rank + _SPARE_VALUES <= width or width == self._n:
+            if rank + rank // 8 + _SPARE_VALUES <= width or width == self._n:
                 left = Q @ (rotation[:rank].T * (values[:rank] - threshold))
                 return Factors(left, self._follow(V, rank), values[:rank].astype(float))
             if width >= widest:
