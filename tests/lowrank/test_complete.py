@@ -142,6 +142,15 @@ def test_trivial_tables(shape, penalty):
             assert np.isnan(fr.complete(np.full(shape, bad), penalty).matrix).all()
 
 
+def test_centring_does_not_give_the_held_out_cells_away():
+    """Only effects and noise, whose largest singular value is about 25."""
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        M = rng.standard_normal((400, 1)) + rng.standard_normal((400, 32))
+        M[rng.random(M.shape) < 0.05] = np.nan
+        assert fr.complete(M).penalty > 5
+
+
 def test_held_out_cells_depend_on_the_seed_and_the_index_alone():
     M = np.stack([problem((30, 20), 0.6, noise=0.5)[0]] * 6)
     penalties = fr.complete(M, threads=1).penalty

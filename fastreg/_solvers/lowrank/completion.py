@@ -8,10 +8,10 @@ from ..._batch import Chunk, repeated
 from ..._inputs.containers import Array
 from ...kernels.lowrank.splitting import new_state
 from ...kernels.status import Status
-from .effects import Effects, remove_effects, variables_are_rows
+from .effects import Cells, Effects, remove_effects, variables_are_rows
 from .factors import rough_norm
 from .instances import Tick, instances, share_of
-from .storage import STORAGE, Solver
+from .storage import STORAGE
 from .survey import blank_unlinked, unit_of
 
 # A fold holds out a tenth of the cells. Folds are added until this many cells are scored.
@@ -27,21 +27,39 @@ _NEARLY_EXACT, _TRIAL_ITERATIONS = 4e-3, 1000
 # It must cut the error to this share, as it does without noise; a narrow win is mostly chance.
 _CLEAR_WIN = 0.5
 
-Cells = tuple[Array, Array]
+_NO_CELLS = np.empty(0, int), np.empty(0, int)
 
 
-def _solver(table: Array, c: Chunk, held: Cells) -> Solver:
-    """For the table without its `held` cells."""
-    state = new_state(table.shape, _default_tol(c), c.max_iter)
-    answers, table[held] = table[held], math.nan
-    solver = STORAGE(table, state, c.control)
-    table[held] = answers
-    return solver
+class _Model:
+    """Fits of one table without its `held` cells, each starting from the last."""
 
+    def __init__(self, M: Array, c: Chunk, exact: bool, held: Cells = _NO_CELLS) -> None:
+        self._unit, self._held = unit_of(M), held
+        table = np.divide(M, self._unit, order="C")
+        answers, self.effects = table[held], Effects.none(*M.shape)
+        if c.center or (c.center is None and not exact):
+            self.effects = remove_effects(table, bool(c.center), not exact, held)
+        table[held], self._answers = math.nan, self.effects.rest(answers, held)
+        self.state = new_state(M.shape, _default_tol(c), c.max_iter)
+        self._solver = STORAGE(table, self.state, c.control)
+        #: About the least penalty that gives rank 0, if there are cells to choose a penalty by.
+        self.top = 0.0
+        if held is not _NO_CELLS and not exact:
+            self.top = self._unit * (rough_norm(np.nan_to_num(table, copy=False), 12) or 1.0)
 
-def _fit(solver: Solver, penalty: float, tick: Tick) -> None:
-    solver.state.penalty = min(penalty / solver.unit, 1e9 * solver.state.cells)
-    solver.solve(tick)
+    def fit(self, penalty: float, tick: Tick) -> None:
+        self.state.penalty = min(penalty / self._unit / self._solver.unit, 1e9 * self.state.cells)
+        self._solver.solve(tick)
+
+    def score(self, units: Array) -> float:
+        """The squared error on the held cells, with each column in the given unit."""
+        errors = self._solver.at(*self._held) - self._answers
+        return np.sum((errors * (self.effects.units / units)[self._held[1]]) ** 2)
+
+    def write(self, out: Array) -> None:
+        self._solver.write(out)
+        self.effects.restore(out)
+        out *= self._unit
 
 
 def _default_tol(c: Chunk) -> float:
@@ -57,46 +75,37 @@ def _held_out_cells(M: Array, rng: np.random.Generator) -> tuple[list[Cells], fl
     return folds, max(1 - size / total, 0.5)
 
 
-def _standardised(M: Array, c: Chunk, exact: bool) -> tuple[Array, Effects]:
-    """What is left to complete, in the units of `unit_of(M)`, and the way back."""
-    table = np.divide(M, unit_of(M), order="C")
-    if c.center or (c.center is None and not exact):
-        return table, remove_effects(table, in_full=bool(c.center), rescale=not exact)
-    return table, Effects.none(*M.shape)
-
-
 def _choose_penalty(M: Array, c: Chunk, index: int, tick: Tick) -> float:
     """Descend the grid with warm starts until the error on held-out cells stops falling."""
     folds, share = _held_out_cells(M, np.random.default_rng([c.seed, index]))
-    table, effects = _standardised(M, c, exact=False)
-    solvers = [_solver(table, c, held) for held in folds]
-    answers, table[folds[0]] = [table[held] for held in folds], 0
-    top = (rough_norm(np.nan_to_num(table, copy=False), 12) or 1.0) / share
-    del table
+    models = [_Model(M, c, False, held) for held in folds]
+    top, units = models[0].top / share, models[0].effects.units
     scores: list[float] = []
     for k, ratio in enumerate(_GRID):
-        scores.append(0.0)
-        for solver, held, answer in zip(solvers, folds, answers, strict=True):
-            solver.state.tol = min(max(0.1 * ratio, _TIGHTEST, _default_tol(c)), _LOOSEST)
-            _fit(solver, share * ratio * top, share_of(tick, k / len(_GRID), 0))
-            scores[k] += np.sum((solver.at(*held) - answer) ** 2)
+        for model in models:
+            model.state.tol = min(max(0.1 * ratio, _TIGHTEST, _default_tol(c)), _LOOSEST)
+            model.fit(share * ratio * top, share_of(tick, k / len(_GRID), 0))
+        scores.append(sum(model.score(units) for model in models))
         rising = scores[k] > (1 + _NO_BETTER) * min(scores)
         if k >= 3 and (rising or scores[k] > (1 - _NO_BETTER) * scores[k - 2]):
             break
-    del solvers, solver
+    del models, model
     best = np.argmin(scores)
-    penalty = unit_of(M) * top * _GRID[best]
+    penalty = top * _GRID[best]
+    if 0 < best < k:  # to the vertex of the parabola through its neighbours
+        above, below = scores[best - 1] - scores[best], scores[best + 1] - scores[best]
+        penalty *= _GRID[1] ** (0.5 * (above - below) / (above + below))
     if _GRID[best] > _NEARLY_EXACT:
         return penalty
 
     # With so little noise, centring's own sampling error may be all that is left.
-    table, score = _standardised(M, c, exact=True)[0], 0.0
+    score = 0.0
     for held in folds:
-        solver = _solver(table, c, held)
-        solver.state.max_iter = min(c.max_iter, _TRIAL_ITERATIONS)
-        _fit(solver, 0, share_of(tick, 1, 0))
-        score += np.sum(((solver.at(*held) - table[held]) / effects.units[held[1]]) ** 2)
-        if solver.state.status != Status.CONVERGED or score >= _CLEAR_WIN * scores[best]:
+        model = _Model(M, c, True, held)
+        model.state.max_iter = min(c.max_iter, _TRIAL_ITERATIONS)
+        model.fit(0, share_of(tick, 1, 0))
+        score += model.score(units)
+        if model.state.status != Status.CONVERGED or score >= _CLEAR_WIN * scores[best]:
             return penalty
     return 0.0
 
@@ -113,17 +122,14 @@ def solve(c: Chunk) -> None:
         if c.cv:
             penalty = _choose_penalty(M, c, index, share_of(tick, 0, 0.7))
             tick = share_of(tick, 0.7, 0.3)
-        table, effects = _standardised(M, c, exact=penalty == 0)
-        solver = STORAGE(table, new_state(M.shape, c.tol or _default_tol(c), c.max_iter), c.control)
-        del table
-        _fit(solver, penalty / unit, tick)
-        solver.write(out)
-        effects.restore(out)
-        out *= unit
+        model = _Model(M, c, penalty == 0)
+        model.state.tol = c.tol or model.state.tol
+        model.fit(penalty, tick)
+        model.write(out)
         if penalty == 0:
             np.copyto(out, M, where=~np.isnan(M))
-        c.penalty[i], state = penalty, solver.state
+        c.penalty[i], state = penalty, model.state
         c.rank[i], c.gap[i], c.n_iter[i] = state.rank, state.gap, state.n_iter
         c.status[i] = state.status
-        del solver  # its memory is needed
+        del model  # its memory is needed
     c.status[blank_unlinked(repeated(c.M, c.count), c.matrix)] = Status.NOT_FINITE

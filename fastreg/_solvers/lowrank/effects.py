@@ -19,6 +19,9 @@ _ADDITIVE = 5.0
 # Row and column effects are fitted in turn, until they move by this share of the spread.
 _SETTLED, _MOST_SWEEPS = 1e-3, 50
 
+#: The rows and the columns of some cells.
+Cells = tuple[Array, Array]
+
 
 class Effects(NamedTuple):
     """A table is (rest + rows[:, None])·units + columns."""
@@ -30,6 +33,10 @@ class Effects(NamedTuple):
     @classmethod
     def none(cls, m: int, n: int) -> "Effects":
         return cls(np.zeros(m), np.zeros(n), np.ones(n))
+
+    def rest(self, values: Array, cells: Cells) -> Array:
+        rows, columns = cells
+        return (values - self.columns[columns]) / self.units[columns] - self.rows[rows]
 
     def restore(self, rest: Array) -> None:
         rest += self.rows[:, None]
@@ -77,7 +84,9 @@ class _Moments(NamedTuple):
         within = self.squares.sum() / max(cells - lines, 1)
         # As in Akaike's criterion, effects must explain twice what chance would.
         between = max(count @ (mean - grand) ** 2 - 2 * (lines - 1) * within, 0) / cells
-        return mean + (grand - mean) * (within / (within + count * between) if within else 0)
+        return mean + (grand - mean) * (
+            within / (within + count.clip(1) * between) if within else 0
+        )
 
 
 def variables_are_rows(M: Array) -> bool:
@@ -85,14 +94,18 @@ def variables_are_rows(M: Array) -> bool:
     return _CLEARLY_LESS * _Moments.of(M.T).typical_spread() < _Moments.of(M).typical_spread()
 
 
-def remove_effects(M: Array, in_full: bool, rescale: bool) -> Effects:
-    """Standardise the columns in place. Effects are shrunk, or `in_full` by least squares."""
+def remove_effects(M: Array, in_full: bool, rescale: bool, held: Cells) -> Effects:
+    """Standardise the columns in place. Effects are shrunk, or `in_full` by least squares.
+
+    The `held` cells become NaN first: a line that summed to 0 with them would give them away.
+    """
     moments = _Moments.of(M)
     rows, units = np.zeros(len(M)), moments.units()
     if not rescale or (in_full and units.max() < _ADDITIVE * units.min()):
         units.fill(1)
     M -= moments.mean
     M /= units
+    M[held] = np.nan
 
     def levels(lines: _Moments, removed: Array) -> Array:
         lines = lines._replace(mean=lines.mean + removed)
