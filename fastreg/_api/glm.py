@@ -24,7 +24,7 @@ from .regression import SUPPORT, regression
 _COUNT = Spec("", np.int64)
 _FIT = {"coef": Spec("p"), "intercept": Spec(), "deviance": Spec("", float)}
 _ERRORS = {
-    **dict.fromkeys(("stderr", "statistic"), Spec("C")),
+    **dict.fromkeys(("stderr", "statistic"), Spec("p")),
     **dict.fromkeys(("intercept_stderr", "r2"), Spec()),
     **dict.fromkeys(("dof", "test_dof"), Spec("", float)),
 }
@@ -50,7 +50,8 @@ _OLS_ERRORS = replace(_GLM, outputs={**_FIT, "rank": _COUNT, **_ERRORS}, result=
 
 @cache
 def _with_effect(job: Job[Any]) -> Job[Any]:
-    return replace(job, outputs={**job.outputs, "effect": Spec("C")})
+    by_contrast = dict.fromkeys(("effect", "stderr", "statistic"), Spec("C"))
+    return replace(job, outputs={**job.outputs, **by_contrast})
 
 
 def _with_errors(
@@ -63,7 +64,7 @@ def _with_errors(
         return run(_with_effect(job), data, *rest, errors=kind, **options)
     p = (real_array("X", data["X"]).shape or (1,))[-1]
     fit = run(job, data, *rest, errors=kind, C=p, **options)
-    vars(fit)["effect"] = fit.coef
+    vars(fit).update(effect=fit.coef, _cores=job.field_cores | {"effect": ("p",)})
     return fit
 
 

@@ -40,6 +40,8 @@ class _Errors(Fit):
     deviance: Array
     r2: Array
 
+    derived = {"p_value": "statistic"}
+
     @cached_property
     def p_value(self) -> Array:
         """Two-sided, for each `statistic`. It costs more than the fit, so it waits until read."""

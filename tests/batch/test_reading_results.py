@@ -113,6 +113,17 @@ def test_every_result_keeps_the_batch_labels():
             assert [*result.to_xarray().status.site] == ["north", "south"], call.name
 
 
+def test_errors_are_labelled_by_term_or_by_contrast():
+    contrasts = pd.DataFrame([[1, -1, 0], [0, 0, 1]], ["age − dose", "mass"], X.columns)
+    for given, labels in (None, X.columns), (contrasts, contrasts.index):
+        fit = fr.ols(X, Y, errors="classical", contrasts=given)
+        assert len(repr(fit).splitlines()) <= 15 and "p_value" in repr(fit)
+        assert_array_equal(fit.p_value[2], fit[2].p_value)
+        for name in "effect", "stderr", "p_value":
+            assert fit.to_pandas()[name].loc["y", labels[1]] == getattr(fit, name)[2, 1]
+            assert fit.to_xarray()[name].loc["y", labels[1]] == getattr(fit, name)[2, 1]
+
+
 def test_a_path_has_a_row_for_each_penalty():
     path = fr.lasso_path(X, Y, n_l1s=5)
     frame = path.to_pandas()
