@@ -14,6 +14,9 @@ from .._inputs.containers import Array
 from ._base import DenseRegressor, convergence_warnings, l1_ratios, penalties, total_weight
 from ._splits import Split, squared_errors, weighted_splits
 
+# At scikit-learn's default of 1e-4, held-out errors are off by percents, and move the choice.
+_PATH_TOL = 1e-8
+
 
 class _Sparse(DenseRegressor):
     """One iteration of scikit-learn's may move every coefficient, so p steps count as one."""
@@ -126,6 +129,7 @@ class _ChosenPenalty(_Sparse):
             total = kept.sum(axis=-1)[..., None, None] * grids[targets]
             l1s, l2s = total * ratios[:, None], total * (1 - ratios[:, None])
             options = {"weights": kept[:, :, None], "threads": threads, **self._options(X)}
+            options["tol"] = min(self.tol, _PATH_TOL)
             return lasso_path(X, y[targets, None], l1s, l2s=l2s, **options)
 
         scored = squared_errors(X, y, splits, grids[0].size, fit)
