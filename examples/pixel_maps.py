@@ -1,6 +1,7 @@
 """Unmix a stack of images, pixel by pixel, into non-negative amounts of three materials.
 
-Clouds hide different bands at different pixels. Pass --small for a quick run.
+Clouds hide different bands at different pixels, so each has its own standard errors: the t maps
+show where a material is surely present. Pass --small for a quick run.
 """
 
 import sys
@@ -13,6 +14,7 @@ import fastreg as fr
 
 SIDE, BANDS = (64 if "--small" in sys.argv else 512), 24
 MATERIALS = "soil", "plants", "water"
+LEVEL = 0.01
 
 rng = np.random.default_rng(0)
 
@@ -34,16 +36,33 @@ fit = fr.lasso(spectra, y, 0, positive=True, weights=seen)
 maps = np.moveaxis(fit.coef, -1, 0)
 print(f"{fit.converged.sum()} pixels solved; root mean square error {(maps - truth).std():.3f}")
 
-figure, (top, bottom) = plt.subplots(2, 4, figsize=(12, 5.6), layout="constrained")
+# Tests need the fit without the constraint, whose errors are symmetric.
+tests = fr.ols(spectra, y, weights=seen, errors="classical")
+t_maps, found = np.moveaxis(tests.statistic, -1, 0), np.moveaxis(tests.p_value < LEVEL, -1, 0)
+print(
+    f"p < {LEVEL} in {found[truth > 0.3].mean():.0%} of the cases with an amount above 0.3,",
+    end=" ",
+)
+print(f"and in {found[truth == 0].mean():.1%} of those with none")
+
+figure, (top, middle, bottom) = plt.subplots(3, 4, figsize=(12, 8.2), layout="constrained")
 top[0].imshow(stack[BANDS // 2], cmap=plt.get_cmap("gray").with_extremes(bad="lightblue"))
 top[0].set_title("One band, with clouds")
-figure.colorbar(bottom[0].imshow(seen.sum(axis=-1), cmap="magma"))
-bottom[0].set_title("Bands seen")
-for row, images, kind in (top, truth, "True"), (bottom, maps, "Fitted"):
+figure.colorbar(middle[0].imshow(seen.sum(axis=-1), cmap="magma"))
+middle[0].set_title("Bands seen")
+figure.colorbar(bottom[0].imshow(tests.stderr[..., 1], cmap="magma_r", vmax=0.15), extend="max")
+bottom[0].set_title(f"Standard error of {MATERIALS[1]}")
+amounts, scores = {"vmin": 0, "vmax": truth.max()}, {"vmin": -20, "vmax": 20, "cmap": "RdBu_r"}
+rows = (
+    (top, truth, "True", amounts),
+    (middle, maps, "Fitted", amounts),
+    (bottom, t_maps, "t for", scores),
+)
+for row, images, kind, style in rows:
     for axes, image, material in zip(row[1:], images, MATERIALS, strict=True):
-        drawn = axes.imshow(image, vmin=0, vmax=truth.max())
+        drawn = axes.imshow(image, **style)
         axes.set_title(f"{kind} {material}")
     figure.colorbar(drawn)
-plt.setp([*top, *bottom], xticks=[], yticks=[])
+plt.setp([*top, *middle, *bottom], xticks=[], yticks=[])
 figure.savefig("pixel_maps.png")
 print("Saved pixel_maps.png")

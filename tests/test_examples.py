@@ -54,6 +54,17 @@ def test_pixel_maps(run):
     found = run("pixel_maps")
     assert found["maps"].min() == 0
     assert (found["maps"] - found["truth"]).std() < 0.05
+    significant, truth = found["found"], found["truth"]
+    assert significant[truth > 0.3].mean() > 0.9
+    assert 0.5 < significant[truth == 0].mean() / found["LEVEL"] < 2
+
+
+def test_permutation_test(run):
+    found = run("permutation_test")
+    assert found["p_value"] == 1 / (1 + found["PERMUTATIONS"]) and found["fit"].converged.all()
+    share = found["malignant"].mean()  # by chance, nothing beats predicting the base rate by much
+    base_rate = -2 * (share * np.log(share) + (1 - share) * np.log(1 - share))
+    assert np.median(found["deviance"][1:]) == pytest.approx(base_rate, rel=0.05)
 
 
 def test_stability_selection(run):
