@@ -9,6 +9,8 @@ with needs("scikit-learn", "fastreg.estimators"):
 from ._early_stopping import EarlyStoppingRegressor
 from ._lasso import ElasticNet, ElasticNetCV, Lasso, LassoCV
 from ._least_squares import LinearRegression
+from ._logistic import LogisticRegression, LogisticRegressionCV
+from ._poisson import PoissonRegressor
 from ._ridge import Ridge, RidgeCV
 
 __all__ = [
@@ -18,6 +20,9 @@ __all__ = [
     "Lasso",
     "LassoCV",
     "LinearRegression",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "PoissonRegressor",
     "Ridge",
     "RidgeCV",
 ]

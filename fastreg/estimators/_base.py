@@ -19,7 +19,7 @@ from .._results.warning import WARNING, SolverWarning
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_FLOATS = np.float64, np.float32
+FLOATS = np.float64, np.float32
 
 
 class EstimatorWarning(SolverWarning, ConvergenceWarning):
@@ -75,8 +75,8 @@ class DenseRegressor(DenseEstimator):
     def _data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
         """Checked X, y and weights. y is (n,) for one target, and else (targets, n)."""
         self._check(X, y)
-        checks = {"dtype": _FLOATS, "multi_output": True, "y_numeric": True}
-        X, y = validate_data(self, X, y, skip_check_array=_is_clean(X, y), **checks)
+        checks = {"dtype": FLOATS, "multi_output": True, "y_numeric": True}
+        X, y = validate_data(self, X, y, skip_check_array=is_clean(X, y), **checks)
         if not isinstance(y, np.ndarray):
             raise TypeError("y is sparse, but must be dense: pass y.toarray()")
         y = y.astype(X.dtype, copy=False)
@@ -95,9 +95,9 @@ class DenseRegressor(DenseEstimator):
         return tags
 
 
-def _is_clean(X: Any, y: Any) -> bool:
+def is_clean(X: Any, y: Any) -> bool:
     """Whether scikit-learn's checks would change nothing. They cost more than a small fit."""
-    if not all(type(a) is np.ndarray and a.dtype in _FLOATS and a.size for a in (X, y)):
+    if not all(type(a) is np.ndarray and a.dtype in FLOATS and a.size for a in (X, y)):
         return False
     if X.ndim != 2 or y.ndim not in (1, 2) or len(X) != len(y):
         return False

@@ -282,7 +282,7 @@ def test_float32_is_kept_and_inputs_are_untouched(kind):
     X, y, _ = problem()
     X = pd.DataFrame(X, dtype=np.float32)
     before = X.copy()
-    assert kind().fit(X, y).coef_.dtype == np.float32
+    assert kind().fit(X, y > y.mean()).coef_.dtype == np.float32
     assert X.equals(before)
 
 
