@@ -72,6 +72,15 @@ def test_clips_of_odd_shapes(rng, shape):
     np.testing.assert_allclose(result.background + result.foreground, frames, atol=1e-4)
 
 
+@pytest.mark.parametrize("gap", [np.r_[:36], np.r_[:25, 45:60]])
+def test_a_patch_that_is_mostly_missing_is_filled_in(rng, gap):
+    frames, background, _ = clip(rng, side=0)
+    frames = frames.astype(float)
+    frames[:, 20:32, 20:32][gap] = np.nan
+    result = fr.separate_background(frames)
+    assert np.abs(result.background - background).max() < 20 and not result.mask.any()
+
+
 def test_an_empty_scene_has_an_empty_mask(rng):
     assert not fr.separate_background(clip(rng, side=0)[0]).mask.any()
     assert not fr.separate_background(np.zeros((10, 8, 8))).mask.any()

@@ -81,6 +81,9 @@ def _mode(frames: Array) -> Array:
 
 def _brightness(frames: Array) -> Array:
     """(t, channels, h, w), above 0 and up to 1. A pedestal beyond the values' range is no light."""
+    if (missing := np.isnan(frames)).any():  # they take their pixel's median; NaN sorts last
+        middle = (~missing).sum(axis=0, keepdims=True) // 2
+        frames = np.where(missing, np.take_along_axis(np.sort(frames, axis=0), middle, 0), frames)
     frames = np.nan_to_num(np.moveaxis(frames, -1, 1), posinf=0, neginf=0)
     low, high = np.quantile(_sample(frames), [0.001, 0.999]).tolist()
     black = min(low, max(low - (high - low), 0))
@@ -128,5 +131,8 @@ def lingering_objects(frames: Array, weight: float) -> Array:
     )
     squares = np.square(V @ _sample(P).T).mean(axis=1) * t / np.diff(V.indptr).clip(1)
     hidden = _dilated((weight**2 * step**2 * channels * squares > _GHOSTLY)[regions], 1)
-    hidden &= ~hidden.all(axis=0) & ~hidden.all(axis=(1, 2), keepdims=True)
-    return hidden.repeat(step, 1).repeat(step, 2)[:, :h, :w]
+    hidden = hidden.repeat(step, 1).repeat(step, 2)[:, :h, :w]
+    if hidden.any():  # every pixel and every frame must keep some cell
+        gone = hidden | np.isnan(frames).any(axis=-1)
+        hidden &= ~gone.all(axis=0) & ~gone.all(axis=(1, 2), keepdims=True)
+    return hidden
