@@ -19,6 +19,7 @@ def solve(c: Chunk) -> None:
         M = shown.reshape(1, c.t, -1)
         split_matrices(c, M, c.sparse_weight[i : i + 1], instance_of(split, i))
         if shown is not frames:
-            background, foreground = (part[i].reshape(frames.shape) for part in split[:2])
+            background = c.background[i].reshape(frames.shape)
+            foreground = c.foreground[i].reshape(frames.shape)
             foreground[hidden] = np.nan_to_num(frames[hidden] - background[hidden])
         foreground_mask(c.foreground[i].reshape(frames.shape), unit_of(frames), c.mask[i])

@@ -42,8 +42,8 @@ def tall(A: Array) -> Array:
 
 def expand(factors: Factors, out: Array) -> None:
     """Write the matrix of a tall problem's factors into `out`, which may be wide."""
-    first, second = factors[:2] if tall(out) is out else factors[1::-1]
-    np.matmul(first, second.T, out=out)
+    left, right, _ = factors
+    np.matmul(*((left, right.T) if tall(out) is out else (right, left.T)), out=out)
 
 
 def gram64(A: Array) -> Array:

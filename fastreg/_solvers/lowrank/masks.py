@@ -13,11 +13,18 @@ _RADIUS = 1 / 50
 _MOST_EVIDENCE = 2.4
 # A median absolute deviation times this is a Gaussian's standard deviation.
 _MAD_TO_DEVIATION = 1.48
+# The threshold lies so many deviations above a pixel's usual change, and above rounding.
+_DEVIATIONS, _ROUNDING = 3, 1e-5
+# A deviation is at least this share of the clip's mean change, and more in a square under 5 wide.
+_LEAST_DEVIATION = 0.5
+_FRAMES_AT_ONCE = 16
 
 # Lingering objects are sought in frames thinned to about this shorter side.
 _COARSE_SIDE = 40
 # Added to each brightness, as a share of white, so that noise in the dark is no contrast.
 _GLARE = 0.1
+# The share of the values at each end that may be faulty pixels, and the least brightness.
+_FAULTY, _DARKEST = 1e-3, 1e-3
 # In log brightness: the least step between neighbours that is an outline, and the least object.
 _OUTLINE, _VIVID = 0.15, 0.2
 # Cells with signs P stay in S only while ‖weight·P‖₂² < 1, and leave ghosts somewhat sooner.
@@ -60,10 +67,11 @@ def foreground_mask(foreground: Array, unit: float, out: Array) -> None:
     local = ndimage.uniform_filter(size(_sample(foreground)), (1, side, side))
     usual = _median(local)
     spread = _MAD_TO_DEVIATION * _median(np.abs(local - usual))
-    # The clip's average sets a floor, higher where fewer pixels average the noise away.
-    threshold = usual + 3 * np.maximum(spread, max(0.5, 2.5 / side) * local.mean()) + 1e-5
-    for first in range(0, len(out), 16):
-        out[first : first + 16] = _marked(size(foreground[first : first + 16]) / threshold, side)
+    least = _LEAST_DEVIATION * max(1, 5 / side) * local.mean()
+    threshold = usual + _DEVIATIONS * np.maximum(spread, least) + _ROUNDING
+    for first in range(0, len(out), _FRAMES_AT_ONCE):
+        run = slice(first, first + _FRAMES_AT_ONCE)
+        out[run] = _marked(size(foreground[run]) / threshold, side)
 
 
 def _median(frames: Array) -> Array:
@@ -85,10 +93,10 @@ def _brightness(frames: Array) -> Array:
         middle = (~missing).sum(axis=0, keepdims=True) // 2
         frames = np.where(missing, np.take_along_axis(np.sort(frames, axis=0), middle, 0), frames)
     frames = np.nan_to_num(np.moveaxis(frames, -1, 1), posinf=0, neginf=0)
-    low, high = np.quantile(_sample(frames), [0.001, 0.999]).tolist()
+    low, high = np.quantile(_sample(frames), [_FAULTY, 1 - _FAULTY]).tolist()
     black = min(low, max(low - (high - low), 0))
     shares = (frames.clip(low, high) - black) / (high - black or 1)
-    return np.add(shares, 1e-3, dtype=np.float32, order="C")
+    return np.add(shares, _DARKEST, dtype=np.float32, order="C")
 
 
 def _contrast(frames: Array) -> Array:

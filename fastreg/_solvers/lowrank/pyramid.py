@@ -9,6 +9,8 @@ from .edges import sharp_part
 
 #: The pyramid ends before a side falls under this, or a halving keeps less contrast than this.
 COARSEST_SIDE, LEAST_CONTRAST = 24, 0.7
+#: A warp may take a window's corners this share of its size further out.
+MARGIN = 0.6
 # The widths of the Gaussian filters for the finest level, and before each halving.
 _FINEST_SIGMA, _HALVING_SIGMA = 0.85, 1.05
 # A texture shows in most of so many blocks a side. An intruder's edges are so many times stronger.
@@ -101,6 +103,6 @@ def detail(grey: Array, window: tuple[int, ...]) -> Array:
 def judge(levels: list[Level]) -> Level:
     """Where to compare warps: too fine for aliasing, and away from edges that a warp may cross."""
     image, centre, (height, width) = level = levels[:3][-1]
-    if min(*centre, *(image.shape[::-1] - centre)) > 0.6 * width:
+    if min(*centre, *(image.shape[::-1] - centre)) > MARGIN * width:
         return level
     return Level(image, centre, (height * 3 // 4, width * 3 // 4))

@@ -19,6 +19,8 @@ from .instances import Tick, is_small
 from .survey import unit_of
 
 _BLOCK_CELLS = 10_000
+# Listing the observed cells pays from this side, and from this share of missing cells.
+_SPARSE_SIDE, _SPARSE_SHARE = 128, 0.8
 
 
 class Small:
@@ -78,7 +80,7 @@ class _Large(ABC):
 
     def at(self, rows: Array, columns: Array) -> Array:
         i, j = (rows, columns) if self._shape[0] >= self._shape[1] else (columns, rows)
-        left, right = self._factors[:2]
+        left, right = self._factors.left, self._factors.right
         parts = np.array_split(np.arange(len(i)), 1 + len(i) * left.shape[1] // _BLOCK_CELLS)
         return self.unit * np.concatenate([np.vecdot(left[i[k]], right[j[k]]) for k in parts])
 
@@ -192,7 +194,7 @@ class Sparse(_Large):
 
 
 def _mostly_missing(M: Array, *_: object) -> bool:
-    return min(M.shape) >= 128 and int(np.count_nonzero(np.isnan(M))) > 0.8 * M.size
+    return min(M.shape) >= _SPARSE_SIDE and bool(np.isnan(M).mean() > _SPARSE_SHARE)
 
 
 Solver = Small | Dense | Sparse

@@ -14,7 +14,7 @@ from ...kernels.simd import LANES
 from ...kernels.status import Status
 from .edges import variation_by_direction, warped_variation
 from .instances import Tick, instances
-from .pyramid import Level, detail, judge, pyramid, to_grey
+from .pyramid import MARGIN, Level, detail, judge, pyramid, to_grey
 from .robust import split_matrices, split_of, standard_weight
 from .survey import unit_of
 
@@ -30,9 +30,9 @@ _EDGE_WEIGHT = 2
 
 def local_minima(scores: Array) -> Array:
     """Flat positions of the best cells that none of their eight neighbours beats."""
-    padded = np.pad(scores, 1, constant_values=np.inf)
-    around = np.lib.stride_tricks.sliding_window_view(padded, (3, 3)).min(axis=(2, 3))
-    minima = np.flatnonzero(scores == around)
+    from scipy.ndimage import minimum_filter
+
+    minima = np.flatnonzero(scores == minimum_filter(scores, 3, mode="nearest"))
     return minima[np.argsort(scores.flat[minima], kind="stable")[:CANDIDATES]]
 
 
@@ -97,7 +97,7 @@ def homography(warp: Array, centre: Array, height: int, width: int) -> Array:
 
 def _transform(image: Array, corner: Array, c: Chunk, tick: Tick) -> tuple[Array, Status]:
     size = np.array([c.h, c.w])
-    margin = int(0.6 * size.max())
+    margin = int(MARGIN * size.max())
     first, last = np.maximum(corner - margin, 0), corner + size + margin
     near = image[first[0] : last[0], first[1] : last[1]]
     if (unit := unit_of(near)) == math.inf:
@@ -111,7 +111,8 @@ def _transform(image: Array, corner: Array, c: Chunk, tick: Tick) -> tuple[Array
         levels = pyramid(grey, (middle - first)[::-1].copy(), (c.h, c.w))
     warp, settled = _find_warp(levels, c, tick) if levels else (np.zeros(4), True)
     if wide:
-        warp = np.array([-warp[1], -warp[0], warp[3], warp[2]])
+        alpha, beta, g, h = warp
+        warp = np.array([-beta, -alpha, h, g])
     status = Status.CONVERGED if settled else Status.MAX_ITER
     return homography(warp, middle[::-1], c.h, c.w), status
 

@@ -19,6 +19,8 @@ from .survey import unit_of
 GRAIN = LANES
 # The share of the singular values up to which a partial SVD from a cold start pays.
 _WIDEST = 1 / 16
+# It is given up unless each step cuts the change to this share.
+_SLOWEST = 0.2
 # Up to these lengths of the shorter side, lanes win: for one matrix, and for enough to fill them.
 _THIN, _THIN_IN_BATCHES = 4, 16
 
@@ -32,7 +34,7 @@ def _proved_partial(A: Array, threshold: float, allowed: float, by: Thresholder)
         if change <= allowed:
             rest = A - (A @ factors.right) @ factors.right.T
             return factors if is_below(gram64(rest), threshold**2) else None
-        if change > 0.2 * before:
+        if change > _SLOWEST * before:
             break
     return None
 
