@@ -6,7 +6,6 @@ from ..._batch import Chunk
 from .instances import instances
 from .masks import foreground_mask, lingering_objects
 from .robust import instance_of, split_matrices, split_of, standard_weight
-from .survey import unit_of
 
 
 def solve(c: Chunk) -> None:
@@ -22,4 +21,4 @@ def solve(c: Chunk) -> None:
             background = c.background[i].reshape(frames.shape)
             foreground = c.foreground[i].reshape(frames.shape)
             foreground[hidden] = np.nan_to_num(frames[hidden] - background[hidden])
-        foreground_mask(c.foreground[i].reshape(frames.shape), unit_of(frames), c.mask[i])
+        foreground_mask(frames, c.foreground[i].reshape(frames.shape), c.mask[i])

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._inputs.containers import Array
 from .edges import sharp_part
+from .survey import unit_of
 
 # Statistics over time use about this many frames.
 _SAMPLE_FRAMES = 48
@@ -53,18 +54,18 @@ def _dilated(mask: Array, radius: int) -> Array:
     return mask
 
 
-def foreground_mask(foreground: Array, unit: float, out: Array) -> None:
-    """Mark where differences stand out from what each pixel usually shows.
-
-    `unit` is the size of the frames' values, against which the solver's rounding is ignored.
-    """
+def foreground_mask(frames: Array, foreground: Array, out: Array) -> None:
+    """Mark where differences stand out from what each pixel usually shows."""
     from scipy import ndimage
 
-    def size(frames: Array) -> Array:
-        return np.nan_to_num(np.abs(frames / unit).mean(axis=-1, dtype=np.float32), copy=False)
+    def size(change: Array) -> Array:
+        return np.nan_to_num(np.abs(change / unit).mean(axis=-1, dtype=np.float32), copy=False)
 
     side = 2 * max(round(min(out.shape[1:]) * _RADIUS), 1) + 1
-    local = ndimage.uniform_filter(size(_sample(foreground)), (1, side, side))
+    unit = unit_of(frames)
+    sizes = size(_sample(foreground))
+    sizes[np.isnan(_sample(frames)).any(axis=-1)] = sizes.mean()  # a missing cell is not a calm one
+    local = ndimage.uniform_filter(sizes, (1, side, side))
     usual = _median(local)
     spread = _MAD_TO_DEVIATION * _median(np.abs(local - usual))
     least = _LEAST_DEVIATION * max(1, 5 / side) * local.mean()
