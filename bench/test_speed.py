@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import pytest
 
-from . import core, estimators, glm, lasso, least_squares, lowrank, proximal
+from . import core, estimators, glm, iterations, lasso, least_squares, lowrank, proximal
 from .rows import OURS
 
 ROWS = [
     row
-    for family in (core, proximal, glm, lasso, least_squares, lowrank, estimators)
+    for family in (core, proximal, glm, iterations, lasso, least_squares, lowrank, estimators)
     for row in family.ROWS
 ]
 CASES = [(k, contender) for k, row in enumerate(ROWS) for contender in row.contenders]

@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from . import kernels, losses, penalties
-from ._api.descent import early_stop, gradient_descent
+from ._api.descent import conjugate_gradient, early_stop, gradient_descent
 from ._api.elementwise import ridge_filter, soft_threshold
 from ._api.filters import gd_condition, gd_filter, gd_risk, ridge_risk
 from ._api.glm import glm
@@ -47,6 +47,7 @@ __all__ = [
     "Status",
     "complete",
     "cond",
+    "conjugate_gradient",
     "early_stop",
     "gd_condition",
     "gd_filter",

@@ -55,6 +55,7 @@ CALLS = [
     Call("ridge", XY, {"l2": 0.5}, "row"),
     Call("ridge_cv", XY, {"l2s": [0.0, 50.0]}, "row"),
     Call("gradient_descent", XY, {"steps": [1, 30]}),
+    Call("conjugate_gradient", XY, {"steps": [1, 30]}),
     Call("early_stop", XY, {}, "row"),
     Call("gd_risk", SPECTRUM, {"noise": 0.5, **DESCENT}),
     Call("ridge_risk", SPECTRUM, {"noise": 0.5, "l2s": [0.5, 50.0]}),

@@ -50,6 +50,13 @@ def test_early_stopping_study(run):
     assert max(regularised) < 1.5 * min(regularised) < least_squares
 
 
+def test_deblurring(run):
+    found = run("deblurring")
+    plain, *faster = found["fits"].values()
+    assert max(found["errors"].values()) < 0.9 * found["error"](found["blurred"])
+    assert all(2 * fit.steps < plain.steps for fit in faster)
+
+
 def test_pixel_maps(run):
     found = run("pixel_maps")
     assert found["maps"].min() == 0

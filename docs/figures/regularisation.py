@@ -74,6 +74,7 @@ def figures():
     X, y, s, signal, noise = problem()
     yield "filter-factors", plot.filter_factors(s, [3, 100, 3000])
     yield "risk", plot.risk_curves(s, signal, noise)
+    yield "methods", plot.filter_factors(s, [3, 10], methods=[0, 0.8, "nesterov", "cg"])
     yield "condition-numbers", condition_numbers()
     yield "ridge-cure", ridge_cure()
     yield "cv-curve", plot.cv_curve(fr.ridge_cv(X, y))

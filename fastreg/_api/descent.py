@@ -12,12 +12,16 @@ from .._batch.regression import REGRESSION_INPUTS
 from .._inputs.checks import FRACTION, NON_NEGATIVE, POSITIVE, STEPS, choice, whole_number
 from .._inputs.containers import Array
 from .._results.base import Iterates
-from .._results.least_squares import EarlyStopFit
+from .._results.least_squares import EarlyStopFit, KrylovIterates
 from .._solvers.designs import precision_of
-from .._solvers.least_squares import descent, early_stopping, spectra
+from .._solvers.least_squares import descent, early_stopping, krylov, spectra
+from .filters import MOMENTUM, Momentum, momentum_of
+from .pgd import longest
 from .regression import regression
 
-_MAX_STEPS, _HOLDOUT = 2**62, 0.2
+_HOLDOUT = 0.2
+# Nesterov's are taken one by one, and these act as 1e11 plain ones.
+_MAX_STEPS, _MAX_NESTEROV_STEPS = 2**62, 10**6
 
 _DESCENT = Job(
     inputs={
@@ -26,6 +30,8 @@ _DESCENT = Job(
         "steps": Spec("K?", float, STEPS),
         "step_size": Spec("", float, POSITIVE, optional=True),
         "l2": Spec("", float, NON_NEGATIVE),
+        "momentum": MOMENTUM,
+        "w0": Spec("p", float, optional=True),
     },
     outputs={"values": Spec("K p"), "stable_step": Spec("", float)},
     result=Iterates,
@@ -35,10 +41,21 @@ _DESCENT = Job(
     grain=8,
     least_chunk=descent.least_chunk,
 )
+_CONJUGATE_GRADIENT = Job(
+    inputs={name: _DESCENT.inputs[name] for name in ("X", "y", "steps", "l2")},
+    outputs={"values": Spec("K p")},
+    result=KrylovIterates,
+    solve=krylov.solve,
+    cost=krylov.cost,
+    design=("X",),
+    grain=8,
+    least_chunk=lambda c: min(c.per_design, 16),
+)
 _EARLY_STOP = Job(
     inputs={
         **REGRESSION_INPUTS,
         "noise": Spec("", float, NON_NEGATIVE, optional=True),
+        "momentum": MOMENTUM,
         "step_size": Spec("", float, POSITIVE, optional=True),
     },
     outputs={
@@ -66,26 +83,57 @@ def gradient_descent(
     *,
     step_size: ArrayLike | None = None,
     l2: ArrayLike = 0,
+    momentum: Momentum = 0,
+    w0: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Array:
-    """The iterates of gradient descent on ½‖y − Xw‖² + ½·l2·‖w‖² from w = 0 (Landweber, 1951).
+    """The iterates of gradient descent on ½‖y − Xw‖² + ½·l2·‖w‖² (Landweber, 1951).
 
-    X is (..., n, p), y is (..., n), and `steps` is (..., K) or a scalar. Returns (..., K, p), at a
-    cost that does not grow with the steps. The default step size is 1 / (‖X‖₂² + l2).
+    X is (..., n, p), y is (..., n), the start `w0` (default 0) is (..., p), and `steps` is (..., K)
+    or a scalar. Returns (..., K, p). Few steps are taken one by one, and many in closed form. The
+    default step size is 1 / (‖X‖₂² + l2). `momentum` is as in `gd_filter`.
     """
-    arguments = {"X": X, "y": y, "steps": steps, "step_size": step_size, "l2": l2}
-    return values(_DESCENT, arguments, threads, progress, precision=precision_of(X))
+    beta, options = momentum_of(momentum, steps)
+    arguments = {"X": X, "y": y, "steps": steps, "step_size": step_size, "l2": l2, "w0": w0, **beta}
+    options |= {
+        "longest": longest(steps),
+        "has_step": step_size is not None,
+        "precision": precision_of(X),
+    }
+    return values(_DESCENT, arguments, threads, progress, **options)
+
+
+def conjugate_gradient(
+    X: ArrayLike,
+    y: ArrayLike,
+    steps: ArrayLike,
+    *,
+    l2: ArrayLike = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """The iterates of conjugate gradients (CGLS) on ½‖y − Xw‖² + ½·l2·‖w‖², from w = 0.
+
+    X is (..., n, p), y is (..., n), and `steps` is (..., K) or a scalar. Returns (..., K, p). The
+    iterates are those of exact arithmetic: step k minimises the objective over a Krylov space of
+    dimension k, and from the rank of X on they stay at the solution of least norm.
+    """
+    arguments = {"X": X, "y": y, "steps": steps, "l2": l2}
+    options = {"longest": longest(steps), "precision": precision_of(X)}
+    return values(_CONJUGATE_GRADIENT, arguments, threads, progress, **options)
 
 
 def early_stop(
     X: ArrayLike,
     y: ArrayLike,
     *,
-    rule: Literal["gcv", "discrepancy", "holdout"] = "gcv",
+    method: Literal["gd", "cg"] = "gd",
+    rule: Literal["gcv", "discrepancy", "holdout"] | None = None,
     noise: ArrayLike | None = None,
     step_size: ArrayLike | None = None,
-    max_steps: int = _MAX_STEPS,
+    momentum: Momentum = 0,
+    max_steps: int | None = None,
     holdout: float | None = None,
     seed: int | None = None,
     kind: Literal["max_min", "weak_strong"] = "max_min",
@@ -97,8 +145,8 @@ def early_stop(
 ) -> EarlyStopFit:
     """Gradient descent on ½‖y − Xw‖² from w = 0, stopped at the step k that `rule` picks.
 
-    - "gcv" minimises ‖y − Xw_k‖² / (n − df)², where df is the trace of the map from y to the fit,
-      while n − df ≥ 1 (Golub, Heath and Wahba, 1979).
+    - "gcv", the default, minimises ‖y − Xw_k‖² / (n − df)², where df is the trace of the map from
+      y to the fit, while n − df ≥ 1 (Golub, Heath and Wahba, 1979).
     - "discrepancy" takes the first k with ‖y − Xw_k‖² ≤ n·noise² (Morozov, 1966); with weights,
       n is their sum. `noise` (...) is the standard deviation of y's errors.
     - "holdout" minimises the error on a share `holdout` = 0.2 of the rows, drawn from `seed` = 0,
@@ -107,10 +155,25 @@ def early_stop(
     "gcv" and "holdout" stop from the first step whose GCV is as good as the best but for chance.
     They go over 16 times as far only if √GCV·‖w‖² hardly grows.
 
+    `momentum` is as in `gd_filter`. With method="cg" the steps are those of `conjugate_gradient`;
+    "gcv" is not valid for them, and the default rule is "holdout".
+
     X is (..., n, p); y and `weights` are (..., n). The default step size is 1 / ‖X‖₂². `kind` is as
-    in `gd_condition`. A rule not met by `max_steps` gives the last iterate and RULE_NOT_MET.
+    in `gd_condition`. A rule not met by `max_steps` (2⁶², or 10⁶ for "nesterov") gives the last
+    iterate and RULE_NOT_MET.
     """
-    choice("rule", rule, early_stopping.RULES)
+    conjugate = choice("method", method, ("gd", "cg")) == "cg"
+    rule = choice(
+        "rule", ("holdout" if conjugate else "gcv") if rule is None else rule, early_stopping.RULES
+    )
+    beta, filter_options = momentum_of(momentum, 0)
+    if conjugate and (rule == "gcv" or step_size is not None or filter_options["has_momentum"]):
+        raise ValueError(
+            "method='cg' sets its own steps and is not linear in y, so it takes no step_size or "
+            "momentum, and its rule must be 'holdout' or 'discrepancy'"
+        )
+    if max_steps is None:
+        max_steps = _MAX_NESTEROV_STEPS if filter_options["nesterov"] else _MAX_STEPS
     if rule == "discrepancy" and noise is None:
         raise ValueError("rule='discrepancy' needs noise, the standard deviation of y's errors")
     uses = (
@@ -124,13 +187,15 @@ def early_stop(
     data, options = regression(X, y, weights, intercept, standardize)
     return run(
         _EARLY_STOP,
-        {**data, "noise": noise, "step_size": step_size},
+        {**data, "noise": noise, "step_size": step_size, **beta},
         threads,
         progress,
         rule=rule,
+        conjugate=conjugate,
         max_steps=whole_number("max_steps", max_steps, 0),
         holdout=_HOLDOUT if holdout is None else FRACTION.scalar("holdout", holdout),
         seed=0 if seed is None else whole_number("seed", seed, 0),
         weak_strong=choice("kind", kind, ("max_min", "weak_strong")) == "weak_strong",
         **options,
+        **filter_options,
     )

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run, values
-from .._inputs.checks import NON_NEGATIVE, POSITIVE, STEPS, choice
+from .._inputs.checks import NON_NEGATIVE, POSITIVE, STEPS, Range, choice
 from .._inputs.containers import Array
 from .._results.base import Iterates
 from .._results.least_squares import DescentRisk, Risk
 from .._solvers import filters
+from .pgd import longest
+
+Momentum = ArrayLike | Literal["nesterov"]
+_BETA = Range('at least 0 and below 1, or "nesterov"', high=math.nextafter(1, 0))
+MOMENTUM = Spec("", float, _BETA, optional=True)
 
 _DESCENT = {
     "steps": Spec("K?", float, STEPS),
     "step_size": Spec("", float, POSITIVE),
     "l2": Spec("", float, NON_NEGATIVE),
+    "momentum": MOMENTUM,
 }
 _MODEL = {"s": Spec("r"), "signal": Spec("r", float), "noise": Spec("", float, NON_NEGATIVE)}
 
@@ -26,14 +33,14 @@ _FILTER = Job(
     outputs={"values": Spec("K r"), "stable_step": Spec("", float)},
     result=Iterates,
     solve=filters.solve_filter,
-    cost=lambda c: 10 + 0.5 * (c.K + 4) * c.r,
+    cost=lambda c: 10 + (0.5 * (c.K + 4) + filters.momentum_cost(c)) * c.r,
 )
 _CONDITION = replace(
     _FILTER,
     outputs={**_FILTER.outputs, "values": Spec("K")},
     solve=filters.solve_condition,
-    cost=lambda c: (0.1 * c.K + 2) * (c.r + 4),
-    grain=8,
+    cost=lambda c: (0.1 * c.K + 2 + filters.momentum_cost(c)) * (c.r + 4),
+    grain=32,
 )
 _RIDGE_RISK: Job[Any] = Job(
     inputs={**_MODEL, "l2s": Spec("K?", float, NON_NEGATIVE)},
@@ -48,7 +55,27 @@ _GD_RISK = replace(
     outputs={**_RIDGE_RISK.outputs, "stable_step": Spec("", float)},
     result=DescentRisk,
     solve=filters.solve_descent_risk,
+    cost=lambda c: 20 + (c.K + 4 + 10 * filters.momentum_cost(c)) * (c.r + 2),
 )
+
+
+def momentum_of(momentum: Any, steps: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The input, which is None unless for a heavy ball; and the options that go with it."""
+    if isinstance(momentum, str):
+        if momentum != "nesterov":
+            raise ValueError(f"momentum must be {_BETA.expected}, but got {momentum!r}")
+        return {"momentum": None}, {
+            "has_momentum": True,
+            "nesterov": True,
+            "longest": longest(steps),
+        }
+    if isinstance(momentum, int | float) and momentum == 0:
+        return {"momentum": None}, {"has_momentum": False, "nesterov": False, "longest": 0}
+    return {"momentum": momentum}, {
+        "has_momentum": momentum is not None,
+        "nesterov": False,
+        "longest": 0,
+    }
 
 
 def gd_filter(
@@ -57,6 +84,7 @@ def gd_filter(
     *,
     step_size: ArrayLike,
     l2: ArrayLike = 0,
+    momentum: Momentum = 0,
     z0: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
@@ -66,9 +94,13 @@ def gd_filter(
     With X = U·diag(s)·Vᵀ, the k-th iterate is V·diag(z_k)·Uᵀy. Singular values `s` and the start
     `z0` (default 0) are (..., r), and `steps` is (..., K) or a scalar. Returns (..., K, r), at a
     cost that does not grow with the steps.
+
+    A `momentum` β, (...), adds β·(z_{k−1} − z_{k−2}), which is the heavy ball (Polyak, 1964).
+    "nesterov" gives the iterates of `pgd(l1=0, accelerate=True)`, and takes every step.
     """
-    arguments = {"s": s, "steps": steps, "step_size": step_size, "l2": l2, "z0": z0}
-    return values(_FILTER, arguments, threads, progress)
+    beta, options = momentum_of(momentum, steps)
+    arguments = {"s": s, "steps": steps, "step_size": step_size, "l2": l2, "z0": z0, **beta}
+    return values(_FILTER, arguments, threads, progress, **options)
 
 
 def gd_condition(
@@ -77,6 +109,7 @@ def gd_condition(
     *,
     step_size: ArrayLike,
     l2: ArrayLike = 0,
+    momentum: Momentum = 0,
     z0: ArrayLike | None = None,
     kind: Literal["max_min", "weak_strong"] = "max_min",
     threads: int | None = None,
@@ -89,8 +122,9 @@ def gd_condition(
     which rises as regularisation weakens; it is NaN where both are 0, as at step 0.
     """
     weak_strong = choice("kind", kind, ("max_min", "weak_strong")) == "weak_strong"
-    arguments = {"s": s, "steps": steps, "step_size": step_size, "l2": l2, "z0": z0}
-    return values(_CONDITION, arguments, threads, progress, weak_strong=weak_strong)
+    beta, options = momentum_of(momentum, steps)
+    arguments = {"s": s, "steps": steps, "step_size": step_size, "l2": l2, "z0": z0, **beta}
+    return values(_CONDITION, arguments, threads, progress, weak_strong=weak_strong, **options)
 
 
 def _is_prediction(target: str) -> bool:
@@ -105,6 +139,7 @@ def gd_risk(
     *,
     step_size: ArrayLike,
     l2: ArrayLike = 0,
+    momentum: Momentum = 0,
     target: Literal["coef", "prediction"] = "coef",
     threads: int | None = None,
     progress: bool | None = None,
@@ -117,8 +152,9 @@ def gd_risk(
     Tibshirani (2019).
     """
     model = {"s": s, "signal": signal, "noise": noise}
-    arguments = {**model, "steps": steps, "step_size": step_size, "l2": l2}
-    return run(_GD_RISK, arguments, threads, progress, prediction=_is_prediction(target))
+    beta, options = momentum_of(momentum, steps)
+    arguments = {**model, "steps": steps, "step_size": step_size, "l2": l2, **beta}
+    return run(_GD_RISK, arguments, threads, progress, prediction=_is_prediction(target), **options)
 
 
 def ridge_risk(

@@ -114,11 +114,11 @@ def pgd(
         penalty=penalty_of(penalty, X, bounded),
         positive=positive,
         accelerate=flag("accelerate", accelerate),
-        longest=_longest(steps),
+        longest=longest(steps),
     )
 
 
-def _longest(steps: Any) -> float:
+def longest(steps: Any) -> float:
     """For judging the cost. Steps in a Dask array are taken to be many."""
     if isinstance(steps, int | float):
         return steps

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._inputs.containers import Array
 from ..kernels.status import Status
-from .base import Fit, Iterates, Result
+from .base import Fit, Iterates, Result, Values
 
 # For functions that refuse such data, since their penalties and scores are squares.
 _OUT_OF_RANGE = "must lie within 1e±145; rescale it"
@@ -49,8 +49,9 @@ class RidgeCVFit(Fit):
 class EarlyStopFit(Fit):
     """The iterate after `steps` steps of size `step_size`.
 
-    `l2_equivalent` is 1 / (step_size·steps), the ridge penalty that acts alike. `condition` is that
-    of the filter there, over the singular values above 0. Steps above `stable_step` diverge.
+    `l2_equivalent` is the ridge penalty that acts alike on small singular values: without momentum,
+    1 / (step_size·steps). `condition` is that of the filter there, over the values of s above 0.
+    Steps above `stable_step` diverge. For conjugate gradients, `step_size` is a mean.
     """
 
     steps: Array
@@ -67,6 +68,11 @@ class EarlyStopFit(Fit):
         "max_steps, an estimator's max_iter, or standardize), or no step can meet the rule: "
         "noise is below the least-squares residual, or the rows are too few",
     }
+
+
+@dataclass(frozen=True, eq=False)
+class KrylovIterates(Values):
+    advice = {Status.NOT_FINITE: "X or y holds NaN or infinity; or rescale an X beyond 1e±145"}
 
 
 @dataclass(frozen=True, eq=False)

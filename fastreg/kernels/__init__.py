@@ -1,7 +1,9 @@
 """The kernels behind the Python API, for your own `@njit` and `prange` code."""
 
-from .filters.descent import condition, gd_leap, gd_step
+from .filters.descent import condition
+from .filters.single import gd_leap, gd_step
 from .lasso_solver.single import l1_max, lasso, lasso_workspace
+from .least_squares.conjugate_gradient import conjugate_gradient, conjugate_gradient_workspace
 from .least_squares.single import ols, ols_workspace, ridge, ridge_workspace
 from .lowrank.nuclear import svt, svt_workspace
 from .newton.single import glm, glm_workspace
@@ -13,6 +15,8 @@ from .status import Status
 __all__ = [
     "Status",
     "condition",
+    "conjugate_gradient",
+    "conjugate_gradient_workspace",
     "gd_leap",
     "gd_step",
     "glm",

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._api.descent import conjugate_gradient
 from .._api.elementwise import ridge_filter
 from .._api.filters import gd_filter, gd_risk, ridge_risk
-from .._inputs.checks import POSITIVE
+from .._inputs.checks import POSITIVE, choice
 from .._inputs.containers import Array, real_array
 from ..losses import Squared
 from ._canvas import Figure, panels
 
-_POINTS = 300
+#: A momentum, "nesterov" or "cg".
+Method = Any
+
+_POINTS, _DRAWS = 300, 200
+_NAMES = {"nesterov": "Nesterov", "cg": "Conjugate gradients"}
+# The filter's slope at 0 is read at this share of the least singular value.
+_TINY = 1e-8
+# Nesterov's steps are taken one by one.
+_WALKED = 1e7
 
 
 def _one(name: str, value: Any, ndim: int) -> Array:
@@ -53,31 +64,59 @@ def _penalty_axis(axis: Any, grid: Array, label: str) -> None:
     axis.grid(alpha=0.3)
 
 
+def _name(method: Method) -> str:
+    if isinstance(method, str):
+        return _NAMES[choice("methods", method, _NAMES)]
+    return f"Heavy ball, momentum {method:g}" if method else "Gradient descent"
+
+
 def filter_factors(
     s: ArrayLike = (1, 1e-3),
     steps: ArrayLike = (10, 1000, 100_000),
     *,
     step_size: float | None = None,
+    methods: Sequence[Method] = (0,),
 ) -> Figure:
     """The share s·z of each component that descent has fitted, over the range of the spectrum `s`.
 
-    Beside each step k is ridge at l2 = 1 / (step_size·k). The default step size is 1 / max(s)².
+    Beside each step is ridge at the penalty that acts alike: 1 / (step_size·k) without momentum.
+    The default step size is 1 / max(s)². `methods` has a momentum, or "cg", for each panel. The
+    filter of "cg" depends on y: it is drawn at `s` alone, for equal true coefficients.
     """
     low, high, step = _spectrum(s, step_size)
     k = _one("steps", np.atleast_1d(steps), 1)
     POSITIVE.check("steps", k)
     grid = np.geomspace(min(low, high / 10), high, _POINTS)
-    paths = grid * gd_filter(grid, k, step_size=step), grid * ridge_filter(grid, 1 / (step * k))
 
-    figure, axes = panels(1, 1, size=(6.4, 3.8))
-    axis = axes[0, 0]
-    for i, (descent, ridge) in enumerate(zip(*paths, strict=True)):
-        axis.plot(grid, descent, color=f"C{i}", label=f"GD, k = {k[i]:g}")
-        axis.plot(grid, ridge, "--", color=f"C{i}", label=f"Ridge, l2 = {1 / (step * k[i]):.3g}")
-    axis.set(xscale="log", xlabel="singular value s", ylabel="share fitted, s·z")
-    axis.grid(alpha=0.3)
-    figure.legend(loc="outside right center")
+    figure, axes = panels(1, len(methods), size=(2.4 + 4 * len(methods), 3.8))
+    for axis, method in zip(axes[0], methods, strict=True):
+        axis.set(title=_name(method), xscale="log", xlabel="singular value s")
+        axis.grid(alpha=0.3)
+        if method == "cg":
+            values = np.sort(abs(_one("s", s, 1)))
+            paths = conjugate_gradient(np.diag(values), values, k)
+            axis.plot(values[values > 0], paths.T[values > 0], ".-")
+            continue
+        z = gd_filter(np.r_[_TINY * low, grid], k, step_size=step, momentum=method)
+        for i, l2 in enumerate(_TINY * low / z[:, 0]):
+            axis.plot(grid, grid * z[i, 1:], color=f"C{i}")
+            axis.plot(grid, grid * ridge_filter(grid, l2), "--", color=f"C{i}")
+    axes[0, 0].set_ylabel("share fitted, s·z")
+    figure.legend(
+        axes[0, 0].lines[:: 1 + (methods[0] != "cg")],
+        [f"k = {v:g}" for v in k],
+        loc="outside right center",
+        title="dashed: ridge",
+    )
     return figure
+
+
+def _simulated_risk(s: Array, signal: Array, noise: float, k: Array, target: str) -> Any:
+    """That of conjugate gradients, which are not linear in y."""
+    y = s * signal + noise * np.random.default_rng(0).standard_normal((_DRAWS, len(s)))
+    errors = (conjugate_gradient(np.diag(s), y, k) - signal) * (s if target == "prediction" else 1)
+    bias2, variance = (errors.mean(axis=0) ** 2).sum(axis=1), errors.var(axis=0).sum(axis=1)
+    return SimpleNamespace(bias2=bias2, variance=variance, total=bias2 + variance)
 
 
 def risk_curves(
@@ -88,25 +127,35 @@ def risk_curves(
     *,
     step_size: float | None = None,
     target: Literal["coef", "prediction"] = "coef",
+    methods: Sequence[Method] = (0,),
 ) -> Figure:
     """Bias², variance and risk against the steps of descent, and of ridge at l2 = 1/(step_size·k).
 
     The arguments are those of `gd_risk`. By default the steps run until descent has converged.
+    `methods` has a momentum, or "cg", for each panel; the risk of "cg" is simulated.
     """
     low, _, step = _spectrum(s, step_size)
     if steps is None:
-        steps = np.unique(np.round(np.geomspace(1, 100 + 100 / (step * low**2), _POINTS)))
+        last = 100 + 100 / (step * low**2)
+        steps = np.unique(
+            np.round(
+                np.geomspace(1, min(last, _WALKED) if "nesterov" in methods else last, _POINTS)
+            )
+        )
     k, signal = np.sort(_one("steps", steps, 1)), _one("signal", signal, 1)
     POSITIVE.check("steps", k)
     risks = {
-        "Gradient descent": gd_risk(s, signal, noise, k, step_size=step, target=target),
-        "Ridge at l2 = 1 / (step size × k)": ridge_risk(
-            s, signal, noise, 1 / (step * k), target=target
-        ),
+        _name(method): _simulated_risk(_one("s", s, 1), signal, noise, k, target)
+        if method == "cg"
+        else gd_risk(s, signal, noise, k, step_size=step, momentum=method, target=target)
+        for method in methods
     }
+    risks["Ridge at l2 = 1 / (step size × k)"] = ridge_risk(
+        s, signal, noise, 1 / (step * k), target=target
+    )
     totals = np.array([risk.total for risk in risks.values()])
 
-    figure, axes = panels(1, 2)
+    figure, axes = panels(1, len(risks))
     for axis, (title, risk) in zip(axes[0], risks.items(), strict=True):
         best = risk.total.argmin()
         axis.plot(k, risk.bias2, "--", label="bias²")

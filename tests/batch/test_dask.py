@@ -44,6 +44,7 @@ CALLS = {
     "ridge": lambda a: fr.ridge(X, a(Y)[:, None], a(np.arange(30.0))),
     "ridge_cv": lambda a: fr.ridge_cv(X, a(Y), intercept=True),
     "gradient_descent": lambda a: fr.gradient_descent(a(OWN), Y[0], [1, 100]),
+    "conjugate_gradient": lambda a: fr.conjugate_gradient(X, a(Y), [1, 100]),
     "early_stop": lambda a: fr.early_stop(X, a(Y + X.sum(1)), rule="holdout", seed=3),
     "gd_risk": lambda a: fr.gd_risk(a(S), S[0], 0.1, [1, 9], step_size=0.5),
     "ridge_risk": lambda a: fr.ridge_risk(S[0], a(S), 0.1, 2.0),

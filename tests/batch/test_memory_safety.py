@@ -20,6 +20,7 @@ KERNELS = {
     "condition": {"z": "p"},
     "gd_step": {"z": "p", "s": "p", "step_size": 0.1},
     "gd_leap": {"z": "p", "s": "p", "steps": 5, "step_size": 0.1},
+    "conjugate_gradient": {"X": "np", "y": "n", "steps": 12, "coef": "p"},
     "pgd": {"X": "np", "y": "n", "l1": 2.0, "steps": 5, "coef": "p"},
     "lasso": {"X": "np", "y": "n", "l1": 200.0, "coef": "p"},
     "l1_max": {"X": "np", "y": "n"},

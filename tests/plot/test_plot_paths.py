@@ -34,6 +34,18 @@ def test_risk_curves_run_from_underfit_to_least_squares():
         assert total[-1] == pytest.approx(np.sum(0.01 / s**2), rel=0.03)
 
 
+def test_methods_side_by_side():
+    s, methods = np.geomspace(1, 0.01, 10), [0, 0.8, "nesterov", "cg"]
+    _, ball, _, krylov = plot.filter_factors(s, [10], methods=methods).axes
+    grid, shares = ball.lines[0].get_data()
+    assert_allclose(shares, grid * fr.gd_filter(grid, 10, step_size=1, momentum=0.8))
+    assert_allclose(ball.lines[1].get_ydata()[0], shares[0], rtol=0.01)
+    assert_allclose(krylov.lines[0].get_ydata(), 1)
+    axes = plot.risk_curves(s, 1 + 0 * s, 0.1, methods=methods).axes
+    plain, ball, nesterov, krylov, _ = (axis.lines[3].get_xdata()[0] for axis in axes)
+    assert krylov < min(ball, nesterov) and 3 * max(ball, nesterov) < plain
+
+
 def test_coefficient_paths(rng):
     grid, coef = np.array([1.0, 0, 10]), rng.standard_normal((2, 3, 4))
     lasso = SimpleNamespace(l1s=np.array([grid, grid]), coef=coef)

@@ -1,12 +1,15 @@
 """Gradient descent, stopped where a rule says that it starts to overfit."""
 
+from typing import Self
+
 import numpy as np
 
-from ..._batch import Chunk, repeated
+from ..._batch import Chunk, frozen, repeated
 from ..._inputs.containers import Array
 from ..._selection.splits import hold_out, row_weights
-from ...kernels.filters import stopping
+from ...kernels.filters import stepwise, stopping
 from ...kernels.status import Status
+from .. import filters
 from ..designs import Designs
 from . import spectra
 from .products import over, times
@@ -14,10 +17,12 @@ from .spectra import SPECTRA, Spectra, Use
 from .splits import Split
 
 _NOT_HELD = np.empty((1, 0, 0)), np.empty((1, 0))
+_CONJUGATE = frozen(np.array([stepwise.CONJUGATE]))
+_NO_LIMIT = 2.0**62
 
 
 class _Descent:
-    """A chunk's descents, in units of each largest singular value, where the default step is 1."""
+    """A chunk's plain descents, in units of each largest singular value: the default step is 1."""
 
     def __init__(self, c: Chunk, svd: Spectra) -> None:
         top, given = np.where(svd.s[:, 0] == 0, 1, svd.s[:, 0]), c.given_step_size
@@ -27,37 +32,90 @@ class _Descent:
         )
         self.y, self.means = svd.designs.targets(c.y)
         self.coordinates = svd.coordinates(self.y)
-        self.work = stopping.stopping_workspace(self.s.shape[1])
+        self.outside = svd.outside(self.y, self.coordinates)
+        #: The range of steps that GCV finds safe.
+        self.safe = np.full((c.count, 2), (0, np.inf))
 
-    def stop(self, c: Chunk, kind: int, allowance: Array, safe: Array, *held: Array) -> None:
+    def rule(self, kind: int, allowance: Array, *held: Array) -> stopping.Rule:
+        return stopping.Rule(kind, self.svd.rows, allowance, *(held or _NOT_HELD))
+
+    def runs(self, step: Array, max_steps: float) -> stopping.Runs:
+        return stopping.Runs(self.s, step, self.coordinates, self.outside, float(max_steps))
+
+    def stop(self, c: Chunk, rule: stopping.Rule) -> None:
         """Fill in `steps` and `status`."""
-        outside = self.svd.outside(self.y, self.coordinates)
-        runs = stopping.Runs(self.s, self.step, self.coordinates, outside, float(c.max_steps))
-        rule = stopping.Rule(kind, self.svd.rows, allowance, *(held or _NOT_HELD))
-        stopping.stop_chunk(runs, rule, safe, c.steps, c.status, self.work)
+        self._search(c, self.runs(self.step, c.max_steps), rule)
 
-    def report(self, c: Chunk) -> None:
-        """Fill in the other outputs."""
-        filtered, condition, top = np.empty((c.count, self.s.shape[1])), np.empty(c.count), self.top
+    def _search(self, c: Chunk, runs: stopping.Runs, rule: stopping.Rule) -> None:
+        work = stopping.stopping_workspace(self.s.shape[1])
+        stopping.stop_chunk(runs, rule, self.safe, c.steps, c.status, work)
+
+    def bound_by(self, other: Self) -> None:
+        self.safe = other.safe
+
+    def resume(self, c: Chunk) -> None:
+        """Go to the steps that another descent chose."""
+
+    def filtered(self, c: Chunk) -> tuple[Array, Array, Array]:
+        """The coefficients in the basis v, each filter's condition number, and its plain steps."""
+        filtered, condition = np.empty((c.count, self.s.shape[1])), np.empty(c.count)
         at = self.s, self.step, c.steps, c.weak_strong, self.coordinates
-        stopping.filter_at_stop(*at, filtered, condition, c.status, self.work)
-        filtered /= top[:, None]
-        filtered[self.svd.out_of_range(self.coordinates, c.count)] = np.nan
-        self.svd.designs.restore(c, self.svd.combine(filtered), self.means)
-        given = c.given_step_size
-        c.step_size[:] = repeated(given, c.count) if given.size else 1 / top / top
-        c.stable_step[:] = 2 / top / top
-        c.l2_equivalent[:] = 1 / (c.step_size * c.steps) + 0 * c.intercept
-        c.condition[:] = condition + 0 * c.intercept
+        work = stopping.stopping_workspace(self.s.shape[1])
+        stopping.filter_at_stop(*at, filtered, condition, c.status, work)
+        return filtered, condition, c.steps
 
 
-def _by_discrepancy(c: Chunk, descent: _Descent, safe: Array) -> None:
+class _Stepwise(_Descent):
+    """With momentum, or by conjugate gradients."""
+
+    def __init__(self, c: Chunk, svd: Spectra) -> None:
+        super().__init__(c, svd)
+        self.betas = _CONJUGATE if c.conjugate else filters.betas_of(c)
+        self.plain_stop, self.time = np.zeros((2, c.count))
+        self.z = np.empty((c.count, self.s.shape[1]))
+        self.status = np.where(repeated(self.outside < np.inf, c.count), 0, Status.NOT_FINITE)
+        self.status[
+            self.step > repeated(filters.stable_decay(self.betas), c.count) * (1 + 1e-15)
+        ] = Status.DIVERGED
+
+    def stop(self, c: Chunk, rule: stopping.Rule) -> None:
+        if rule.kind == stopping.GCV:
+            self._search(c, self.runs(np.ones(c.count), _NO_LIMIT), rule)
+            self.safe, self.plain_stop = self.safe / self.step[:, None], c.steps / self.step
+        if rule.kind != stopping.GCV or c.rule == "gcv":
+            c.status[:] = self.status
+            self._walk(c, rule)
+
+    def bound_by(self, other: Self) -> None:
+        self.safe, self.plain_stop, self.status = other.safe, other.plain_stop, other.status
+
+    def resume(self, c: Chunk) -> None:
+        self._walk(c, self.rule(stopping.GIVEN, np.zeros(1)))
+
+    def _walk(self, c: Chunk, rule: stopping.Rule) -> None:
+        first, last = self.safe.T.copy()
+        limits = stepwise.Limits(first, last, self.plain_stop, c.steps.copy())
+        out, work = (
+            (c.steps, self.time, self.z, c.status),
+            stepwise.stepwise_workspace(self.z.shape[1]),
+        )
+        runs = self.runs(self.step, c.max_steps)
+        stepwise.stepwise_chunk(runs, rule, limits, self.betas, out, work, c.control)
+
+    def filtered(self, c: Chunk) -> tuple[Array, Array, Array]:
+        condition = np.empty(c.count)
+        stepwise.apply_filters(self.s, self.coordinates, c.weak_strong, self.z, condition)
+        return self.z, condition, self.time
+
+
+def _by_discrepancy(c: Chunk, descent: _Descent) -> None:
     weight = repeated(descent.svd.designs.summaries["weight"], c.count)
-    descent.stop(c, stopping.DISCREPANCY, weight * repeated(c.noise, c.count) ** 2, safe)
+    descent.stop(c, descent.rule(stopping.DISCREPANCY, weight * repeated(c.noise, c.count) ** 2))
 
 
-def _by_gcv(c: Chunk, descent: _Descent, safe: Array) -> None:
-    descent.stop(c, stopping.GCV, descent.svd.free_rows(descent.y, descent.coordinates), safe)
+def _by_gcv(c: Chunk, descent: _Descent) -> None:
+    free_rows = descent.svd.free_rows(descent.y, descent.coordinates)
+    descent.stop(c, descent.rule(stopping.GCV, free_rows))
 
 
 def _split(c: Chunk) -> tuple[Split, Array, Array]:
@@ -69,15 +127,17 @@ def _split(c: Chunk) -> tuple[Split, Array, Array]:
     return split, predictions, predictions @ predictions.mT
 
 
-def _by_holdout(c: Chunk, descent: _Descent, safe: Array) -> None:
-    _by_gcv(c, descent, safe)
+def _by_holdout(c: Chunk, descent: _Descent) -> None:
+    _by_gcv(c, descent)
     split, predictions, curvature = c.shared(lambda: _split(c), "split")
-    training = _Descent(c, split.training)
+    training = type(descent)(c, split.training)
+    training.bound_by(descent)
     # A share of the data needs a step larger by as much to keep pace, as far as that is stable.
     pace = (training.top / descent.top) ** 2 / repeated(split.share, c.count)
     training.step = np.minimum(descent.step * pace, np.maximum(descent.step, 1))
     slope = times(split.held_targets(c.y, training.means), predictions.mT)
-    training.stop(c, stopping.HOLDOUT, np.zeros(1), safe, curvature, slope)
+    training.stop(c, training.rule(stopping.HOLDOUT, np.zeros(1), curvature, slope))
+    descent.resume(c)
     c.status[repeated(split.share == 1, c.count)] = Status.RULE_NOT_MET
 
 
@@ -92,10 +152,23 @@ def _spectra(c: Chunk) -> Spectra:
 
 @np.errstate(all="ignore")
 def solve(c: Chunk) -> None:
-    descent = _Descent(c, c.shared(lambda: _spectra(c)))
-    RULES[c.rule](c, descent, np.full((c.count, 2), (0, np.inf)))
-    descent.report(c)
+    svd = c.shared(lambda: _spectra(c))
+    descent = (_Stepwise if c.has_momentum or c.conjugate else _Descent)(c, svd)
+    RULES[c.rule](c, descent)
+    (filtered, condition, plain_steps), top = descent.filtered(c), descent.top
+    filtered /= top[:, None]
+    filtered[svd.out_of_range(descent.coordinates, c.count)] = np.nan
+    svd.designs.restore(c, svd.combine(filtered), descent.means)
+    given = c.given_step_size
+    c.step_size[:] = repeated(given, c.count) if given.size else 1 / top / top
+    c.stable_step[:] = repeated(filters.stable_decay(filters.betas_of(c)), c.count) / top / top
+    c.l2_equivalent[:] = 1 / (c.step_size * plain_steps) + 0 * c.intercept
+    c.condition[:] = condition + 0 * c.intercept
+    if c.conjugate:
+        c.step_size *= np.where(c.steps > 0, plain_steps / c.steps, 1)
+        c.stable_step.fill(np.inf)
 
 
 def cost(c: Chunk) -> float:
-    return (spectra.cost(c) + 200 + 30 * min(c.n, c.p)) * (2 if c.rule == "holdout" else 1)
+    search = (200 + 30 * min(c.n, c.p)) * (10 if c.has_momentum else 1)
+    return (spectra.cost(c) + search) * (2 if c.rule == "holdout" else 1)

@@ -4,27 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler.jit import Array, inline, kernel, tiny_kernel
-from ..linalg.arrays import fill
+from ..compiler.jit import Array, inline, tiny_kernel
 from ..simd import (
-    LANES,
     Vector,
     any_lane,
     floor,
-    load,
     maximum,
     minimum,
-    splat,
-    store,
     where,
-    zeros,
 )
 from ..simd.elementary import exp_and_expm1, log1p
-from ..simd.workspace import stack
 from ..status import Status
 
 # Keeps a·s / (1 − t) finite where 1 − t is 0, and is too small to show in any number of steps.
-_SLOWEST, _FARTHEST = 1e-290, 1e200
+SLOWEST, FARTHEST = 1e-290, 1e200
 # A step of exactly 2 / (s² + l2) must not count as unstable through rounding.
 _STABLE = 2 * (1 + 1e-15)
 
@@ -40,14 +33,14 @@ class Rate(NamedTuple):
 @inline
 def rate_of(s: Vector, step_size: Vector, l2: Vector) -> Rate:
     """For a float64 vector s; the others may be scalars."""
-    decay = maximum(_SLOWEST, step_size * (s * s + l2))
+    decay = maximum(SLOWEST, step_size * (s * s + l2))
     return Rate(decay, log1p(where(decay > 1, decay - 2, -decay)), step_size * s / decay)
 
 
 @inline
 def powers_of(rate: Rate, steps: Vector) -> tuple[Vector, Vector]:
     """(tᵏ, z_k from 0) for a vector k, so that k steps take any z to tᵏ·z + z_k."""
-    steps = minimum(steps, _FARTHEST)
+    steps = minimum(steps, FARTHEST)
     size, size_less_one = exp_and_expm1(steps * rate.log)
     if not any_lane(rate.decay > 1):  # no t is negative
         return size, rate.limit * (0 - size_less_one)
@@ -79,48 +72,6 @@ def stability(peak: float, step_size: float, l2: float) -> tuple[Status, float]:
         return Status.NOT_FINITE, np.nan
     curvature = np.float64(peak) * peak + l2
     return Status.DIVERGED if step_size * curvature > _STABLE else Status.CONVERGED, 2 / curvature
-
-
-@inline
-def _check(z: Array, s: Array, steps: float, step_size: float, l2: float) -> Status:
-    """The status of these steps. If it is NOT_FINITE, z becomes NaN."""
-    if len(z) != len(s) or z.dtype.type(0.5) != 0.5:  # integers cannot hold a filter
-        return Status.BAD_SHAPE
-    peak, usable = 0.0, steps >= 0 and 0 < step_size < np.inf and 0 <= l2 < np.inf
-    for i in range(len(z)):
-        peak = max(peak, abs(s[i]))
-        usable &= (abs(s[i]) < np.inf) & (abs(z[i]) < np.inf)
-    if not usable:
-        fill(z, np.nan)
-    return stability(peak if usable else np.nan, step_size, l2)[0]
-
-
-@tiny_kernel
-def gd_step(z: Array, s: Array, step_size: float, l2: float = 0.0) -> Status:
-    """Advance the filter z by one step, in place, and return its status."""
-    status = _check(z, s, 1.0, step_size, l2)
-    if status == Status.CONVERGED or status == Status.DIVERGED:
-        for i in range(len(z)):
-            z[i] = (1 - step_size * (l2 + s[i] * s[i])) * z[i] + step_size * s[i]
-    return status
-
-
-@kernel
-def gd_leap(z: Array, s: Array, steps: float, step_size: float, l2: float = 0.0) -> Status:
-    """Advance z by any number of steps at the cost of one, in place, and return its status."""
-    status = _check(z, s, steps, step_size, l2)
-    if status == Status.BAD_SHAPE or status == Status.NOT_FINITE:
-        return status
-    values, starts = stack(LANES, np.float64), stack(LANES, np.float64)
-    zero = zeros(values)
-    for first in range(0, len(z), LANES):
-        for i in range(LANES):
-            values[i], starts[i] = s[min(first + i, len(z) - 1)], z[min(first + i, len(z) - 1)]
-        rate = rate_of(load(zero, values, 0), step_size, l2)
-        store(filter_at(rate, load(zero, starts, 0), splat(zero, steps)), values, 0)
-        for i in range(min(LANES, len(z) - first)):
-            z[first + i] = values[i]
-    return status
 
 
 @inline

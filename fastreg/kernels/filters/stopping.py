@@ -33,7 +33,7 @@ from ..status import Status
 from .descent import Rate, powers_of, rate_of, spread, stability
 from .horizon import Path, safe_range, take_path, weakest
 
-GCV, DISCREPANCY, HOLDOUT = range(3)
+GCV, DISCREPANCY, HOLDOUT, GIVEN = range(4)
 # Steps tried at once.
 _WIDTH = 8
 # Two points to each doubling, to beyond the largest int64.
@@ -101,7 +101,7 @@ def stop_chunk(
             status[i] = Status.NOT_FINITE
         if status[i] != Status.CONVERGED:
             continue
-        rule, c = _rule_of(rules, i, count), runs.coordinates[at, :rank]
+        rule, c = rule_of(rules, i, count), runs.coordinates[at, :rank]
         last = min(settled, runs.max_steps)
         scanned = _scan(rule, c, outside, tables, last)
         if rule.kind == GCV:
@@ -116,7 +116,7 @@ def stop_chunk(
 
 
 @inline
-def _rule_of(rules: Rule, i: int, count: int) -> Rule:
+def rule_of(rules: Rule, i: int, count: int) -> Rule:
     return Rule(
         rules.kind,
         rules.rows[row(rules.rows, i, count)],

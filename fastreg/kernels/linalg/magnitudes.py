@@ -33,13 +33,18 @@ def _peak(values: Array) -> float:
     return maximum(largest(most), size) + total(nans) if bulk else size
 
 
+@inline
+def is_squarable(size: float) -> bool:
+    return size == 0 or 1 / _SQUARABLE < size < _SQUARABLE
+
+
 @kernel
 def find_unsquarable(s: Array, coordinates: Array, out: Array) -> None:
     """Mark the instances whose descending spectrum or whose coordinates cannot be squared."""
     for i in range(len(out)):
         out[i] = False
         for size in s[row(s, i, len(out)), 0], peak(coordinates[row(coordinates, i, len(out))]):
-            out[i] |= not (size == 0 or 1 / _SQUARABLE < size < _SQUARABLE)
+            out[i] |= not is_squarable(size)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 
-from ..compiler.jit import inline
+from ..compiler.jit import formula, inline
 from ..penalties.base import Column, Penalty
 from ..simd import Vector
 
@@ -15,7 +15,7 @@ def proximal_step(
     return penalty.prox((1 - step * l2) * point - step * gradient, step, column)
 
 
-@inline
+@formula
 def momentum(t: float) -> tuple[float, float]:
     """FISTA's next t (from t = 1), and the share of the last move to repeat."""
     following = (1 + math.sqrt(1 + 4 * t * t)) / 2

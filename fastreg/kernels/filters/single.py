@@ -1,0 +1,107 @@
+"""One filter, advanced in place inside your own compiled code."""
+
+import numpy as np
+
+from ..compiler.jit import Array, inline, kernel, tiny_kernel
+from ..linalg.arrays import fill
+from ..simd import LANES, load, splat, store, zeros
+from ..simd.workspace import stack
+from ..status import Status
+from .descent import FARTHEST, filter_at, rate_of, stability
+from .heavy_ball import leap
+
+
+@inline
+def _check(
+    z: Array, s: Array, steps: float, step_size: float, l2: float, beta: float, move: Array | None
+) -> Status:
+    """The status of these steps. If it is NOT_FINITE, z becomes NaN."""
+    if not (_holds_filter(z, s) and _holds_filter(move, s)):
+        return Status.BAD_SHAPE
+    peak, usable = 0.0, steps >= 0 and 0 < step_size < np.inf and 0 <= l2 < np.inf and 0 <= beta < 1
+    for i in range(len(z)):
+        peak = max(peak, abs(s[i]))
+        usable &= (abs(s[i]) < np.inf) & (abs(z[i] + _entry(move, i)) < np.inf)
+    if not usable:
+        fill(z, np.nan)
+    return stability(peak if usable else np.nan, step_size / (1 + beta), l2)[0]
+
+
+@inline
+def _holds_filter(z: Array | None, s: Array) -> bool:
+    if z is None:
+        return True
+    return len(z) == len(s) and z.dtype.type(0.5) == 0.5  # integers cannot
+
+
+@inline
+def _entry(move: Array | None, i: int) -> float:
+    return 0.0 if move is None else move[i]
+
+
+@tiny_kernel
+def gd_step(
+    z: Array,
+    s: Array,
+    step_size: float,
+    l2: float = 0.0,
+    momentum: float = 0.0,
+    move: Array | None = None,
+) -> Status:
+    """Advance the filter z by one step, in place, and return its status.
+
+    Momentum needs `move`, the last change in z, which starts at 0 and is updated too.
+    """
+    if move is None and momentum != 0:
+        return Status.BAD_SHAPE
+    status = _check(z, s, 1.0, step_size, l2, momentum, move)
+    if status == Status.CONVERGED or status == Status.DIVERGED:
+        for i in range(len(z)):
+            change = step_size * (s[i] - (l2 + s[i] * s[i]) * z[i])
+            if move is not None:
+                move[i] = change = change + momentum * move[i]
+            z[i] += change
+    return status
+
+
+@kernel
+def gd_leap(
+    z: Array,
+    s: Array,
+    steps: float,
+    step_size: float,
+    l2: float = 0.0,
+    momentum: float = 0.0,
+    move: Array | None = None,
+) -> Status:
+    """As `gd_step`, by any number of steps at the cost of a few. Without `move`, z is at rest."""
+    status = _check(z, s, steps, step_size, l2, momentum, move)
+    if status == Status.BAD_SHAPE or status == Status.NOT_FINITE:
+        return status
+    values, ends, moves = (
+        stack(LANES, np.float64),
+        stack(LANES, np.float64),
+        stack(LANES, np.float64),
+    )
+    zero = zeros(values)
+    for first in range(0, len(z), LANES):
+        for lane in range(LANES):
+            i = min(first + lane, len(z) - 1)
+            values[lane], ends[lane], moves[lane] = s[i], z[i], _entry(move, i)
+        rate, start, last = (
+            rate_of(load(zero, values, 0), step_size, l2),
+            load(zero, ends, 0),
+            load(zero, moves, 0),
+        )
+        if move is None and momentum == 0:
+            store(filter_at(rate, start, splat(zero, steps)), ends, 0)
+        else:
+            fitted, speed = leap(min(float(steps), FARTHEST), rate.decay, zero + momentum)
+            way, drag = rate.limit - start, momentum - 1 + rate.decay
+            store(start + way * fitted + momentum * speed * last, ends, 0)
+            store(way * rate.decay * speed + (1 - fitted + drag * speed) * last, moves, 0)
+        for lane in range(min(LANES, len(z) - first)):
+            z[first + lane] = ends[lane]
+            if move is not None:
+                move[first + lane] = moves[lane]
+    return status
