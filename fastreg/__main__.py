@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from . import gd_condition, gd_filter, pgd
-from ._inputs.checks import Array
+from ._inputs.containers import Array
 
 STEPS = np.arange(1, 2001)
 PGD_STEPS = 200

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, is_plain, repeated, values
-from .._inputs.checks import NON_NEGATIVE, Array, Range
+from .._batch import Chunk, Job, Spec, is_small_and_dense, repeated, values
+from .._inputs.checks import NON_NEGATIVE, Range
+from .._inputs.containers import Array
 from .._results.base import Values
 from ..kernels import elementwise
 
@@ -49,7 +50,9 @@ _RIDGE_FILTER = Job(
 
 def _directly(kernel: Any, x: Any, parameter: Any) -> Array | None:
     """None leaves the call, with whatever is wrong or unusual about it, to the driver."""
-    if not (is_plain(x) and isinstance(parameter, float | int) and 0 <= parameter < math.inf):
+    if not (
+        is_small_and_dense(x) and isinstance(parameter, float | int) and 0 <= parameter < math.inf
+    ):
         return None
     out = np.empty(x.shape, x.dtype)
     return out if kernel(x.ravel(), float(parameter), out.ravel()) else None

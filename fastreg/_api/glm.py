@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
-from .._batch.regression import REGRESSION_INPUTS
 from .._inputs.checks import NON_NEGATIVE, Range, choice
 from .._inputs.containers import is_lazy, real_array
 from .._inputs.terms import loss_of
@@ -19,7 +18,7 @@ from .._results.glm import GlmErrors, GlmFit, OlsErrors
 from .._solvers.glm import routes
 from ..kernels.losses import Loss
 from ..kernels.newton.lanes import CLASSICAL, HC3, SANDWICH
-from .regression import SUPPORT, regression
+from .regression import REGRESSION_INPUTS, SUPPORT, regression
 
 _COUNT = Spec("", np.int64)
 _FIT = {"coef": Spec("p"), "intercept": Spec(), "deviance": Spec("", float)}

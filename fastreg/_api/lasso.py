@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run, values
-from .._batch.regression import REGRESSION_INPUTS
 from .._inputs.checks import NON_NEGATIVE, Range, flag, whole_number
 from .._inputs.containers import Array, masks_as_weights
 from .._inputs.terms import loss_of
@@ -18,6 +17,7 @@ from .._solvers.lasso.single import small_top, solve_small
 from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from ..kernels.lasso_solver.top import TARGETS
 from ..kernels.losses import Loss
+from .regression import REGRESSION_INPUTS
 
 INPUTS = {
     **REGRESSION_INPUTS,

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
-from .._batch.regression import REGRESSION_INPUTS
 from .._inputs.checks import NON_NEGATIVE, choice, whole_number
 from .._results.base import Fit
 from .._results.least_squares import OlsFit, RidgeCVFit
@@ -17,7 +16,7 @@ from .._selection.choice import CHOICE_OUTPUTS
 from .._selection.folds import FOLDS, folds_of
 from .._solvers.least_squares import cross_validation, routes, spectra, supports
 from .glm import ols_with_errors
-from .regression import SUPPORT, regression
+from .regression import REGRESSION_INPUTS, SUPPORT, regression
 
 _GRID_SIZE = 50
 

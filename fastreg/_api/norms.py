@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Chunk, Job, Spec, is_plain, repeated, values
-from .._inputs.checks import Array, choice
+from .._batch import Chunk, Job, Spec, is_small_and_dense, repeated, values
+from .._inputs.checks import choice
+from .._inputs.containers import Array
 from .._results.base import Values
 from .._solvers.least_squares import gram, svd
 from ..kernels.linalg.norms import norm_chunk
@@ -57,7 +58,7 @@ def norm(
     """
     if choice("ord", ord, (0, 1, 2, "nuc")) == "nuc":
         return values(_NUCLEAR, {"x": x}, threads, progress)
-    if threads is progress is None and is_plain(x) and x.ndim <= 2:
+    if threads is progress is None and is_small_and_dense(x) and x.ndim <= 2:
         rows = x if x.ndim == 2 else x[None]
         out = np.empty(len(rows), x.dtype)
         if norm_chunk(rows, int(ord), out):

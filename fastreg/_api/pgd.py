@@ -10,23 +10,15 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, values
-from .._batch.regression import REGRESSION_INPUTS
-from .._inputs.checks import (
-    NON_NEGATIVE,
-    POSITIVE,
-    Array,
-    Range,
-    flag,
-    is_lazy,
-    masks_as_weights,
-    real_array,
-)
+from .._inputs.checks import NON_NEGATIVE, POSITIVE, Range, flag
+from .._inputs.containers import Array, is_lazy, masks_as_weights, real_array
 from .._inputs.terms import bounds_of, loss_of, penalty_of
 from .._results.base import Values
 from .._results.pgd import ProximalIterates, UnboundedIterates
 from .._solvers.pgd import bound_cost, bound_each, cost, iterate
 from ..kernels.losses import Loss
 from ..kernels.penalties import Penalty
+from .regression import REGRESSION_INPUTS
 
 _LARGEST = sys.float_info.max
 

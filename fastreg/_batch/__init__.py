@@ -1,17 +1,18 @@
 """The one driver behind every batched function: declare a `Job`, then `run` it."""
 
-from .blocks import c_ordered, frozen, repeated, row_of
+from .blocks import ABSENT, c_ordered, frozen, repeated, row_of
 from .driver import run, values
 from .job import Chunk, Job, Spec
-from .quick import is_plain
+from .quick import is_small_and_dense
 
 __all__ = [
+    "ABSENT",
     "Chunk",
     "Job",
     "Spec",
     "c_ordered",
     "frozen",
-    "is_plain",
+    "is_small_and_dense",
     "repeated",
     "row_of",
     "run",

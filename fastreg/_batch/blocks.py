@@ -106,6 +106,10 @@ def frozen(array: Array) -> Array:
     return array
 
 
+#: An optional vector that was not given, as a chunk has it.
+ABSENT = frozen(np.empty((1, 0)))
+
+
 def repeated(block: Array, rows: int) -> Array:
     """An input block with at least so many rows."""
     return block if len(block) >= rows else frozen(block.repeat(rows // len(block), axis=0))

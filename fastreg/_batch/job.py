@@ -69,7 +69,10 @@ class Chunk:
         def __setattr__(self, name: str, value: Any) -> None: ...
 
     def shared(self, prepare: Callable[[], T], key: Hashable = None) -> T:
-        """`prepare()`, run once for each key among all chunks with this chunk's design inputs."""
+        """`prepare()`, run once for each key among all chunks with this chunk's design inputs.
+
+        The key must cover every input outside `Job.design` on which `prepare` depends.
+        """
         return self._once(prepare, key) if self._once else prepare()
 
     def with_design(

@@ -143,7 +143,9 @@ class _Batch:
             part = self._new(np.empty, shape, name) if name in unseen else self.outputs[name][box]
             attributes[name] = part.reshape((count, *self.layouts[name][0]))
         self.job.solve(chunk)
-        for name in unseen if unseen and any_failed(chunk.status) else ():
+        if not (unseen and any_failed(chunk.status)):
+            return
+        for name in unseen:
             with self._lock:
                 if name not in self.outputs:
                     self.outputs[name] = self._new(np.zeros, self.batch, name)

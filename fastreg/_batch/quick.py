@@ -23,7 +23,7 @@ _FLOATS, _PLAIN_SIZE = {np.dtype(np.float64), np.dtype(np.float32)}, 2**20
 _CONTROL = np.zeros(2)
 
 
-def is_plain(array: Any) -> TypeGuard[Array]:
+def is_small_and_dense(array: Any) -> TypeGuard[Array]:
     """Whether a kernel can take this as it is, and will be done with it in under a millisecond."""
     if type(array) is not np.ndarray or array.dtype not in _FLOATS:
         return False

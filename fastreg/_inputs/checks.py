@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .containers import Array, is_lazy, mask_as_nan, masks_as_weights, real_array  # noqa: F401
+from .containers import Array, real_array
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.losses import NAMED, Loss
 from ..kernels.penalties import L1, Penalty
-from .checks import Array, is_lazy, real_array
+from .containers import Array, is_lazy, real_array
 
 _L1 = L1()
 

@@ -17,15 +17,14 @@ if TYPE_CHECKING:
 #: What a job's core axes are called, unless the caller's data names them.
 _NAMES = {"p": "term", "A": "path", "K": "path", "C": "contrast", "m": "row", "n": "column"}
 _NAMES |= {"t": "frame", "h": "row", "w": "column", "three": "coordinate"}
-#: An axis's name and labels, either of which may be None, and its size.
-Labels = tuple[Hashable, Any, int]
 
 
 class Dimension(NamedTuple):
+    """An axis of a result. Its labels may be None, and until it is given one, its name too."""
+
     name: Hashable
-    size: int
-    #: None if there are none.
     labels: Any
+    size: int
 
 
 def batch_shape(result: Result) -> tuple[int, ...]:
@@ -54,11 +53,11 @@ def dimensions_of(result: Result, arrays: Mapping[str, Any]) -> dict[str, list[D
             default = (
                 f"batch_{rank + place}" if isinstance(place, int) else _NAMES.get(place, place)
             )
-            name, labels = _labels_at(result, place, size)
+            name, labels, _ = _given(result, place, size)
             name, taken = default if name is None else name, [d.name for d in known.values()]
             while name in taken or name in arrays:
                 name = f"{name}_"
-            known[place, repeat] = Dimension(name, size, labels)
+            known[place, repeat] = Dimension(name, labels, size)
         return known[place, repeat]
 
     found = {}
@@ -74,11 +73,14 @@ def dimensions_of(result: Result, arrays: Mapping[str, Any]) -> dict[str, list[D
     return found
 
 
-def _labels_at(result: Result, place: Place, size: int) -> tuple[Hashable, Any]:
-    name, labels, given = result._labels.get(place, (None, None, None))
-    if given == size:
-        return name, labels
-    return None, list(result._columns) if place == "p" and result._columns else None
+def _given(result: Result, place: Place, size: int) -> Dimension:
+    """As the arguments had it, unless that one was broadcast."""
+    given = Dimension(*result._labels.get(place, (None, None, -1)))
+    if given.size == size:
+        return given
+    return Dimension(
+        None, list(result._columns) if place == "p" and result._columns else None, size
+    )
 
 
 def indexed(result: Result, index: Any) -> dict[str, Any]:
@@ -99,33 +101,28 @@ def indexed(result: Result, index: Any) -> dict[str, Any]:
     }
     if result._labels:
         core = {place: axis for place, axis in result._labels.items() if isinstance(place, str)}
-        axes = _indexed_axes([result._labels.get(k) for k in range(-len(batch), 0)], batch, items)
-        changes["_labels"] = core | {k - rank: axis for k, axis in enumerate(axes) if axis}
+        axes = _indexed_axes([_given(result, k, batch[k]) for k in range(-len(batch), 0)], items)
+        changes["_labels"] = core | {k - rank: tuple(axis) for k, axis in enumerate(axes)}
     return changes
 
 
-def _indexed_axes(
-    axes: list[Labels | None], batch: tuple[int, ...], items: tuple[Any, ...]
-) -> list[Labels | None]:
+def _indexed_axes(axes: list[Dimension], items: tuple[Any, ...]) -> list[Dimension]:
     """Nothing if the index merges axes or moves one."""
     picks = [k for k, item in enumerate(items) if not isinstance(item, slice | EllipsisType | None)]
     arrays = [item for item in items if np.ndim(item)]
     moved = arrays and picks[-1] - picks[0] >= len(picks)
     if moved or sum(map(np.ndim, arrays)) > 1 or any(isinstance(i, bool | np.bool_) for i in items):
         return []
-    spanned = len(batch) - sum(item is not None and item is not ... for item in items)
-    remaining, kept = zip(axes, batch, strict=True), list[Labels | None]()
+    spanned = len(axes) - sum(item is not None and item is not ... for item in items)
+    remaining, kept = iter(axes), []
     for given in items:
         for item in [slice(None)] * spanned if given is ... else [given]:
-            axis, size = (None, 1) if item is None else next(remaining)
-            if item is None or isinstance(item, slice) or np.ndim(item):
-                kept.append(_part(axis, size, item))
+            if item is None:
+                kept.append(Dimension(None, None, 1))
+                continue
+            name, labels, size = next(remaining)
+            if (chosen := np.arange(size)[item]).ndim:
+                kept.append(
+                    Dimension(name, None if labels is None else labels[chosen], len(chosen))
+                )
     return kept
-
-
-def _part(axis: Labels | None, size: int, item: Any) -> Labels | None:
-    name, labels, given = axis or (None, None, None)
-    if given != size:  # none, or those of an argument that was broadcast
-        return None
-    positions = np.arange(size)[item]
-    return name, None if labels is None else labels[positions], len(positions)

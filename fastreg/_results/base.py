@@ -14,7 +14,7 @@ from .._inputs.containers import Array, is_lazy, mask_as_nan, real_array
 from .._inputs.labels import Place, check_columns, check_labels
 from ..kernels.losses import NAMED, Loss
 from ..kernels.status import Status
-from .axes import Labels, batch_shape, indexed
+from .axes import batch_shape, indexed
 from .collection import DaskCollection
 from .printing import summary
 from .tables import dataset, frame
@@ -49,8 +49,8 @@ class Result(DaskCollection):
     # The driver sets these on a result for which the class's values do not hold.
     #: The names of each field's core axes. A class has those of the first job that returns it.
     _cores: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    #: The arguments' axes, as plain (name, labels, size) so that pickles hold no private class.
-    _labels: ClassVar[Mapping[Place, Labels]] = {}
+    #: The arguments' axes, each a `Dimension` as a plain tuple, so that pickles hold no private class.
+    _labels: ClassVar[Mapping[Place, tuple[Any, ...]]] = {}
     #: The names of X's columns.
     _columns: ClassVar[tuple[Any, ...]] = ()
     #: The `cause`, where the data cannot be examined.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._batch import Chunk, Spec, frozen, repeated
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from ..kernels.selection import choose_penalties
 
 # Each extension takes a default grid's low end this much lower, with as many points as before.

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._batch import Chunk, Spec, frozen, repeated
-from .._inputs.checks import NON_NEGATIVE, Array, choice, is_lazy, real_array, whole_number
+from .._batch import ABSENT, Chunk, Spec, frozen, repeated
+from .._inputs.checks import NON_NEGATIVE, choice, whole_number
+from .._inputs.containers import Array, is_lazy, real_array
 from .._inputs.labels import with_labels
 from ..kernels.losses import NAMED
 from ..kernels.selection import average_folds, held_out_errors
@@ -15,7 +16,6 @@ from .choice import Scores
 from .splits import row_weights, shuffled_by_class
 
 FOLDS = Spec("n", float, NON_NEGATIVE, optional=True)
-_NO_OFFSET = frozen(np.empty((1, 0)))
 
 
 def folds_of(X: Any, folds: Any, rule: Any, seed: Any) -> tuple[Any, dict[str, Any]]:
@@ -72,6 +72,6 @@ def score_folds(c: Chunk, fit: Callable[[Array, Array], tuple[Array, Array]]) ->
 def path_errors(c: Chunk, held: Array, coef: Array, intercept: Array) -> Array:
     """The summed held-out deviance of paths of linear models, (count, A, p) and (count, A)."""
     errors = np.empty(intercept.shape)
-    loss, offset = getattr(c, "loss", NAMED["squared"]), getattr(c, "offset", _NO_OFFSET)
+    loss, offset = getattr(c, "loss", NAMED["squared"]), getattr(c, "offset", ABSENT)
     held_out_errors(loss, c.X, c.y, offset, held, (coef, intercept), errors)
     return errors

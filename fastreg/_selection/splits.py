@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._batch import Chunk, frozen, repeated
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from ..kernels.losses import Logistic
 from ..kernels.selection import deal
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._batch import Chunk, frozen
-from .._inputs.checks import Array
+from .._inputs.containers import Array
 from .._inputs.terms import check_targets
 from ..kernels.linalg.lipschitz import add_penalties, lipschitz_chunk, lipschitz_words
 from ..kernels.losses import Squared

@@ -80,7 +80,7 @@ class DenseRegressor(DenseEstimator):
         if not isinstance(y, np.ndarray):
             raise TypeError("y is sparse, but must be dense: pass y.toarray()")
         y = y.astype(X.dtype, copy=False)
-        return X, y.ravel() if y.size == len(y) else y.T, row_weights(sample_weight, len(X))
+        return X, y.ravel() if y.size == len(y) else y.T, checked_weights(sample_weight, len(X))
 
     def _keep(self, fit: Fit, y: Any) -> None:
         """Set `coef_` and `intercept_`, which has an axis for targets if the caller's y has."""
@@ -105,7 +105,7 @@ def is_clean(X: Any, y: Any) -> bool:
         return bool(np.isfinite(X.sum() + y.sum()))
 
 
-def row_weights(sample_weight: Any, n: int) -> Array | None:
+def checked_weights(sample_weight: Any, n: int) -> Array | None:
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -119,7 +119,7 @@ def row_weights(sample_weight: Any, n: int) -> Array | None:
     return weights
 
 
-def total_weight(X: Array, weights: Array | None) -> float:
+def sample_size(X: Array, weights: Array | None) -> float:
     return len(X) if weights is None else weights.sum()
 
 

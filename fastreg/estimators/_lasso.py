@@ -11,8 +11,8 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from .. import Fit, LassoFit, l1_max, lasso, lasso_path
 from .._inputs.containers import Array
-from ._base import DenseRegressor, convergence_warnings, l1_ratios, penalties, total_weight
-from ._splits import Split, squared_errors, weighted_splits
+from ._base import DenseRegressor, convergence_warnings, l1_ratios, penalties, sample_size
+from ._splits import SplitWeights, squared_errors, weighted_splits
 
 # At scikit-learn's default of 1e-4, held-out errors are off by percents, and move the choice.
 _PATH_TOL = 1e-8
@@ -33,7 +33,7 @@ class _Sparse(DenseRegressor):
         self, X: Array, y: Array, weights: Array | None, alpha: Any, ratio: Any, **options: Any
     ) -> LassoFit:
         """The fit at `alpha`; sets `n_iter_` and `dual_gap_`."""
-        total = total_weight(X, weights)
+        total = sample_size(X, weights)
         l1, l2 = total * alpha * ratio, total * alpha * (1 - ratio)
         fit = lasso(X, y, l1, l2=l2, weights=weights, **self._options(X), **options)
         errors = fit.coef @ X.T
@@ -111,7 +111,7 @@ class _ChosenPenalty(_Sparse):
                 "l1_ratio=0 has no largest alpha: pass alphas as a list, or use RidgeCV"
             )
         options = {"intercept": self.fit_intercept, "positive": self.positive, "threads": threads}
-        top = l1_max(X, y, weights=weights, **options).astype(float) / total_weight(X, weights)
+        top = l1_max(X, y, weights=weights, **options).astype(float) / sample_size(X, weights)
         return top[:, None, None] / ratios[:, None] * np.geomspace(1, self.eps, self.alphas)
 
     def _errors(
@@ -120,7 +120,7 @@ class _ChosenPenalty(_Sparse):
         y: Array,
         grids: Array,
         ratios: Array,
-        splits: Iterable[Split],
+        splits: Iterable[SplitWeights],
         threads: int | None,
     ) -> Array:
         """The mean squared errors, (targets, ratios, A, splits)."""

@@ -17,9 +17,16 @@ from .. import GlmFit, LassoFit, glm, lasso, lasso_path
 from .._inputs.checks import Range
 from .._inputs.containers import Array
 from ..losses import Logistic
-from ._base import FLOATS, DenseEstimator, convergence_warnings, is_clean, l1_ratios, row_weights
+from ._base import (
+    FLOATS,
+    DenseEstimator,
+    checked_weights,
+    convergence_warnings,
+    is_clean,
+    l1_ratios,
+)
 from ._quasi_newton import Solution, quasi_newton
-from ._splits import Split, in_groups, weighted_splits
+from ._splits import SplitWeights, in_groups, weighted_splits
 
 _C = Range("above 0", np.finfo(float).tiny, np.inf)
 
@@ -46,7 +53,7 @@ class _TwoClasses(DenseEstimator):
                 f"Only binary classification is supported, but y has {len(classes)} classes: for "
                 "one-vs-rest, wrap the model in sklearn.multiclass.OneVsRestClassifier"
             )
-        second, given = y == classes[-1], row_weights(sample_weight, len(X))
+        second, given = y == classes[-1], checked_weights(sample_weight, len(X))
         weights, by_class = given, np.ones(len(X))
         if self.class_weight is not None:
             shares = compute_class_weight(
@@ -172,7 +179,9 @@ class LogisticRegressionCV(_TwoClasses, linear_model.LogisticRegressionCV):
             self._to_legacy_attributes(listed)
         return self
 
-    def _fit_splits(self, data: _Data, splits: Iterable[Split], metadata: dict[str, Any]) -> None:
+    def _fit_splits(
+        self, data: _Data, splits: Iterable[SplitWeights], metadata: dict[str, Any]
+    ) -> None:
         """Set the attributes whose first axes are (splits, ratios, Cs)."""
         found, threads = [], self.n_jobs and effective_n_jobs(self.n_jobs)
         usable = (split for split in splits if _has_both(data.y, split.kept * data.class_weights))

@@ -10,7 +10,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .. import glm
 from .._inputs.containers import Array
 from ..losses import Poisson
-from ._base import FLOATS, DenseEstimator, convergence_warnings, is_clean, row_weights, total_weight
+from ._base import (
+    FLOATS,
+    DenseEstimator,
+    checked_weights,
+    convergence_warnings,
+    is_clean,
+    sample_size,
+)
 from ._quasi_newton import quasi_newton
 
 
@@ -26,8 +33,8 @@ class PoissonRegressor(DenseEstimator, linear_model.PoissonRegressor):
         self._check(X, y)
         clean = is_clean(X, y) and y.ndim == 1
         X, y = validate_data(self, X, y, skip_check_array=clean, dtype=FLOATS, y_numeric=True)
-        weights = row_weights(sample_weight, len(X))
-        y, l2 = y.astype(X.dtype, copy=False), self.alpha * total_weight(X, weights)
+        weights = checked_weights(sample_weight, len(X))
+        y, l2 = y.astype(X.dtype, copy=False), self.alpha * sample_size(X, weights)
         quick = quasi_newton(X, y, Poisson(), l2, self.fit_intercept, weights, self.tol)
         fit = quick or glm(X, y, "poisson", l2=l2, intercept=self.fit_intercept, weights=weights)
         self.coef_, self.n_iter_ = fit.coef, max(int(fit.n_iter), 1)

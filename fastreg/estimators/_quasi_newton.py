@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._batch import frozen
+from .._batch import ABSENT, frozen
 from .._inputs.containers import Array
 from ..kernels.losses import Loss
 from ..kernels.newton.rows import sum_rows
@@ -37,9 +37,8 @@ class _Point(NamedTuple):
 
 class _Rows:
     def __init__(self, loss: Loss, y: Array, weights: Array | None) -> None:
-        absent = frozen(np.empty((1, 0)))
         self._loss = loss
-        self._data = frozen(y[None]), absent if weights is None else frozen(weights[None]), absent
+        self._data = frozen(y[None]), ABSENT if weights is None else frozen(weights[None]), ABSENT
 
     def at(self, eta: Array) -> _Point:
         deviance, (slopes, curvatures) = np.empty(1), np.empty((2, 1, len(eta)))

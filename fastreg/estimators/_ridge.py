@@ -9,8 +9,8 @@ from sklearn.model_selection import GridSearchCV, check_cv
 
 from .. import Fit, lasso, ridge, ridge_cv
 from .._inputs.containers import Array
-from ._base import DenseRegressor, convergence_warnings, penalties, total_weight
-from ._splits import Split, squared_errors, weighted_splits
+from ._base import DenseRegressor, convergence_warnings, penalties, sample_size
+from ._splits import SplitWeights, squared_errors, weighted_splits
 
 #: Scores that follow from squared errors, which all alphas and targets get in one batch.
 _SQUARED = None, "r2", "neg_mean_squared_error"
@@ -67,7 +67,7 @@ class RidgeCV(DenseRegressor, linear_model.RidgeCV):
         options: dict[str, Any] = {"intercept": self.fit_intercept, "weights": weights}
         if self.cv is None:
             fit = ridge_cv(X, targets, grid, **options)
-            scores = fit.scores.astype(float) * (-total_weight(X, weights) / len(X))
+            scores = fit.scores.astype(float) * (-sample_size(X, weights) / len(X))
         elif self.scoring in _SQUARED:
             splits = check_cv(self.cv).split(X, targets.T, **routed.splitter.split)
             scores = self._split_scores(X, targets, grid, weighted_splits(splits, len(X), weights))
@@ -86,7 +86,9 @@ class RidgeCV(DenseRegressor, linear_model.RidgeCV):
             self._keep(ridge(X, targets, self.alpha_, **options), y)
         return self
 
-    def _split_scores(self, X: Array, y: Array, grid: Array, splits: Iterable[Split]) -> Array:
+    def _split_scores(
+        self, X: Array, y: Array, grid: Array, splits: Iterable[SplitWeights]
+    ) -> Array:
         """The mean over the splits of each target's score at each alpha."""
         Y = np.atleast_2d(y)
 

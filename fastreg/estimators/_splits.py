@@ -16,19 +16,19 @@ from .._selection.folds import path_errors
 _GROUP, _LEAST_SPLITS = 2**20, 10
 
 
-class Split(NamedTuple):
+class SplitWeights(NamedTuple):
     """The weight of each row in training, and in the test."""
 
     kept: Array
     held: Array
 
 
-def weighted_splits(splits: Iterable[Any], n: int, weights: Array | None) -> Iterator[Split]:
+def weighted_splits(splits: Iterable[Any], n: int, weights: Array | None) -> Iterator[SplitWeights]:
     """Those whose training and test rows both have weight. A repeated row counts again."""
     rows, weights = np.arange(n), np.ones(n) if weights is None else weights
     usable = False
     for sides in splits:
-        split = Split(*(weights * np.bincount(rows[side], minlength=n) for side in sides))
+        split = SplitWeights(*(weights * np.bincount(rows[side], minlength=n) for side in sides))
         if split.kept.any() and split.held.any():
             usable = True
             yield split
@@ -36,15 +36,19 @@ def weighted_splits(splits: Iterable[Any], n: int, weights: Array | None) -> Ite
         raise ValueError("cv must give a split whose training and test rows both have weight")
 
 
-def in_groups(splits: Iterable[Split], numbers_each: int) -> Iterator[list[Split]]:
+def in_groups(splits: Iterable[SplitWeights], numbers_each: int) -> Iterator[list[SplitWeights]]:
     splits = iter(splits)
     while group := list(islice(splits, max(_GROUP // numbers_each, _LEAST_SPLITS))):
         yield group
 
 
 def squared_errors(
-    X: Array, y: Array, splits: Iterable[Split], points: int, fit: Callable[[slice, Array], Fit]
-) -> Iterator[tuple[Split, Array]]:
+    X: Array,
+    y: Array,
+    splits: Iterable[SplitWeights],
+    points: int,
+    fit: Callable[[slice, Array], Fit],
+) -> Iterator[tuple[SplitWeights, Array]]:
     """Each split, with the mean squared error, (targets, points), of each target's path.
 
     `fit(targets, kept)` fits `y[targets]` with weights (splits, 1, n), and gives a batch of

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._batch import Chunk, frozen, repeated
+from ..._batch import ABSENT, Chunk, frozen, repeated
 from ..._inputs.containers import Array
 from ..._selection.choice import instances
 from ...kernels.lasso_solver.paths import DEFAULT_MAX_ITER
@@ -18,7 +18,7 @@ from ..least_squares import supports
 from ..least_squares.products import times
 
 _INPUTS = "X", "y", "weights", "offset", "l2", "support", "contrasts"
-_NOTHING, _NO_ROWS = frozen(np.empty((1, 0))), np.empty((0, 0))
+_NO_ROWS = np.empty((0, 0))
 
 
 def variant(c: Chunk, outputs: tuple[str, ...], **changes: Any) -> Chunk:
@@ -103,7 +103,7 @@ def sum_deviance(c: Chunk, scores: Array = _NO_ROWS, curvatures: Array = _NO_ROW
 def null_deviance(c: Chunk, constant: Array) -> Array:
     """Of the offset alone, with the best intercept for the instances where `constant` holds."""
     ones = frozen(np.broadcast_to(constant[:, None, None], (len(constant), c.n, 1)).astype(c.dtype))
-    changes = {"X": ones, "p": 1, "support": _NOTHING, "centre": False}
+    changes = {"X": ones, "p": 1, "support": ABSENT, "centre": False}
     null = variant(c, ("intercept", "deviance", "n_iter", "rank", "status"), **changes)
     null.coef, null.precision = np.empty((c.count, 1), c.dtype), np.finfo(float).eps
     fit_generally(null)

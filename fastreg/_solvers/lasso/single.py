@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._batch import is_plain
+from ..._batch import is_small_and_dense
 from ..._results.lasso import LassoFit
 from ...kernels.lasso_solver.problem import default_tol
 from ...kernels.lasso_solver.single import lasso as lasso_kernel
@@ -46,7 +46,9 @@ def solve_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> La
 
 def small_top(X: Any, y: Any) -> Any:
     """Likewise for `l1_max` without options."""
-    if not (is_plain(y) and type(X) is np.ndarray and X.dtype == y.dtype and X.flags.forc):
+    if not (
+        is_small_and_dense(y) and type(X) is np.ndarray and X.dtype == y.dtype and X.flags.forc
+    ):
         return None
     if X.ndim != 2 or X.shape[:1] != y.shape or not 0 < X.size <= _SMALL:
         return None

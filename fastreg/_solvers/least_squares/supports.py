@@ -4,7 +4,7 @@ from copy import copy
 
 import numpy as np
 
-from ..._batch import Chunk, frozen, repeated
+from ..._batch import ABSENT, Chunk, frozen, repeated
 from ..._inputs.containers import Array
 from ...kernels.linalg.arrays import EPS
 from ..designs import Designs, plain_rounding
@@ -15,7 +15,6 @@ from .svd import orthogonal_factors
 
 # So many supports on one design repay its QR, if that leaves at most this share of the rows.
 _MANY_SUPPORTS, _FEWER_ROWS = 16, 0.7
-_NO_WEIGHTS = frozen(np.empty((1, 0)))
 
 
 def _by_size(c: Chunk) -> None:
@@ -68,7 +67,7 @@ def _on_triangle(c: Chunk) -> None:
         return _by_size(c)
     short, (y, means) = copy(c), designs.targets(c.y)
     short.X, short.y, short.n, short.dtype = T, frozen(times(y, Q)), T.shape[1], T.dtype
-    short.weights, short.plain, short.centre, short.standardize = _NO_WEIGHTS, True, False, False
+    short.weights, short.plain, short.centre, short.standardize = ABSENT, True, False, False
     short.precision = designs.rounding + c.n / 2 * EPS
     short.coef = np.empty(c.coef.shape)
     _by_size(short)
