@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
 from .._inputs.checks import NON_NEGATIVE, Range, choice
-from .._inputs.containers import is_lazy, real_array
+from .._inputs.containers import is_lazy, real_array, unmasked
 from .._inputs.terms import loss_of
 from .._results.glm import GlmErrors, GlmFit, OlsErrors
 from .._solvers.glm import routes
@@ -101,6 +101,7 @@ def glm(
     matrix, or "robust" from the sandwich. With `contrasts`, (..., C, p), they are for contrasts·w.
     See Nelder and Wedderburn (1972).
     """
+    offset, weights = unmasked(offset, weights)
     data, options = regression(X, y, weights, intercept, standardize)
     data |= {"offset": offset, "l2": l2, "support": support, "contrasts": contrasts}
     options["loss"] = loss_of(loss)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run, values
 from .._inputs.checks import NON_NEGATIVE, Range, flag, whole_number
-from .._inputs.containers import Array, masks_as_weights
+from .._inputs.containers import Array, masks_as_weights, unmasked
 from .._inputs.terms import loss_of
 from .._results.lasso import L1Max, LassoFit, LassoPath
 from .._solvers.lasso.routes import cost, solve_lasso, solve_path, solve_top, top_cost
@@ -38,6 +38,7 @@ def data_of(
     X: Any, y: Any, weights: Any, offset: Any, l2: Any, penalty_factor: Any
 ) -> dict[str, Any]:
     X, y, weights = masks_as_weights(X, y, weights)
+    offset, weights = unmasked(offset, weights)
     return {
         "X": X,
         "y": y,

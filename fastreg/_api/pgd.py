@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, values
 from .._inputs.checks import NON_NEGATIVE, POSITIVE, Range, flag
-from .._inputs.containers import Array, is_lazy, masks_as_weights, real_array
+from .._inputs.containers import Array, is_lazy, masks_as_weights, real_array, unmasked
 from .._inputs.terms import bounds_of, loss_of, penalty_of
 from .._results.base import Values
 from .._results.pgd import ProximalIterates, UnboundedIterates
@@ -94,6 +94,7 @@ def pgd(
     """
     loss, positive = loss_of(loss), flag("positive", positive)
     X, y, weights = masks_as_weights(X, y, weights)
+    offset, weights = unmasked(offset, weights)
     arguments = {"X": X, "y": y, "weights": weights, "offset": offset, "l1": l1, "steps": steps}
     arguments |= {"l2": l2, "penalty_factor": penalty_factor, **bounds_of(bounds)}
     bounded = positive or bounds is not None or penalty_factor is not None

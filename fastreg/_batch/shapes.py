@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..kernels.linalg.lapack import LARGEST_SIZE
+from ..kernels.losses import Logistic
 from .job import Job
 
 Shape = tuple[int, ...]
+
+_FOR_A_VECTOR = {
+    "X": "; for one column, pass np.asarray(X)[:, None]",
+    "contrasts": "; for one contrast, pass [contrasts]",
+}
 
 
 @dataclass(frozen=True)
@@ -38,11 +44,7 @@ def resolve(job: Job[Any], given: Mapping[str, Shape], options: Mapping[str, Any
         rank = len(shape) - len(spec.core)
         expected = f"{name} must have shape (..., {', '.join(spec.core)})"
         if rank < 0:
-            hint = (
-                f"; for one column, pass np.asarray({name})[:, None]"
-                if shape and name == "X"
-                else ""
-            )
+            hint = _FOR_A_VECTOR.get(name, "") if shape else ""
             raise ValueError(f"{expected}, but has shape {shape}{hint}")
         batches[name] = shape[:rank]
         for axis, size in zip(spec.core, shape[rank:], strict=True):
@@ -52,11 +54,9 @@ def resolve(job: Job[Any], given: Mapping[str, Shape], options: Mapping[str, Any
             if size > LARGEST_SIZE and len(spec.core) > 1:
                 raise ValueError(f"{expected} with {axis} below 2**31, but has shape {shape}")
             if sizes.setdefault(axis, size) != size:
-                transposed = len(spec.core) == 1 and shape[-2:-1] == (sizes[axis],)
-                hint = _TARGETS_LEAD if name == "y" else f"; batch axes lead: try {name}.T"
                 raise ValueError(
-                    f"{expected} with {axis} = {sizes[axis]} as in {sources[axis]}, "
-                    f"but has shape {shape}" + transposed * hint
+                    f"{expected} with {axis} = {sizes[axis]} as in {sources[axis]}, but has shape "
+                    f"{shape}{_hint(name, spec.core, shape, sizes[axis], options)}"
                 )
     batch = _broadcast(job, batches)
 
@@ -74,7 +74,20 @@ def resolve(job: Job[Any], given: Mapping[str, Shape], options: Mapping[str, Any
     return Shapes(batch, sizes, inputs, outputs)
 
 
-_TARGETS_LEAD = "; targets go on the leading axis: pass y.T, or y.ravel() for one target"
+def _hint(
+    name: str, core: tuple[str, ...], shape: Shape, size: int, options: Mapping[str, Any]
+) -> str:
+    """For an argument whose last axis should have had `size` elements."""
+    if core[-1] == "p" and shape[-1] == size + 1:
+        return "; the intercept is not one of the p coefficients"
+    if len(core) > 1 or shape[-2:-1] != (size,):
+        return ""
+    if name != "y":
+        return f"; batch axes lead: try {name}.T"
+    hint = "; targets go on the leading axis: pass y.T, or y.ravel() for one target"
+    if shape[-1] == 2 and isinstance(options.get("loss"), Logistic):
+        hint += ". For (successes, failures), pass successes / trials with weights=trials"
+    return hint
 
 
 def _broadcast(job: Job[Any], batches: dict[str, Shape]) -> Shape:

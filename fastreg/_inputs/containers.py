@@ -11,6 +11,11 @@ from .labels import Labelled, with_labels
 
 Array = NDArray[Any]
 
+_FOR_TEXT = {
+    "y": "for two classes, pass y == the positive label",
+    "support": "for columns by name, pass X.columns.isin(names)",
+}
+
 
 def is_lazy(value: object) -> bool:
     """Whether this is a Dask array. If Dask was never imported, it cannot be."""
@@ -30,7 +35,7 @@ def real_array(name: str, value: Any) -> Array:
             return value.astype(np.float64)
         except (TypeError, ValueError) as error:
             raise TypeError(f"{name} must hold real numbers: {error}") from None
-    text = "text; encode categories first, as with pandas.get_dummies"
+    text = f"text; {_FOR_TEXT.get(name, 'encode categories first, as with pandas.get_dummies')}"
     found = text if value.dtype.kind in "OUST" else value.dtype
     raise TypeError(f"{name} must hold real numbers, but holds {found}")
 
@@ -84,13 +89,17 @@ def masks_as_weights(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
     """Unmask X and y, and give weight 0 to each row with a masked entry."""
     if type(X) is type(y) is np.ndarray:
         return X, y, weights
-    X, y = _keeping_masks(X), _keeping_masks(y)
-    if not (isinstance(X, np.ma.MaskedArray) or isinstance(y, np.ma.MaskedArray)):
-        return X, y, weights
-    missing = [X.mask.any(axis=-1)] if np.ma.is_masked(X) else []
-    missing += [y.mask] if np.ma.is_masked(y) else []
-    for absent in missing:
+    X, weights = unmasked(X, weights, -1)
+    y, weights = unmasked(y, weights)
+    return X, y, weights
+
+
+def unmasked(value: Any, weights: Any, columns: int | tuple[()] = ()) -> tuple[Any, Any]:
+    """As `masks_as_weights`, for one argument, which may have an axis of `columns`."""
+    if value is None or not isinstance(value := _keeping_masks(value), np.ma.MaskedArray):
+        return value, weights
+    if np.ma.is_masked(value):
+        absent = np.ma.getmaskarray(value).any(axis=columns)
         kept = ~absent if weights is None else np.where(absent, 0, real_array("weights", weights))
         weights = with_labels(kept, weights)
-    X, y = (a.data if isinstance(a, np.ma.MaskedArray) else a for a in (X, y))
-    return X, y, weights
+    return value.data, weights

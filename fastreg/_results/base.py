@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import InitVar, dataclass, field
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,7 @@ from .warning import warn_of_failures
 
 _CONVERGED: Any = np.int8(Status.CONVERGED)
 _SQUARED = NAMED["squared"]
+_ERRORS = "stderr", "statistic", "p_value", "intercept_stderr", "dof", "r2", "effect"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Result(DaskCollection):
     # The driver sets these on a result for which the class's values do not hold.
     #: The names of each field's core axes. A class has those of the first job that returns it.
     _cores: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    #: The arguments' axes, each a `Dimension` as a plain tuple, so that pickles hold no private class.
+    #: The arguments' axes, as `Dimension`s in plain tuples: pickles hold no private class.
     _labels: ClassVar[Mapping[Place, tuple[Any, ...]]] = {}
     #: The names of X's columns.
     _columns: ClassVar[tuple[Any, ...]] = ()
@@ -126,6 +127,14 @@ class Fit(Result):
     def __post_init__(self, loss: Loss) -> None:
         if loss is not _SQUARED:
             vars(self)["loss"] = loss
+
+    if not TYPE_CHECKING:  # or type checkers would accept any attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            hint = "; ols and glm give it with errors='classical' or 'robust'" * (name in _ERRORS)
+            raise AttributeError(
+                f"{type(self).__name__} has no attribute {name!r}{hint}", name=name, obj=self
+            )
 
     def predict(
         self, X: ArrayLike, *, offset: ArrayLike | None = None, link: bool = False

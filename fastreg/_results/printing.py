@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -18,20 +19,27 @@ _MOST_LINES, _WIDTH = 15, 100
 
 
 def summary(result: Result) -> str:
-    """It computes nothing, and reads only the first few values of each array."""
+    """It solves nothing, and reads only the first few values of each array."""
     arrays, batch = arrays_of(result), batch_shape(result)
     dimensions = dimensions_of(result, arrays)
-    names = [name for name in arrays if name not in ("status", "converged")]
-    shown = names[: _MOST_LINES - 2]
-    shapes = {name: str(arrays[name].shape) if arrays[name].ndim else "" for name in shown}
-    left, middle = max(map(len, shown), default=0), max(map(len, shapes.values()), default=0)
+    # Without contrasts, `effect` is only `coef` again.
+    repeated = "effect" in arrays and "C" not in result._cores["effect"]
+    hidden = "status", "converged", *["effect"] * repeated
+    values = {name: array for name, array in arrays.items() if name not in hidden}
+    for name in result.derived:  # for the first instances alone, since it takes time
+        first = result[(*[slice(1)] * (len(batch) - 1), slice(_WIDTH))] if batch else result
+        values[name] = getattr(first, name)
 
+    axes = {name: dimensions[result.derived.get(name, name)] for name in values}
+    shown = [*values][: _MOST_LINES - 1 - (len(values) >= _MOST_LINES)]
+    shapes = {name: str(tuple(d.size for d in axes[name]) or "") for name in shown}
+    left, middle = max(map(len, shown), default=0), max(map(len, shapes.values()), default=0)
     title = type(result).__name__ + (f", batch {batch}" if batch else "")
     lines = [f"{title}: {_outcomes(result.status)}"]
     for name in shown:
         start = f"  {name:{left}}  {shapes[name]:{middle}}  "
-        lines.append(start + _first_values(arrays[name], dimensions[name], _WIDTH - len(start)))
-    if others := [*names[len(shown) :], *result.derived]:
+        lines.append(start + _first_values(values[name], axes[name], _WIDTH - len(start)))
+    if others := [*values][len(shown) :]:
         lines.append(f"  also {', '.join(others)}")
     return "\n".join(lines)
 
@@ -57,4 +65,6 @@ def _first_values(array: Any, dimensions: list[Dimension], width: int) -> str:
             for label, word in zip(dimensions[0].labels, words, strict=False)
         ]
     fitting = np.count_nonzero(np.cumsum([len(word) + 2 for word in words]) <= width - len("..."))
-    return ", ".join(words if fitting == array.size else [*words[:fitting], "..."])
+    return ", ".join(
+        words if fitting == math.prod(d.size for d in dimensions) else [*words[:fitting], "..."]
+    )

@@ -22,7 +22,7 @@ def dataset(result: Result) -> Any:
     arrays = arrays_of(result, derived=True)
     dimensions = dimensions_of(result, arrays)
     data = xr.Dataset({name: ([d.name for d in dimensions[name]], a) for name, a in arrays.items()})
-    for name, _, labels in {d.name: d for own in dimensions.values() for d in own}.values():
+    for name, labels, _ in {d.name: d for own in dimensions.values() for d in own}.values():
         if getattr(labels, "nlevels", 1) > 1:
             data = data.assign_coords(xr.Coordinates.from_pandas_multiindex(labels, name))
         elif labels is not None:

@@ -43,7 +43,7 @@ def test_printing_is_short(batch):
         title, *lines = repr(result).splitlines()
         assert len(lines) < 15 and max(map(len, lines)) <= 100 and str(result) == repr(result)
         assert title.startswith(type(result).__name__) and (not batch or str(batch) in title)
-        assert all(name in "".join(lines) for name in [*arrays_of(result)][2:])
+        assert all(name in "".join(lines) for name in {*[*arrays_of(result)][2:]} - {"effect"})
 
 
 def test_printing_shows_outcomes_and_names():
@@ -117,7 +117,8 @@ def test_errors_are_labelled_by_term_or_by_contrast():
     contrasts = pd.DataFrame([[1, -1, 0], [0, 0, 1]], ["age − dose", "mass"], X.columns)
     for given, labels in (None, X.columns), (contrasts, contrasts.index):
         fit = fr.ols(X, Y, errors="classical", contrasts=given)
-        assert len(repr(fit).splitlines()) <= 15 and "p_value" in repr(fit)
+        assert len(repr(fit).splitlines()) <= 15 and f"{fit.p_value[0, 1]:.4g}" in repr(fit)
+        assert ("effect" in repr(fit[0])) == (given is not None)
         assert_array_equal(fit.p_value[2], fit[2].p_value)
         for name in "effect", "stderr", "p_value":
             assert fit.to_pandas()[name].loc["y", labels[1]] == getattr(fit, name)[2, 1]

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from functools import partial
 
 import dask
 import dask.array as da
@@ -98,3 +99,34 @@ def test_the_warning_never_advises_what_was_done():
     with pytest.warns(fr.SolverWarning, match="no weight is positive") as caught:
         fr.ols(X, da.from_array(EMPTY), weights=np.isfinite(EMPTY)).compute()
     assert "isfinite" not in str(caught[0].message)
+
+
+BINARY = Y[0] > 0
+MISTAKES = [
+    ({"y": np.where(BINARY, "yes", "no")}, "y == the positive label"),
+    ({"y": np.ones((12, 2))}, "successes / trials"),
+    ({"support": ["a"]}, r"X\.columns\.isin"),
+    ({"errors": "robust", "contrasts": [1, 0, 0]}, r"pass \[contrasts\]"),
+    ({"errors": "robust", "contrasts": [[0, 1, 0, 0]]}, "the intercept is not one of"),
+]
+
+
+@pytest.mark.parametrize(("mistake", "step"), MISTAKES)
+def test_an_error_gives_the_next_step(mistake, step):
+    with pytest.raises((TypeError, ValueError), match=step):
+        fr.glm(**{"X": X, "y": BINARY, "loss": "logistic", "intercept": True} | mistake)
+
+
+def test_errors_that_were_not_asked_for_say_how():
+    with pytest.raises(AttributeError, match=r"'p_value'; .* errors='classical'"):
+        _ = fr.ols(X, Y).p_value
+
+
+@pytest.mark.parametrize(
+    "solve", [partial(fr.glm, l2=1), partial(fr.lasso, l1=0.1), partial(fr.pgd, l1=0.1, steps=5)]
+)
+def test_a_masked_offset_leaves_its_row_out(solve):
+    offset, data = np.ma.log(np.arange(12.0)), {"X": X, "y": np.arange(12), "loss": "poisson"}
+    found = solve(**data, offset=offset)
+    expected = solve(**data, offset=offset.filled(0), weights=np.arange(12) > 0)
+    assert_allclose(getattr(found, "coef", found), getattr(expected, "coef", expected))
