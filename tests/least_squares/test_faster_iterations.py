@@ -42,6 +42,7 @@ def test_descent_from_a_start(rng, route, momentum, batches, given_step):
     X, y = rng.standard_normal((*batches[0], *batches[1:])), rng.standard_normal((9, batches[1]))
     w0, l2 = rng.standard_normal((9, batches[2])), np.linspace(0, 1, 9)
     A, options = X.reshape(-1, *batches[1:]), {"l2": l2, "momentum": momentum, "w0": w0}
+    options["progress"] = True  # as a long call, which shares its work
     for steps in [3, 0], [60, 0, 1, 7]:
         with descent.ROUTES.forcing(route):
             found = fr.gradient_descent(
@@ -51,6 +52,18 @@ def test_descent_from_a_start(rng, route, momentum, batches, given_step):
             a = 0.01 if given_step else 1 / (np.linalg.norm(A[i], 2) ** 2 + l2[i])
             expected = iterate(A[i], y[i], 60, a, momentum, l2[i], w0[i])[steps]
             assert_allclose(found.reshape(-1, *expected.shape)[i], expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("route", descent.ROUTES.routes)
+def test_every_route_names_the_stable_step_of_each_design(rng, route):
+    X, y = rng.standard_normal((2, 60, 40)) * [[[1]], [[3]]], rng.standard_normal(60)
+    stable = 2 / np.linalg.norm(X[1], 2) ** 2
+    with (
+        descent.ROUTES.forcing(route),
+        pytest.warns(fr.SolverWarning, match=f"1 of 2.*{stable:.6g}"),
+    ):
+        found = fr.gradient_descent(X, y, 9, step_size=2 * stable, progress=True)
+    assert_allclose(found, [iterate(A, y, 9, 2 * stable, 0)[-1] for A in X])
 
 
 def test_nesterov_is_accelerated_pgd(rng):

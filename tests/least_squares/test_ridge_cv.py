@@ -197,6 +197,15 @@ def test_folds_for_many_targets_on_one_design(rng, shape):
     assert not np.allclose(alone.scores, ridge_cv(X, y[-1], folds=4, intercept=True).scores)
 
 
+def test_folds_rescore_an_instance_on_its_own_design(rng):
+    X, noise = rng.standard_normal((6, 40, 4)), np.array([1, 1, 1, 1e-7, 1, 1e-6])[:, None]
+    y = X.sum(axis=2) + noise * rng.standard_normal((6, 40))
+    fit = ridge_cv(X, y, folds=5, progress=True)  # as a long call, which shares its work
+    assert_allclose(
+        fit.scores, [ridge_cv(*one, folds=5).scores for one in zip(X, y, strict=True)], 1e-5
+    )
+
+
 def test_blocked_folds_are_not_misled_by_a_time_series(rng):
     smooth = rng.standard_normal((240, 200)).cumsum(axis=1)
     X, y = smooth[:40].T, smooth[40:]  # unrelated

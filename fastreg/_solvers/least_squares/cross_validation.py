@@ -51,7 +51,8 @@ def _by_folds(whole: Chunk, which: Array | None, l2s: Array) -> Scores:
 
     @np.errstate(all="ignore")
     def fit(kept: Array, held: Array) -> tuple[Array, Array]:
-        split = c.shared(lambda: Split(c, kept, held), held.tobytes())
+        prepare = partial(Split, c, kept, held)
+        split = c.shared(prepare, held.tobytes()) if whole.shares_design else prepare()
         svd, rows = split.training, max(len(l2s), len(split.share))
         y, means = svd.designs.targets(c.y)
         targets, parts = (split.held_targets(c.y, means), svd.coordinates(y)), []

@@ -55,7 +55,7 @@ def _filters(c: Chunk, s: Array, z0: Array = filters.FROM_ZERO) -> tuple[Array, 
 
 @np.errstate(all="ignore")
 def _in_closed_form(c: Chunk) -> None:
-    svd = c.shared(lambda: _spectra(c))
+    svd = c.shared(lambda: _spectra(c), "spectra")
     (designs, r), (z, status, stable_step) = svd.s.shape, _filters(c, svd.s)
     c.status.reshape(len(z), -1)[:] = status[:, None]
     c.stable_step.reshape(len(z), -1)[:] = stable_step[:, None]

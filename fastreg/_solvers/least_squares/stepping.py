@@ -45,7 +45,7 @@ def _descend(c: Chunk, X: Array, own: slice) -> None:
         return repeated(block, c.count)[own]
 
     def curvature() -> Array:
-        return c.shared(lambda: _norm(X)) ** 2 + l2
+        return (c.shared(lambda: _norm(X)) if c.shares_design else _norm(X)) ** 2 + l2
 
     y, steps, l2, values = rows(c.y), rows(c.steps), rows(c.l2), c.values[own]
     step_size = (
