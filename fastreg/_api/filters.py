@@ -33,13 +33,13 @@ _FILTER = Job(
     outputs={"values": Spec("K r"), "stable_step": Spec("", float)},
     result=Iterates,
     solve=filters.solve_filter,
-    cost=lambda c: 10 + (0.5 * (c.K + 4) + filters.momentum_cost(c)) * c.r,
+    cost=filters.filter_cost,
 )
 _CONDITION = replace(
     _FILTER,
     outputs={**_FILTER.outputs, "values": Spec("K")},
     solve=filters.solve_condition,
-    cost=lambda c: (0.1 * c.K + 2 + filters.momentum_cost(c)) * (c.r + 4),
+    cost=filters.condition_cost,
     grain=32,
 )
 _RIDGE_RISK: Job[Any] = Job(
@@ -47,7 +47,7 @@ _RIDGE_RISK: Job[Any] = Job(
     outputs={"bias2": Spec("K"), "variance": Spec("K"), "total": Spec("K")},
     result=Risk,
     solve=filters.solve_ridge_risk,
-    cost=lambda c: 20 + (c.K + 4) * (c.r + 2),
+    cost=filters.ridge_risk_cost,
 )
 _GD_RISK = replace(
     _RIDGE_RISK,
@@ -55,7 +55,7 @@ _GD_RISK = replace(
     outputs={**_RIDGE_RISK.outputs, "stable_step": Spec("", float)},
     result=DescentRisk,
     solve=filters.solve_descent_risk,
-    cost=lambda c: 20 + (c.K + 4 + 10 * filters.momentum_cost(c)) * (c.r + 2),
+    cost=filters.descent_risk_cost,
 )
 
 

@@ -38,7 +38,7 @@ class RidgeCVFit(Fit):
     grid_too_short: Any = np.False_
     score_errors: Any = None
 
-    limits = f"at least two rows or folds must have weight, and it {_OUT_OF_RANGE}"
+    limits = f"needs two or more rows or folds with weight. If it has them, it {_OUT_OF_RANGE}"
     cautions = {
         "grid_too_short": "the best score is at the least penalty of the grid, so a smaller one "
         "may be much better; extend l2s, or leave it out"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._batch import Chunk, frozen, repeated
+from .._batch import ABSENT, Chunk, frozen, repeated
 from .._inputs.containers import Array
 from ..kernels.filters import conditions, momentum, risk
 from ..kernels.filters.paths import filter_chunk, filter_workspace
@@ -17,7 +17,7 @@ from .routes import Route, Routes
 _SOME_STEPS, _FEW_STEPS = 64, 8
 # Elements of filters that are held at once, where only their extremes or sums are wanted.
 _HELD = 2**17
-_ABSENT, FROM_ZERO = frozen(np.empty(0)), frozen(np.empty((1, 0)))
+_NO_SCALAR = frozen(np.empty(0))
 _NESTEROV = frozen(np.array([momentum.NESTEROV]))
 
 
@@ -36,6 +36,22 @@ def momentum_cost(c: Chunk) -> float:
     return c.has_momentum * 0.2 * (c.K + 20 + min(c.longest, 1e9))
 
 
+def filter_cost(c: Chunk) -> float:
+    return 10 + (0.5 * (c.K + 4) + momentum_cost(c)) * c.r
+
+
+def condition_cost(c: Chunk) -> float:
+    return (0.1 * c.K + 2 + momentum_cost(c)) * (c.r + 4)
+
+
+def ridge_risk_cost(c: Chunk) -> float:
+    return 20 + (c.K + 4) * (c.r + 2)
+
+
+def descent_risk_cost(c: Chunk) -> float:
+    return 20 + (c.K + 4 + 10 * momentum_cost(c)) * (c.r + 2)
+
+
 def in_rising_order(steps: Array, out: Array, solve: Callable[[Array], None]) -> None:
     """Call `solve` with the steps sorted; then put `out`, (count, K, ...), in their own order."""
     if (steps[:, 1:] >= steps[:, :-1]).all():
@@ -48,10 +64,10 @@ def in_rising_order(steps: Array, out: Array, solve: Callable[[Array], None]) ->
 def fill_filters(c: Chunk, chunk: Descents, z: Array, status: Array, stable_step: Array) -> None:
     """z is (count, K, r)."""
     if not c.has_momentum:
-        return filter_chunk(tuple(chunk), status, stable_step, z, filter_workspace(z.shape[2]))
+        return filter_chunk(chunk, status, stable_step, z, filter_workspace(z.shape[2]))
 
     def solve(steps: Array) -> None:
-        blocks, work = tuple(chunk._replace(steps=steps)), momentum.momentum_workspace(1)
+        blocks, work = chunk._replace(steps=steps), momentum.momentum_workspace(1)
         momentum.filters_with_momentum(blocks, betas_of(c), z, work, c.control)
 
     in_rising_order(chunk.steps, z, solve)
@@ -70,12 +86,12 @@ def _check(c: Chunk, chunk: Descents, values: Array, status: Array, stable_step:
         values[status == Status.NOT_FINITE] = np.nan
 
 
-def _blocks(c: Chunk) -> tuple[Array, ...]:
-    return c.s, c.steps, c.step_size, c.l2, c.z0
+def _descents(c: Chunk) -> Descents:
+    return Descents(c.s, c.steps, c.step_size, c.l2, c.z0)
 
 
 def solve_filter(c: Chunk) -> None:
-    fill_filters(c, Descents(*_blocks(c)), c.values, c.status, c.stable_step)
+    fill_filters(c, _descents(c), c.values, c.status, c.stable_step)
 
 
 def _in_parts(c: Chunk, chunk: Descents) -> Iterator[tuple[slice, Array]]:
@@ -91,16 +107,16 @@ def _in_parts(c: Chunk, chunk: Descents) -> Iterator[tuple[slice, Array]]:
 
 def _momentum_across_instances(c: Chunk) -> None:
     def solve(steps: Array) -> None:
-        blocks, work = (c.s, steps, *_blocks(c)[2:]), momentum.momentum_workspace(c.r)
+        blocks, work = _descents(c)._replace(steps=steps), momentum.momentum_workspace(c.r)
         momentum.conditions_with_momentum(blocks, betas_of(c), c.values, work, c.control)
 
     in_rising_order(c.steps, c.values, solve)
-    _check(c, Descents(*_blocks(c)), c.values, c.status, c.stable_step)
+    _check(c, _descents(c), c.values, c.status, c.stable_step)
 
 
 @np.errstate(all="ignore")
 def _momentum_from_filters(c: Chunk) -> None:
-    chunk = Descents(*_blocks(c))
+    chunk = _descents(c)
     if c.weak_strong:
         s, z0 = repeated(c.s, c.count), repeated(c.z0, c.count)
         ends = np.stack([abs(s).argmin(axis=1), abs(s).argmax(axis=1)], axis=1)
@@ -116,20 +132,20 @@ def _momentum_from_filters(c: Chunk) -> None:
 
 
 def _across_instances(c: Chunk) -> None:
-    blocks = tuple(block if len(block) == 1 else repeated(block, c.count) for block in _blocks(c))
+    blocks = Descents(*(a if len(a) == 1 else repeated(a, c.count) for a in _descents(c)))
     work = conditions.condition_workspace(c.r, c.K)
     conditions.across_instances(blocks, c.weak_strong, c.status, c.stable_step, c.values, work)
 
 
 def _from_filters(c: Chunk) -> None:
     z = np.empty((c.count, c.K, c.r))
-    filter_chunk(_blocks(c), c.status, c.stable_step, z, filter_workspace(c.r))
+    filter_chunk(_descents(c), c.status, c.stable_step, z, filter_workspace(c.r))
     conditions.from_filters(c.s, z, c.weak_strong, c.values)
 
 
 def _across_steps(c: Chunk) -> None:
     work = conditions.condition_workspace(c.r, 0)
-    conditions.across_steps(_blocks(c), c.weak_strong, c.status, c.stable_step, c.values, work)
+    conditions.across_steps(_descents(c), c.weak_strong, c.status, c.stable_step, c.values, work)
 
 
 CONDITIONS = Routes(
@@ -159,7 +175,7 @@ def solve_condition(c: Chunk) -> None:
 def solve_descent_risk(c: Chunk) -> None:
     if not c.has_momentum:
         return _risk(c, c.steps, c.step_size, c.l2, c.stable_step)
-    chunk, sums = Descents(c.s, c.steps, c.step_size, c.l2, FROM_ZERO), np.zeros((2, c.count, c.K))
+    chunk, sums = Descents(c.s, c.steps, c.step_size, c.l2, ABSENT), np.zeros((2, c.count, c.K))
     s, signal = (repeated(block, c.count)[:, None].astype(float) for block in (c.s, c.signal))
     weights = s if c.prediction else np.ones_like(s)
     for part, z in _in_parts(c, chunk):
@@ -172,9 +188,10 @@ def solve_descent_risk(c: Chunk) -> None:
 
 
 def solve_ridge_risk(c: Chunk) -> None:
-    _risk(c, c.l2s, _ABSENT, _ABSENT, np.empty(c.count))
+    _risk(c, c.l2s, _NO_SCALAR, _NO_SCALAR, np.empty(c.count))
 
 
 def _risk(c: Chunk, path: Array, step_size: Array, l2: Array, stable_step: Array) -> None:
-    model, curves = (c.s, c.signal, c.noise, path, step_size, l2), (c.bias2, c.variance, c.total)
+    model = risk.Model(c.s, c.signal, c.noise, path, step_size, l2)
+    curves = risk.Curves(c.bias2, c.variance, c.total)
     risk.risk_chunk(model, c.prediction, curves, c.status, stable_step, risk.risk_workspace(c.r))

@@ -88,7 +88,7 @@ def filter_factors(
     POSITIVE.check("steps", k)
     grid = np.geomspace(min(low, high / 10), high, _POINTS)
 
-    figure, axes = panels(1, len(methods), size=(2.4 + 4 * len(methods), 3.8))
+    figure, axes = panels(1, len(methods), size=(4 + 2.4 / len(methods), 3.8))
     for axis, method in zip(axes[0], methods, strict=True):
         axis.set(title=_name(method), xscale="log", xlabel="singular value s")
         axis.grid(alpha=0.3)

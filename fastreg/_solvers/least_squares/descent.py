@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from ..._batch import Chunk, frozen, repeated
+from ..._batch import ABSENT, Chunk, frozen, repeated
 from ..._inputs.containers import Array
 from ...kernels.filters.spectra import Descents
 from ...kernels.losses import Squared
@@ -17,9 +17,8 @@ from ..routes import Route, Routes
 from . import spectra, stepping
 from .products import multiplied, over, times
 
-_ABSENT = frozen(np.empty((1, 0)))
 _AS_PGD = {"loss": Squared(), "penalty": L1(), "l1": frozen(np.zeros(1)), "positive": False}
-_AS_PGD |= dict.fromkeys(("weights", "offset", "penalty_factor", "low", "high"), _ABSENT)
+_AS_PGD |= dict.fromkeys(("weights", "offset", "penalty_factor", "low", "high"), ABSENT)
 # Steps that take as long as finding the largest singular value.
 _STEPS_FOR_NORM = 200
 # Steps for each unknown, and targets for each design, up to which `pgd` beats the closed form.
@@ -31,13 +30,13 @@ _LARGE = 50_000
 def _spectra(c: Chunk) -> spectra.Spectra:
     # From this many steps on, it costs less to form the singular vectors than to do without.
     use = spectra.Use.of(c, factors=min(c.n, c.p) < c.K)
-    svd = spectra.SPECTRA(Designs(c.X, _ABSENT, False, False, c.precision), use)
+    svd = spectra.SPECTRA(Designs(c.X, ABSENT, False, False, c.precision), use)
     if c.per_design > 1:
         svd.u, svd.v = (tuple(a.astype(c.dtype, copy=False) for a in f) for f in (svd.u, svd.v))
     return svd
 
 
-def _filters(c: Chunk, s: Array, z0: Array = filters.FROM_ZERO) -> tuple[Array, Array, Array]:
+def _filters(c: Chunk, s: Array, z0: Array = ABSENT) -> tuple[Array, Array, Array]:
     """z (m, K, r), with each row's status and stable step."""
     count = max(map(len, (s, c.steps, c.step_size, c.l2, c.momentum)))
     s, l2 = repeated(s, count), repeated(c.l2, count)

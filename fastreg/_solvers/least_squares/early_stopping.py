@@ -33,8 +33,7 @@ class _Descent:
         self.y, self.means = svd.designs.targets(c.y)
         self.coordinates = svd.coordinates(self.y)
         self.outside = svd.outside(self.y, self.coordinates)
-        #: The range of steps that GCV finds safe.
-        self.safe = np.full((c.count, 2), (0, np.inf))
+        self.safe = stopping.Safe(np.zeros(c.count), np.full(c.count, np.inf))
 
     def rule(self, kind: int, allowance: Array, *held: Array) -> stopping.Rule:
         return stopping.Rule(kind, self.svd.rows, allowance, *(held or _NOT_HELD))
@@ -81,7 +80,8 @@ class _Stepwise(_Descent):
     def stop(self, c: Chunk, rule: stopping.Rule) -> None:
         if rule.kind == stopping.GCV:
             self._search(c, self.runs(np.ones(c.count), _NO_LIMIT), rule)
-            self.safe, self.plain_stop = self.safe / self.step[:, None], c.steps / self.step
+            self.safe = stopping.Safe(self.safe.first / self.step, self.safe.last / self.step)
+            self.plain_stop = c.steps / self.step
         if rule.kind != stopping.GCV or c.rule == "gcv":
             c.status[:] = self.status
             self._walk(c, rule)
@@ -93,8 +93,7 @@ class _Stepwise(_Descent):
         self._walk(c, self.rule(stopping.GIVEN, np.zeros(1)))
 
     def _walk(self, c: Chunk, rule: stopping.Rule) -> None:
-        first, last = self.safe.T.copy()
-        limits = stepwise.Limits(first, last, self.plain_stop, c.steps.copy())
+        limits = stepwise.Limits(*self.safe, self.plain_stop, c.steps.copy())
         out, work = (
             (c.steps, self.time, self.z, c.status),
             stepwise.stepwise_workspace(self.z.shape[1]),

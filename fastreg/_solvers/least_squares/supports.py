@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._batch import ABSENT, Chunk, frozen, repeated
 from ..._inputs.containers import Array
+from ..._selection.choice import rows_for
 from ...kernels.linalg.arrays import EPS
 from ..designs import Designs, plain_rounding
 from ..routes import Route, Routes
@@ -32,14 +33,8 @@ def _by_size(c: Chunk) -> None:
         X = columns[(own * len(c.X) // designs)[:, None], places]
         part = copy(c)
         part.X, part.precision = (X if size else np.zeros_like(X)).mT, rounding[0, places]
-        part.y, part.weights, part.l2 = (
-            block if len(block) == 1 else frozen(block[at * len(block) // total])
-            for block, at, total in (
-                (c.y, which, c.count),
-                (c.weights, own, designs),
-                (c.l2, own, designs),
-            )
-        )
+        part.y = rows_for(c.y, which, c.count)
+        part.weights, part.l2 = rows_for(c.weights, own, designs), rows_for(c.l2, own, designs)
         _solve_part(part, len(which), run)
         c.coef[which[:, None], repeated(places, len(which))] = part.coef
         c.intercept[which], c.status[which], ranks[which] = part.intercept, part.status, part.rank

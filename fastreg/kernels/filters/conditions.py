@@ -61,10 +61,10 @@ def _extremes(s: Array) -> tuple[int, int]:
 
 @kernel
 def across_steps(
-    blocks: tuple, weak_strong: bool, status: Array, stable_step: Array, out: Array, work: Array
+    chunk: Descents, weak_strong: bool, status: Array, stable_step: Array, out: Array, work: Array
 ) -> None:
-    """Fill out, (count, K). `blocks` are those of `Descents`."""
-    chunk, memory, count, hop = Descents(*blocks), arena(work), len(out), 0.0
+    """Fill out, (count, K)."""
+    memory, count, hop = arena(work), len(out), 0.0
     check_spectra(chunk.s, chunk.step_size, chunk.l2, chunk.z0, status, stable_step)
     size = 2 if weak_strong else chunk.s.shape[1]
     table, strip = take(memory, table_shape(size)), take(memory, (size, STRIP))
@@ -124,10 +124,10 @@ def _present(strip: Array, later: Array, j: int) -> Vector:
 
 @kernel
 def across_instances(
-    blocks: tuple, weak_strong: bool, status: Array, stable_step: Array, out: Array, work: Array
+    chunk: Descents, weak_strong: bool, status: Array, stable_step: Array, out: Array, work: Array
 ) -> None:
     """As `across_steps`, for instances that share their steps. Other blocks have 1 row or all."""
-    chunk, memory, (count, K) = Descents(*blocks), arena(work), out.shape
+    memory, (count, K) = arena(work), out.shape
     check_spectra(chunk.s, chunk.step_size, chunk.l2, chunk.z0, status, stable_step)
     above, below, steps = take(memory, (K, LANES)), take(memory, (K, LANES)), chunk.steps[0]
     walks, zero = steps[-1] <= _WALK * (K + 1), zeros(work)

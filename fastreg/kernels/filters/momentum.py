@@ -145,13 +145,13 @@ def _trace(
 
 @kernel
 def filters_with_momentum(
-    blocks: tuple, betas: Array, z: Array, work: Array, control: Array
+    chunk: Descents, betas: Array, z: Array, work: Array, control: Array
 ) -> None:
-    """Fill z, (count, K, r). `blocks` are those of `Descents`.
+    """Fill z, (count, K, r).
 
     A strip holds consecutive elements of the instances that share their steps.
     """
-    chunk, (count, K, r), memory = Descents(*blocks), z.shape, arena(work)
+    (count, K, r), memory = z.shape, arena(work)
     strips, tile, zero = _take_strips(memory, 1), take(memory, (_DEPTH, STRIP)), zeros(work)
     size = count // len(chunk.steps) * r
     for group, steps in enumerate(chunk.steps):
@@ -177,10 +177,10 @@ def filters_with_momentum(
 
 @kernel
 def conditions_with_momentum(
-    blocks: tuple, betas: Array, out: Array, work: Array, control: Array
+    chunk: Descents, betas: Array, out: Array, work: Array, control: Array
 ) -> None:
     """max|z| / min|z|, (count, K), for instances that share their steps and lie side by side."""
-    chunk, (count, K), memory, zero = Descents(*blocks), out.shape, arena(work), zeros(work, 4)
+    (count, K), memory, zero = out.shape, arena(work), zeros(work, 4)
     r, steps = chunk.s.shape[1], chunk.steps[0]
     strips, tiles = _take_strips(memory, r), take(memory, (2, _DEPTH, STRIP))
     high, low = tiles[0], tiles[1]

@@ -43,9 +43,9 @@ def filter_workspace(r: int) -> Array:
 
 
 @kernel
-def filter_chunk(blocks: tuple, status: Array, stable_step: Array, z: Array, work: Array) -> None:
-    """Fill z, (count, K, r). `blocks` are those of `Descents`."""
-    chunk, (count, K, r) = Descents(*blocks), z.shape
+def filter_chunk(chunk: Descents, status: Array, stable_step: Array, z: Array, work: Array) -> None:
+    """Fill z, (count, K, r)."""
+    count, K, r = z.shape
     check_spectra(chunk.s, chunk.step_size, chunk.l2, chunk.z0, status, stable_step)
     recurs = K * r > 4 * _BLOCK and spacing(chunk.steps[0]) > 0
     if r < LANES <= K and not recurs:

@@ -4,6 +4,8 @@ A filter z leaves the share 1 − s·z of the signal unfitted, and passes noise�
 steps or penalties, unless those are too few to fill them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..chunks import row
@@ -32,15 +34,31 @@ from .descent import Rate, powers_of, rate_of, ridge_factor, stability
 _LOST, _SIGNAL, _NOISE, _DECAY, _LOG, _LIMIT, _ROWS = range(7)
 
 
+class Model(NamedTuple):
+    """Blocks of a chunk."""
+
+    s: Array
+    signal: Array
+    noise: Array
+    path: Array  # steps, or penalties if `step_size` is empty
+    step_size: Array
+    l2: Array
+
+
+class Curves(NamedTuple):
+    bias2: Array
+    variance: Array
+    risk: Array
+
+
 def risk_workspace(r: int) -> Array:
     return buffer(_ROWS * (r + LANES))
 
 
 @kernel
 def risk_chunk(
-    model: tuple, prediction: bool, curves: tuple, status: Array, stable_step: Array, work: Array
+    model: Model, prediction: bool, curves: Curves, status: Array, stable_step: Array, work: Array
 ) -> None:
-    """`path` holds steps, or penalties if `step_size` is empty."""
     (s, signal, noise, path, step_size, l2), (bias2, variance, risk) = model, curves
     count, r, descent = len(status), s.shape[1], len(step_size) > 0
     table = take(arena(work), (_ROWS, padded(r, work)))

@@ -62,6 +62,13 @@ class Rule(NamedTuple):
     slope: Array
 
 
+class Safe(NamedTuple):
+    """For each instance, the first step whose GCV is good, and the horizon."""
+
+    first: Array
+    last: Array
+
+
 class Tables(NamedTuple):
     rates: Rate
     powers: Array  # tᵏ (r, _WIDTH) for each block of the grid, and last for `steps`
@@ -77,9 +84,9 @@ def stopping_workspace(r: int) -> Array:
 
 @kernel
 def stop_chunk(
-    runs: Runs, rules: Rule, safe: Array, steps: Array, status: Array, work: Array
+    runs: Runs, rules: Rule, safe: Safe, steps: Array, status: Array, work: Array
 ) -> None:
-    """Choose each instance's step within its `safe` range, (count, 2), which GCV itself sets."""
+    """Choose each instance's step within its `safe` range, which GCV itself sets."""
     count, r, scratch = len(steps), runs.s.shape[1], arena(work)
     tables = Tables(
         _take_rates(scratch, r),
@@ -105,8 +112,8 @@ def stop_chunk(
         last = min(settled, runs.max_steps)
         scanned = _scan(rule, c, outside, tables, last)
         if rule.kind == GCV:
-            safe[i, 0], safe[i, 1] = _safe_steps(rule, c, tables, scanned, step_size)
-        first, last = min(safe[i, 0], runs.max_steps), min(last, safe[i, 1])
+            safe.first[i], safe.last[i] = _safe_steps(rule, c, tables, scanned, step_size)
+        first, last = min(safe.first[i], runs.max_steps), min(last, safe.last[i])
         best = _refine(rule, c, outside, tables, tables.path.scores[:scanned], last)
         if rule.kind == HOLDOUT:  # a few rows cannot see all that there is to fit
             best = max(best, first)

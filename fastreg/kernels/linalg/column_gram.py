@@ -65,8 +65,9 @@ def _look_ahead(columns: Array, at: Places, i: int) -> None:
 @inline
 def _add_totals(G: Array, i: int, j: int, sums: Four) -> None:
     totals = total(sums[0]), total(sums[1]), total(sums[2]), total(sums[3])
-    for k in range(min(4, len(G) - j) if i < len(G) else 0):
-        G[i, j + k] += totals[k]
+    if i < len(G):
+        for k in range(min(4, len(G) - j)):
+            G[i, j + k] += totals[k]
 
 
 @inline
