@@ -4,15 +4,12 @@ Each `peer(loss, X, y, l1, effort)` returns the call to time. `effort` counts up
 benchmark takes the least that comes near enough to the optimum.
 """
 
-import shutil
-import subprocess
-import tempfile
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from .lasso_peers import each
+from .r import session
 
 DELTA = 1.0
 
@@ -88,48 +85,13 @@ def jax_fista(loss, X, y, l1, effort):
     )
 
 
-_SERVER = """
-suppressMessages(library(glmnet)); glmnet.control(fdev = 0, devmax = 1)
-input <- file("stdin", "r")
-while (length(line <- readLines(input, 1))) { eval(parse(text = line)); cat("\\n") }
-"""
-
-
-@cache
-def _r_session():
-    """Runs a line in one lasting R process, so that starting R is not timed."""
-    if not shutil.which("Rscript") or subprocess.call(
-        ["Rscript", "-e", "invisible(find.package('glmnet'))"]
-    ):
-        raise ImportError(name="glmnet")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    process = subprocess.Popen(["Rscript", "-e", _SERVER], **pipes)
-
-    def run(line):
-        print(line, file=process.stdin)
-        assert process.stdout.readline(), "R has stopped"
-
-    return run
-
-
 def glmnet(loss, X, y, l1, effort, folds=None):
     """`l1` may hold a path for each instance. The call returns a function that fetches the fits."""
-    r, (count, n), p = _r_session(), y.shape, X.shape[-1]
-    grids, X = l1.reshape(count, -1), np.broadcast_to(X, (count, n, p))
-
-    def through_file(before, line, after):
-        with tempfile.TemporaryDirectory() as folder:
-            before(path := Path(folder, "numbers"))
-            r(line.replace("FILE", repr(str(path))))
-            return after(path)
-
-    for name, array, shape in (
-        ("X", X.mT, f"{n}, {p}"),
-        ("y", y, n),
-        ("l", grids / n, grids.shape[1]),
-    ):
-        values = f"array(readBin(FILE, 'double', {array.size}), c({shape}, {count}))"
-        through_file(array.tofile, f"{name} <- asplit({values}, {2 + (name == 'X')})", id)
+    r, (count, n), p = session("glmnet"), y.shape, X.shape[-1]
+    r.run("glmnet.control(fdev = 0, devmax = 1)")
+    r.send("X", np.broadcast_to(X, (count, n, p)))
+    r.send("y", y)
+    r.send("l", l1.reshape(count, -1) / n)
     family = "binomial" if loss == "logistic" else loss
     options = f"family = '{family}', standardize = FALSE, intercept = FALSE"
     options += f", lambda = c(l[[i]]), thresh = {tolerance(effort + 6)}"
@@ -139,11 +101,10 @@ def glmnet(loss, X, y, l1, effort, folds=None):
     beta = "f$beta" if folds is None else "f$glmnet.fit$beta"
 
     def fetch():
-        line = f"writeBin(unlist(lapply(fits, function(f) c(as.matrix({beta})))), FILE)"
-        return through_file(id, line, np.fromfile).reshape(*l1.shape, p)
+        return r.fetch(f"lapply(fits, function(f) c(as.matrix({beta})))").reshape(*l1.shape, p)
 
     line = f"fits <- lapply(1:{count}, function(i) {function}(X[[i]], c(y[[i]]), {options}))"
-    return lambda: r(line) or fetch
+    return lambda: r.run(line) or fetch
 
 
 PEERS = {"liblinear": liblinear, "JAX FISTA": jax_fista, "skglm": skglm, "glmnet": glmnet}
