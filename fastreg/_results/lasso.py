@@ -8,6 +8,7 @@ import numpy as np
 from .._inputs.containers import Array
 from ..kernels.status import Status
 from .base import Fit, Result, Values
+from .paths import Path
 
 _ADVICE = {
     **Fit.advice,
@@ -27,11 +28,10 @@ class LassoFit(Fit):
 
 
 @dataclass(frozen=True, eq=False)
-class LassoPath(LassoFit):
+class LassoPath(LassoFit, Path):
     """Every field has an axis for the penalties `l1s`, after the batch axes."""
 
     l1s: Array
-    _path_axes = 1
 
 
 @dataclass(frozen=True, eq=False)
