@@ -15,16 +15,23 @@ from ._api.least_squares import ols, ridge, ridge_cv
 from ._api.lowrank import complete, robust_pca, svt
 from ._api.norms import cond, norm
 from ._api.pgd import lipschitz, pgd
+from ._api.subsets import basis_pursuit, best_subset, forward_stepwise, omp
 from ._pickling import keep_released_modules, publish
 from ._results.base import Fit, Result
 from ._results.glm import GlmErrors, GlmFit, OlsErrors
 from ._results.lasso import LassoCVFit, LassoFit, LassoPath, Stability
 from ._results.least_squares import DescentRisk, EarlyStopFit, OlsFit, RidgeCVFit, Risk
 from ._results.lowrank import Completion, Rectification, RobustPCA, Separation
+from ._results.paths import BestFit
+from ._results.subsets import BasisPursuitFit, BestSubsetFit, BestSubsetPath, SubsetFit, SubsetPath
 from ._results.warning import SolverWarning
 from .kernels.status import Status
 
 __all__ = [
+    "BasisPursuitFit",
+    "BestFit",
+    "BestSubsetFit",
+    "BestSubsetPath",
     "Completion",
     "DescentRisk",
     "EarlyStopFit",
@@ -45,10 +52,15 @@ __all__ = [
     "SolverWarning",
     "Stability",
     "Status",
+    "SubsetFit",
+    "SubsetPath",
+    "basis_pursuit",
+    "best_subset",
     "complete",
     "cond",
     "conjugate_gradient",
     "early_stop",
+    "forward_stepwise",
     "gd_condition",
     "gd_filter",
     "gd_risk",
@@ -63,6 +75,7 @@ __all__ = [
     "losses",
     "norm",
     "ols",
+    "omp",
     "penalties",
     "pgd",
     "ridge",

@@ -26,6 +26,8 @@ class Call:
         data = {name: rng.integers(0, 10, shape) * 1.0 for name, shape in shapes.items()}
         if "image" in data:
             data["image"] = data["image"] // 8 + 8 * (np.arange(sizes["W"]) // 3 % 2)
+        if self.name == "basis_pursuit":  # which needs an exact fit
+            data["y"] = data["X"][..., 0].copy()
         return data
 
     def __call__(self, data, **options):
@@ -50,6 +52,10 @@ CALLS = [
     Call("lasso_path", XY, {"n_l1s": 4}, "row"),
     Call("lasso_cv", XY, {"n_l1s": 4, "folds": 3}, "row"),
     Call("stability_selection", XY, {"l1s": [2.0, 20.0], "n_resamples": 6}, "row"),
+    Call("omp", XY, {"sizes": [0, 1, 3]}, "row"),
+    Call("forward_stepwise", XY, {"sizes": 3}, "row"),
+    Call("best_subset", XY, {"sizes": [2, 3]}, "row"),
+    Call("basis_pursuit", XY, {}, "row"),
     Call("glm", XY, {"loss": "poisson", "errors": "robust"}, "row"),
     Call("ols", XY, {}, "row"),
     Call("ridge", XY, {"l2": 0.5}, "row"),

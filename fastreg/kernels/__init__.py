@@ -11,12 +11,24 @@ from .prox import soft_threshold
 from .proximal.any_gradient import prox_gradient
 from .proximal.single import pgd, pgd_workspace
 from .status import Status
+from .subsets.single import (
+    basis_pursuit,
+    best_subset,
+    best_subset_workspace,
+    forward_stepwise,
+    omp,
+    pursuit_workspace,
+)
 
 __all__ = [
     "Status",
+    "basis_pursuit",
+    "best_subset",
+    "best_subset_workspace",
     "condition",
     "conjugate_gradient",
     "conjugate_gradient_workspace",
+    "forward_stepwise",
     "gd_leap",
     "gd_step",
     "glm",
@@ -26,9 +38,11 @@ __all__ = [
     "lasso_workspace",
     "ols",
     "ols_workspace",
+    "omp",
     "pgd",
     "pgd_workspace",
     "prox_gradient",
+    "pursuit_workspace",
     "ridge",
     "ridge_workspace",
     "soft_threshold",

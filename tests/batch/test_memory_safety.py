@@ -24,6 +24,10 @@ KERNELS = {
     "pgd": {"X": "np", "y": "n", "l1": 2.0, "steps": 5, "coef": "p"},
     "lasso": {"X": "np", "y": "n", "l1": 200.0, "coef": "p"},
     "l1_max": {"X": "np", "y": "n"},
+    "omp": {"X": "np", "y": "n", "sizes": 2, "coef": "p"},
+    "forward_stepwise": {"X": "np", "y": "n", "sizes": 2, "coef": "p"},
+    "best_subset": {"X": "np", "y": "n", "sizes": 2, "coef": "p"},
+    "basis_pursuit": {"X": "np", "y": "n", "coef": "p"},
     "ridge": {"X": "np", "y": "n", "l2": 0.5, "coef": "p"},
     "glm": {"X": "np", "y": "n", "loss": fr.losses.Squared(), "coef": "p"},
     "ols": {"X": "np", "y": "n", "coef": "p"},
@@ -65,7 +69,8 @@ def arguments_of(name, sizes):
         for key, value in KERNELS[name].items()
     }
     if "work" in inspect.signature(getattr(kernels, name).py_func).parameters:
-        workspace = getattr(kernels, f"{name}_workspace", kernels.lasso_workspace)
+        shared = kernels.lasso_workspace if name == "l1_max" else kernels.pursuit_workspace
+        workspace = getattr(kernels, f"{name}_workspace", shared)
         arguments["work"] = workspace(sizes["n"], sizes["p"])
     return arguments
 

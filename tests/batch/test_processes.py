@@ -138,6 +138,9 @@ LONG_CALLS = {
     "stability_selection": lambda size: fr.stability_selection(
         noise(40, 9), noise(40), [1], n_resamples=1 + size * 10**9
     ),
+    "best_subset": lambda size: fr.best_subset(
+        noise(300, 90), noise(600)[300:], 1 + 40 * size, max_nodes=10**15
+    ),
     "robust_pca, small": lambda size: fr.robust_pca(noise(250, 250), tol=1e-15**size),
     "robust_pca, large": lambda size: fr.robust_pca(noise(400, 400), tol=1e-15**size),
     "complete": lambda size: fr.complete(holed(noise(400, 400)), 0, tol=1e-15**size),

@@ -1,0 +1,1 @@
+"""Choosing columns: greedily, exactly, or by the exact fit of least L1 norm."""

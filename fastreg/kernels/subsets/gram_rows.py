@@ -1,0 +1,133 @@
+"""A design's columns, and rows of its Gram matrix: all of them, or those that a fit asks for.
+
+A product with several columns costs little more than one pass over X, so a missing row is formed
+together with those of the columns that are likely to be asked for next.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler.jit import Array, helper, inline
+from ..design.dense import row_count
+from ..lasso_solver.basis import Basis, correlations, to_unit_columns
+from ..lasso_solver.factor import skewed
+from ..linalg.arrays import copy, fill
+from ..linalg.row_sums import combine
+from ..simd import LANES, any_lane, iota, largest, load, maximum, smallest, where, zeros
+from ..simd.views import shaped
+from ..simd.workspace import Arena, padded, take
+
+# Rows formed at once: more if X is too large for the second-level cache.
+_BLOCK, _LARGE_BLOCK, _CACHED_ELEMENTS = 8, 16, 1 << 17
+# Room for the rows of columns that were likely to enter and did not.
+_ROWS_A_COLUMN = 4
+_MISSING = -1
+
+
+class GramRows(NamedTuple):
+    rows: Array
+    row_of: Array  # by column; _MISSING if it has none
+    in_use: Array  # one element: how many rows are
+    block: Array  # columns whose rows are being formed
+    places: Array  # this and the next are scratch for `combine_rows`
+    weights: Array
+
+
+@inline
+def take_gram_rows(memory: Arena, basis: Basis, n: int, p: int, capacity: int) -> GramRows:
+    whole = len(basis.gram) > 0
+    block = 0 if whole else _BLOCK if n * p <= _CACHED_ELEMENTS else _LARGE_BLOCK
+    rows = take(memory, (0 if whole else min(_ROWS_A_COLUMN * capacity, 2 * n, p), skewed(p)))
+    return GramRows(
+        basis.gram if whole else rows,
+        take(memory, p, np.intp),
+        take(memory, 1, np.intp),
+        take(memory, (block, padded(n, rows))),
+        take(memory, capacity, np.uint32),
+        take(memory, p),
+    )
+
+
+@inline
+def forget_rows(gram: GramRows) -> None:
+    """Keep only those of a whole Gram matrix."""
+    gram.in_use[0] = 0
+    for j in range(len(gram.row_of)):
+        gram.row_of[j] = _MISSING if len(gram.block) else j
+
+
+@inline
+def first_largest(scores: Array) -> int:
+    """Its place among whole registers, or -1 if no score is above 0."""
+    top = zero = zeros(scores)
+    for j in range(0, len(scores), LANES):
+        top = maximum(load(zero, scores, j), top)
+    most, places = largest(top), zero + np.inf
+    if not any_lane(top > 0):
+        return -1
+    for j in range(len(scores) - LANES, -1, -LANES):
+        places = where(load(zero, scores, j) == most, j, places)
+    return int(smallest(places + iota(zero)))
+
+
+@helper
+def load_column(X: Array, basis: Basis, j: int, out: Array) -> None:
+    n, scale = row_count(basis.design), basis.inverse_norm[j]
+    if len(basis.columns):
+        copy(basis.columns[j], out)
+    elif basis.flags[0].reads_x:
+        for i in range(n):
+            out[i] = scale * X[i, j]
+    else:
+        scale = 1.0 if len(basis.gram) else scale
+        for i in range(n):
+            out[i] = scale * basis.design.matrix[i, j]
+    fill(out[n:], 0.0)
+
+
+@helper
+def correlate_all(X: Array, basis: Basis, vectors: Array, out: Array) -> None:
+    """Each row of `vectors` with each unit column."""
+    correlations(X, basis, vectors, out)
+    for i in range(len(vectors)):
+        to_unit_columns(basis, out[i], out[i])
+
+
+@inline
+def correlate_vector(X: Array, basis: Basis, vector: Array, out: Array) -> None:
+    correlate_all(X, basis, shaped(vector, (1, len(vector))), shaped(out, (1, len(out))))
+
+
+@helper
+def form_rows(X: Array, basis: Basis, gram: GramRows, column: int, scores: Array) -> None:
+    """For a column and those of the highest `scores`, which are spoilt, while there is room."""
+    first, count = gram.in_use[0], 0
+    while column >= 0 and count < min(len(gram.block), len(gram.rows) - first):
+        if gram.row_of[column] == _MISSING:
+            load_column(X, basis, column, gram.block[count])
+            gram.row_of[column], count = first + count, count + 1
+        scores[column] = 0.0
+        column = first_largest(scores)
+    if count:
+        correlate_all(X, basis, gram.block[:count], gram.rows[first : first + count])
+    gram.in_use[0] += count
+
+
+@inline
+def has_row(gram: GramRows, column: int) -> bool:
+    return gram.row_of[column] != _MISSING
+
+
+@inline
+def combine_rows(gram: GramRows, support: Array, by_slot: Array, out: Array) -> None:
+    """The correlations of a combination of columns that all have rows."""
+    for slot in range(np.uintp(len(support))):
+        gram.places[slot] = gram.row_of[support[slot]]
+        gram.weights[gram.places[slot]] = by_slot[slot]
+    _combine(gram.rows, gram.weights, shaped(gram.places, (len(support),)), out)
+
+
+@helper
+def _combine(rows: Array, weights: Array, places: Array, out: Array) -> None:
+    combine(rows, weights, places, out)

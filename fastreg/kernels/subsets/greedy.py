@@ -1,0 +1,159 @@
+"""Orthogonal matching pursuit (Pati, Rezaiifar and Krishnaprasad, 1993) and forward stepwise.
+
+Both add the column of greatest correlation² · priority. In forward stepwise the priority is one
+over the squared length of the column's part outside the span, which makes that the fall in rss.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ..chunks import interrupted, row
+from ..compiler.jit import Array, helper, inline, kernel
+from ..design.dense import total_weight
+from ..linalg.arrays import SAFE_SQUARE
+from ..linalg.magnitudes import peak
+from ..simd import LANES, any_lane, load, maximum, store, where, zeros
+from ..status import Status
+from .gram_rows import correlate_vector, first_largest
+from .instances import Data, Outputs, Task, Units
+from .pursuit import (
+    Pursuit,
+    correlate_combination,
+    enter,
+    examine,
+    for_each_instance,
+    nears_zero,
+    record_fit,
+    update_correlations,
+    use_vectors,
+)
+from .span import add_multiple, exact_rss, is_full, size_of
+
+# A squared length that subtractions have taken below this share of itself is measured again.
+_STALE = 1e-6
+
+
+class Rule(IntEnum):
+    """Which column comes next."""
+
+    ANGLE = 0  # the one that is most correlated with the residual
+    PRODUCT = 1  # as scikit-learn: the one whose product with it is largest, in the caller's units
+    GAIN = 2  # the one that lowers the rss most
+
+
+class Steps(NamedTuple):
+    """The arrays are blocks of a chunk."""
+
+    rule: int
+    sizes: Array
+    order: Array  # sorts each row of sizes
+    noise: Array  # may be empty
+
+
+@inline
+def _best_column(pursuit: Pursuit) -> int:
+    zero = zeros(pursuit.scores)
+    for j in range(0, len(pursuit.scores), LANES):
+        correlation = load(zero, pursuit.correlation, j)
+        store(correlation * correlation * load(zero, pursuit.priority, j), pursuit.scores, j)
+    return first_largest(pursuit.scores)
+
+
+@inline
+def _set_priorities(pursuit: Pursuit, rule: int) -> None:
+    norm, zero = pursuit.basis.design.norm, zeros(pursuit.start)
+    longest = peak(norm) if rule == Rule.PRODUCT else 0.0
+    outside, stale_below = pursuit.spare[0], pursuit.spare[1]
+    for j in range(0, len(norm), LANES):
+        length, priority = load(zero, norm, j), zero + 1
+        if longest:
+            priority = maximum((length / longest) * (length / longest), SAFE_SQUARE)
+        store(where(length > 0, priority, 0), pursuit.priority, j)
+        if rule == Rule.GAIN:
+            store(zero + 1, outside, j)
+            store(zero + _STALE, stale_below, j)
+
+
+@inline
+def _update_gains(X: Array, pursuit: Pursuit) -> None:
+    """Take the last direction out of each column's correlation and length."""
+    span, last, zero = pursuit.span, size_of(pursuit.span) - 1, zeros(pursuit.start)
+    outside, stale_below, along = pursuit.spare[0], pursuit.spare[1], pursuit.spare[2]
+    if pursuit.orthogonal[0]:
+        correlate_vector(X, pursuit.basis, span.directions[last], along)
+    else:
+        correlate_combination(pursuit, span.factor.R[last], along)
+    add_multiple(-span.shares[last], along, pursuit.correlation)
+    stale = False
+    for j in range(0, len(along), LANES):
+        left = load(zero, outside, j) - load(zero, along, j) * load(zero, along, j)
+        live = load(zero, pursuit.priority, j) > 0
+        store(left, outside, j)
+        store(where(live, 1 / maximum(left, SAFE_SQUARE), 0), pursuit.priority, j)
+        stale |= any_lane(where(live, left, np.inf) < load(zero, stale_below, j))
+    if stale or (pursuit.orthogonal[0] and nears_zero(span)):
+        _measure_again(X, pursuit)
+
+
+@helper
+def _measure_again(X: Array, pursuit: Pursuit) -> None:
+    outside, stale_below = pursuit.spare[0], pursuit.spare[1]
+    for j in range(len(outside)):
+        if pursuit.priority[j] > 0 and outside[j] < stale_below[j]:
+            outside[j] = pivot = examine(X, pursuit, j)
+            stale_below[j], pursuit.priority[j] = _STALE * pivot, 1 / pivot if pivot else 0.0
+    update_correlations(X, pursuit)
+
+
+@inline
+def _step(X: Array, pursuit: Pursuit, rule: int) -> bool:
+    """Add a column, unless none would lower the rss by more than rounding."""
+    tally = pursuit.span.tally[0]
+    if tally.size and rule == Rule.GAIN:
+        _update_gains(X, pursuit)
+    elif tally.size:
+        update_correlations(X, pursuit)
+    while True:
+        column = _best_column(pursuit)
+        if column < 0:
+            return False
+        pursuit.priority[column] = 0.0
+        pivot = examine(X, pursuit, column)
+        if pursuit.correlation[column] ** 2 > tally.noise**2 * tally.squares * pivot > 0:
+            enter(pursuit, column, pivot)
+            if nears_zero(pursuit.span):
+                use_vectors(X, pursuit)
+            return True
+
+
+@inline
+def _follow_path(
+    X: Array, pursuit: Pursuit, units: Units, steps: Steps, out: Outputs, i: int, control: Array
+) -> None:
+    count, span = len(out.status), pursuit.span
+    sizes, order = steps.sizes[row(steps.sizes, i, count)], steps.order[row(steps.order, i, count)]
+    enough, going, met = 0.0, True, False
+    if len(steps.noise):
+        noise = steps.noise[row(steps.noise, i, count)]
+        enough = total_weight(pursuit.basis.design) * (noise / units.scale) ** 2
+    _set_priorities(pursuit, steps.rule)
+    for a in order:
+        while going and size_of(span) < sizes[a]:
+            met = span.tally[0].rss <= max(enough, exact_rss(span))
+            going = not (met or is_full(span) or interrupted(control))
+            going = going and _step(X, pursuit, steps.rule)
+        record_fit(pursuit, units, out, (i, a))
+        if len(steps.noise) and sizes[a] == np.inf and not met and not out.status[i, a]:
+            out.status[i, a] = Status.RULE_NOT_MET
+
+
+_each = for_each_instance(_follow_path)
+
+
+@kernel
+def greedy_chunk(
+    data: Data, steps: Steps, task: Task, out: Outputs, for_x: Array, work: Array, control: Array
+) -> None:
+    _each(data, steps, task, out, for_x, work, control)
