@@ -80,6 +80,7 @@ ROWS = [
     estimator_row("RidgeCV", 442, 10, cv=5),
     estimator_row("RidgeCV", 300, 40, 1000, alphas=ALPHAS, cv=5),
     *(estimator_row("LinearRegression", *shape) for shape in SHAPES),
+    *(estimator_row("OrthogonalMatchingPursuit", *shape) for shape in SHAPES),
     *(estimator_row("ElasticNetCV", *shape) for shape in CV_SHAPES),
     *(estimator_row("LogisticRegression", *shape) for shape in SHAPES[:4]),
     *(estimator_row("LogisticRegression", *shape, l1_ratio=1, **LIBLINEAR) for shape in SHAPES[:4]),

@@ -10,6 +10,7 @@ from ._early_stopping import EarlyStoppingRegressor
 from ._lasso import ElasticNet, ElasticNetCV, Lasso, LassoCV
 from ._least_squares import LinearRegression
 from ._logistic import LogisticRegression, LogisticRegressionCV
+from ._omp import OrthogonalMatchingPursuit
 from ._poisson import PoissonRegressor
 from ._ridge import Ridge, RidgeCV
 
@@ -22,6 +23,7 @@ __all__ = [
     "LinearRegression",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "OrthogonalMatchingPursuit",
     "PoissonRegressor",
     "Ridge",
     "RidgeCV",
