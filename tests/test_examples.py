@@ -38,9 +38,11 @@ def test_phase_transition(run):
 
     np.testing.assert_allclose(boundary([0.2, 0.5, 0.7]), [0.243, 0.386, 0.499], atol=1e-3)
     margin = shares[:, None] - boundary(shares)
-    assert found["recovered"][margin < -0.15].mean() > 0.9
-    assert found["recovered"][margin > 0.15].mean() < 0.1
-    assert not found["unconverged"].any()
+    by_norm, by_omp = found["recovered"]
+    assert by_norm[margin < -0.15].mean() > 0.9
+    assert by_norm[margin > 0.15].mean() < 0.1
+    assert by_omp[margin < -0.3].mean() > 0.8 > 0.1 > by_omp[margin > 0.3].mean()
+    assert not found["unconverged"]
 
 
 def test_early_stopping_study(run):
