@@ -11,11 +11,9 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from .. import Fit, LassoFit, l1_max, lasso, lasso_path
 from .._inputs.containers import Array
+from ..kernels.lasso_solver.problem import default_tol
 from ._base import DenseRegressor, convergence_warnings, l1_ratios, penalties, sample_size
 from ._splits import SplitWeights, squared_errors, weighted_splits
-
-# At scikit-learn's default of 1e-4, held-out errors are off by percents, and move the choice.
-_PATH_TOL = 1e-8
 
 
 class _Sparse(DenseRegressor):
@@ -129,7 +127,8 @@ class _ChosenPenalty(_Sparse):
             total = kept.sum(axis=-1)[..., None, None] * grids[targets]
             l1s, l2s = total * ratios[:, None], total * (1 - ratios[:, None])
             options = {"weights": kept[:, :, None], "threads": threads, **self._options(X)}
-            options["tol"] = min(self.tol, _PATH_TOL)
+            # At scikit-learn's 1e-4, held-out errors are off by percents, and move the choice.
+            options["tol"] = min(self.tol, default_tol(X.itemsize))
             return lasso_path(X, y[targets, None], l1s, l2s=l2s, **options)
 
         scored = squared_errors(X, y, splits, grids[0].size, fit)
