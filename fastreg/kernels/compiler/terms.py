@@ -59,7 +59,7 @@ class Term(tuple[Any, ...]):
         return not self == other
 
     def __hash__(self) -> int:
-        return hash(self.__reduce__())
+        return hash(self._arguments)
 
     def __bool__(self) -> bool:
         return True

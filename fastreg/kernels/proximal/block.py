@@ -5,16 +5,18 @@ A row holds one instance, or else one instance in each lane with coefficient j i
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..compiler.jit import Array, inline
 from ..linalg.row_sums import add_rows
 from ..penalties.base import Column, Columns, Penalty
-from ..simd import Vector, bits, differ, entry, lanes, load, store, zeros
+from ..simd import Vector, bits, differ, entry, lanes, load, load_first, splat, store, zeros
 from ..simd.views import shaped
 from ..simd.workspace import Arena, padded, take
 from .step import proximal_step
 
-#: Along the second axis of `Block.rates`.
-STEP, L2 = range(2)
+#: Along the second axis of `Block.rates`: the step size, l2, and l1 without penalty factors.
+STEP, L2, STRENGTH = range(3)
 #: Along the second axis of `Block.columns`: the fields of a `Column`.
 L1, SQUARES, LOW, HIGH = range(4)
 # Steps between looks at whether a block has come to rest.
@@ -41,7 +43,7 @@ class Block(NamedTuple):
     points: Array  # (2, rows, width): step k reads points[k % 2] and writes the other
     origin: Array  # the gradient of squared loss at w = 0
     gradients: Array  # like `points`, where they are not summed from a Gram matrix on the way
-    rates: Array  # (rows, 2, lanes)
+    rates: Array  # (rows, 3, lanes)
     columns: Array  # (rows, 4, width)
     spare: Array  # for `Penalty.prox_jointly`
     shape: tuple[int, ...]  # of a row's coefficients: (p,) or (p, lanes)
@@ -61,7 +63,7 @@ class Sum(NamedTuple):
 def take_block(memory: Arena, rows: int, shape: tuple[int, ...], plan: Plan, like: Array) -> Block:
     width = padded(plan.p * (1 if len(shape) == 1 else lanes(like)), like)
     arrays, columns = take(memory, (6, rows, width), like), take(memory, (rows, 4, width), like)
-    rates, spare = take(memory, (rows, 2, lanes(like)), like), take(memory, shape[::-1])
+    rates, spare = take(memory, (rows, 3, lanes(like)), like), take(memory, shape[::-1])
     return Block(
         arrays[0], arrays[1:3], arrays[3], arrays[4:], rates, columns, spare, shape, plan.bounded
     )
@@ -73,32 +75,51 @@ def per_row(block: Block) -> int:
     return 1 if len(block.shape) == 1 else lanes(block.w)
 
 
+class Row(NamedTuple):
+    """One row's part in one step."""
+
+    point: Array
+    following: Array
+    rates: Array
+    columns: Array
+    bounded: bool
+
+
 @inline
-def step_vector(
-    like: Vector, j: int, gradient: Vector, penalty: Penalty, block: Block, i: int, k: int
-) -> bool:
-    """Step k for the vector at j of row i. Returns whether its zeros moved."""
-    one, point = zeros(block.rates), load(like, block.points, (k & 1, i, j))
-    step, l2 = load(one, block.rates, (i, STEP, 0)), load(one, block.rates, (i, L2, 0))
-    column = Column(
-        load(like, block.columns, (i, L1, j)),
-        load(like, block.columns, (i, SQUARES, j)),
-        load(like, block.columns, (i, LOW, j)),
-        load(like, block.columns, (i, HIGH, j)),
-        block.bounded,
+def row_at(block: Block, i: int, k: int) -> Row:
+    before, after = np.uintp(k & 1), np.uintp(~k & 1)
+    points = block.points[before, i], block.points[after, i]
+    return Row(*points, block.rates[i], block.columns[i], block.bounded)
+
+
+@inline
+def column_at(like: Vector, row: Row, j: int, count: int) -> Column:
+    """For the vector at j, of which `count` lanes lie within the row."""
+    table, l1 = row.columns, splat(like, load(zeros(row.rates), row.rates, (STRENGTH, 0)))
+    return Column(
+        load_first(like, table, (L1, j), count) if row.bounded else l1,
+        load_first(like, table, (SQUARES, j), count),
+        load_first(like, table, (LOW, j), count),
+        load_first(like, table, (HIGH, j), count),
+        row.bounded,
     )
-    w = proximal_step(penalty, point, gradient, step, l2, column)
-    store(w, block.points, (~k & 1, i, j))
+
+
+@inline
+def step_vector(like: Vector, j: int, gradient: Vector, penalty: Penalty, row: Row) -> bool:
+    """The step for the vector at j. Returns whether its zeros moved."""
+    one, point = zeros(row.rates), load(like, row.point, j)
+    step, l2 = load(one, row.rates, (STEP, 0)), load(one, row.rates, (L2, 0))
+    w = proximal_step(penalty, point, gradient, step, l2, column_at(like, row, j, lanes(like)))
+    store(w, row.following, j)
     return differ(w != 0, point != 0)
 
 
 @inline
-def sum_and_step(
-    like: Vector, j: int, terms: Sum, penalty: Penalty, block: Block, i: int, k: int
-) -> bool:
+def sum_and_step(like: Vector, j: int, terms: Sum, penalty: Penalty, row: Row) -> bool:
     """`step_vector`, with a gradient that is summed in registers."""
     gradient = add_rows(load(like, terms.start, j), terms.gram, terms.weights, terms.support, j)
-    return step_vector(like, j, gradient, penalty, block, i, k)
+    return step_vector(like, j, gradient, penalty, row)
 
 
 @inline

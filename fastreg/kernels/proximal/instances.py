@@ -14,7 +14,7 @@ from ..simd import lanes, largest, splat, zeros
 from ..simd.views import shaped
 from ..simd.workspace import stack
 from ..status import Status
-from .block import HIGH, L1, L2, LOW, STEP, Block, Plan, per_row
+from .block import HIGH, L1, L2, LOW, STEP, STRENGTH, Block, Plan, per_row
 from .loss_steps import Observations
 
 # A step may pass the stable one by the slack of a tight bound, and by rounding in float32.
@@ -157,9 +157,10 @@ def admit(
         finite &= abs(w0[j]) < np.inf
     for j in range(plan.p):
         block.columns[place, L1, np.uintp(lane + j * stride)] = l1
-    feasible = not plan.bounded or _set_bounds(inputs, plan, seat, block)
+    feasible = _set_bounds(inputs, l1, plan, seat, block) if plan.bounded else True
     for at in range(lane, lanes(block.w) if stride == 1 else lane + 1):
         block.rates[place, STEP, at], block.rates[place, L2, at] = step if finite else 0, l2
+        block.rates[place, STRENGTH, at] = l1
 
     out.stable_step[i] = _stable_product(plan) / L if curvature < np.inf else np.inf
     status = Status.CONVERGED if step <= out.stable_step[i] * _STABLE_WITHIN else Status.DIVERGED
@@ -175,7 +176,7 @@ def _has_rows(weights: Array) -> bool:
 
 
 @helper
-def _set_bounds(inputs: Inputs, plan: Plan, seat: Seat, block: Block) -> bool:
+def _set_bounds(inputs: Inputs, l1: float, plan: Plan, seat: Seat, block: Block) -> bool:
     """Apply the penalty factors too. Returns whether some w meets the bounds."""
     i, count, place, lane = seat
     lows, highs = inputs.low[row(inputs.low, i, count)], inputs.high[row(inputs.high, i, count)]
@@ -188,7 +189,7 @@ def _set_bounds(inputs: Inputs, plan: Plan, seat: Seat, block: Block) -> bool:
             low = max(low, 0.0)
         if factor == np.inf:  # the column is left out
             factor = low = high = 0.0
-        table[L1, at] = table[L1, at] * factor if factor else 0.0
+        table[L1, at] = l1 * factor if factor else 0.0
         table[LOW, at], table[HIGH, at] = low, high
         feasible &= low <= high
     return feasible

@@ -7,7 +7,7 @@ import numpy as np
 from ..compiler.jit import Array, helper, inline
 from ..linalg.lane_algebra import Upcoming, fetch
 from ..linalg.row_sums import by_strips
-from ..penalties.base import Column, Penalty
+from ..penalties.base import Penalty
 from ..simd import (
     LANES,
     Vector,
@@ -24,17 +24,16 @@ from ..simd import (
 from ..simd.views import shaped
 from ..simd.workspace import stack
 from .block import (
-    HIGH,
-    L1,
     L2,
-    LOW,
-    SQUARES,
     STEP,
     Block,
     Plan,
+    Row,
     Sum,
     at_rest,
+    column_at,
     extrapolate,
+    row_at,
     step_jointly,
     sum_and_step,
 )
@@ -92,7 +91,7 @@ def steps_in_lanes(
                 start = block.gradients[0, i]
                 _sum_upper_tiles(grams[i], point, block.origin[i], start)
             terms = Sum(start, grams[i], shaped(point, block.shape), designs.every)
-            _sum_and_step(point, (terms, penalty, block, i, k))
+            _sum_and_step(point, (terms, penalty, row_at(block, i, k)))
             step_jointly(penalty, block, i, k)
             if plan.accelerate:
                 extrapolate(block, i, k, repeat)
@@ -119,14 +118,10 @@ def _sum_upper_tiles(gram: Array, w: Array, origin: Array, out: Array) -> None:
 
 
 @inline
-def _sum_the_rest(
-    like: Vector, j: int, terms: Sum, penalty: Penalty, block: Block, i: int, k: int
-) -> bool:
-    summed = j // lanes(block.w) & -_TILE if len(terms.gram) > INTERLEAVED else 0
+def _sum_the_rest(like: Vector, j: int, terms: Sum, penalty: Penalty, row: Row) -> bool:
+    summed = j // lanes(row.point) & -_TILE if len(terms.gram) > INTERLEAVED else 0
     rest = shaped(terms.support[summed:], (len(terms.gram) - summed,))
-    return sum_and_step(
-        like, j, Sum(terms.start, terms.gram, terms.weights, rest), penalty, block, i, k
-    )
+    return sum_and_step(like, j, Sum(terms.start, terms.gram, terms.weights, rest), penalty, row)
 
 
 _sum_and_step = by_strips(_sum_the_rest)
@@ -157,13 +152,7 @@ def _in_registers(
 ) -> bool:
     """ISTA on row i. Returns whether it came to rest."""
     step, width, resting = load(zeros(block.w), block.rates, (i, STEP, 0)), block.w.shape[1], False
-    column = Column(
-        load_first(like, block.columns, (i, L1, 0), width),
-        load_first(like, block.columns, (i, SQUARES, 0), width),
-        load_first(like, block.columns, (i, LOW, 0), width),
-        load_first(like, block.columns, (i, HIGH, 0), width),
-        block.bounded,
-    )
+    column = column_at(like, row_at(block, i, 0), 0, width)
     gain = -step * load_first(like, block.origin, (i, 0), width)
     w = load_first(like, block.points, (steps.start & 1, i, 0), width)
     for k in steps:

@@ -32,6 +32,7 @@ from .block import (
     at_rest,
     extrapolate,
     per_row,
+    row_at,
     step_jointly,
     step_vector,
 )
@@ -94,7 +95,9 @@ def steps_on_loss(
         while True:
             for i in range(rows):
                 for j in range(0, block.w.shape[1], lanes(zero)):
-                    step_vector(zero, j, load(zero, gradients, (i, j)), penalty, block, i, k)
+                    step_vector(
+                        zero, j, load(zero, gradients, (i, j)), penalty, row_at(block, i, k)
+                    )
                 step_jointly(penalty, block, i, k)
             if not plan.backtrack:
                 break

@@ -17,6 +17,7 @@ from .block import (
     Sum,
     at_rest,
     extrapolate,
+    row_at,
     step_jointly,
     sum_and_step,
 )
@@ -73,7 +74,7 @@ def steps_in_rows(
                 continue
             start, count = (block.gradients[0], 0) if size[i] > limit else (block.origin, size[i])
             terms = Sum(start[i], forms.gram, points[i], shaped(places[i], (count,)))
-            moved = _sum_and_step(points[i], (terms, penalty, block, i, k))
+            moved = _sum_and_step(points[i], (terms, penalty, row_at(block, i, k)))
             step_jointly(penalty, block, i, k)
             if plan.accelerate:
                 extrapolate(block, i, k, repeat)
