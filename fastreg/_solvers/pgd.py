@@ -8,7 +8,6 @@ from .._batch import Chunk, frozen
 from .._inputs.containers import Array
 from .._inputs.terms import check_targets
 from ..kernels.linalg.lipschitz import add_penalties, lipschitz_chunk, lipschitz_words
-from ..kernels.losses import Squared
 from ..kernels.penalties import L1
 from ..kernels.proximal.block import Plan
 from ..kernels.proximal.instances import Inputs, Outputs
@@ -21,6 +20,10 @@ from .routes import Route, Routes
 _LANES_COLUMNS, _LANES_ELEMENTS = 32, 2048
 # Instances that make lanes of wide or long problems faster than rows.
 _HALF_FULL = 4
+# Lanes form the Gram matrix again in each chunk, so a shared X may have so many rows per instance.
+_ROWS_PER_INSTANCE = 100
+# Columns this long make faster products, which repays copying an X that so many instances share.
+_LONG_COLUMNS, _MANY_TARGETS = 64, 16
 
 
 def bound_each(c: Chunk) -> None:
@@ -38,14 +41,14 @@ def bound_cost(c: Chunk) -> float:
 
 
 def cost(c: Chunk) -> float:
-    step = c.p * (8 + min(c.p, c.n)) if isinstance(c.loss, Squared) else 3 * c.n * (c.p + 6)
+    step = c.p * (8 + min(c.p, c.n)) if c.loss.is_squared() else 3 * c.n * (c.p + 6)
     return bound_cost(c) + c.p * c.K + 0.02 * (c.n * c.p + c.longest * step)
 
 
 def iterate(c: Chunk) -> None:
     bounded = c.positive or c.low.size + c.high.size + c.penalty_factor.size > 0
     backtrack = c.loss.max_curvature() == math.inf and not c.step_size.size
-    choices = isinstance(c.loss, Squared), c.accelerate, backtrack, c.weights.size > 0, c.positive
+    choices = c.loss.is_squared(), c.accelerate, backtrack, c.weights.size > 0, c.positive
     plan = Plan(c.n, c.p, c.per_design, float(c.longest * c.per_design), *choices, bounded)
     data, columns = (c.y, c.weights, c.offset), (c.penalty_factor, c.low, c.high)
     inputs = Inputs(*data, c.l1, c.l2, *columns, c.step_size, c.w0, c.steps, c.steps.argsort())
@@ -58,8 +61,8 @@ def _lanes_pay(c: Chunk, plan: Plan, *_: object) -> bool:
     own, filled = c.per_design == 1, c.batch_count >= _HALF_FULL
     if not plan.quadratic:
         return own and filled and c.p <= INTERLEAVED and c.n * c.p <= _LANES_ELEMENTS
-    # Lanes form the Gram matrix again in each chunk, which a very tall shared X must not pay for.
-    if c.batch_count == 1 or c.p > _LANES_COLUMNS or (c.shares_design and c.n > 100 * c.count):
+    too_tall = c.shares_design and c.n > _ROWS_PER_INSTANCE * c.count
+    if c.batch_count == 1 or c.p > _LANES_COLUMNS or too_tall:
         return False
     # Rows skip zeros and may leap, but take a joint step one coefficient at a time.
     leaps = isinstance(c.penalty, L1) and not (plan.accelerate or plan.bounded)
@@ -67,8 +70,9 @@ def _lanes_pay(c: Chunk, plan: Plan, *_: object) -> bool:
 
 
 def _in_lanes(c: Chunk, plan: Plan, inputs: Inputs, out: Outputs) -> None:
-    # Long columns make the faster products, which repays copying an X that is shared.
-    by_columns = not c.X.flags.c_contiguous or (c.per_design >= 16 and c.n >= 64)
+    by_columns = not c.X.flags.c_contiguous or (
+        c.per_design >= _MANY_TARGETS and c.n >= _LONG_COLUMNS
+    )
     X, work = frozen(c.X.mT if by_columns else c.X), np.empty(lanes_words(plan, c.values))
     pgd_in_lanes(c.loss, c.penalty, X, by_columns, inputs, plan, out, work, c.control)
 

@@ -46,7 +46,9 @@ def ridge_filter_all(s: Array, l2: float, out: Array) -> bool:
         square = value * value + l2
         store_first(value / square, out, i, len(out) - i)
         unsafe = bits(where(square < _SAFE_SQUARE, square, 0) < 1 / _SAFE_SQUARE)
-        for k in range(i, min(i + lanes(zero), len(out)) if unsafe else 0):
+        if not unsafe:
+            continue
+        for k in range(i, min(i + lanes(zero), len(out))):
             if unsafe >> (k - i) & 1:
                 out[k] = ridge_factor(s[k], l2) if abs(s[k]) < np.inf else np.nan
                 finite &= abs(s[k]) < np.inf

@@ -67,6 +67,16 @@ def _dispersion(c: Chunk, rows: Array | int, scores: Array, curvatures: Array) -
     return squares / c.dof / (curvature / rows)
 
 
+def _curvature_correction(c: Chunk, rows: Array | int, curvatures: Array) -> Array:
+    """A fit draws a row for each unknown to where the loss curves, so those say nothing of noise.
+
+    This is 1 if the loss curves at every row. Without it, errors vanish with Huber's delta.
+    """
+    curved = np.count_nonzero(curvatures, axis=1)
+    spare = curved - (rows - c.dof)
+    return np.where(spare > 0, curved / rows * c.dof / spare, np.nan) ** 2
+
+
 def fit_with_errors(c: Chunk) -> None:
     """Beside the fit, fill in the errors, `dof` and both deviances."""
     squared, classical = c.loss.is_squared(), c.errors == CLASSICAL
@@ -87,7 +97,8 @@ def fit_with_errors(c: Chunk) -> None:
     rows = repeated(np.count_nonzero(c.weights, axis=1), c.count) if c.weights.size else c.n
     c.dof[:] = rows - c.centre - repeated(information.rank, c.count)
     if squared and len(c.contrasts) == 1:
-        whitened, variances = c.shared(lambda: _unit_variances(c, information), "variances")
+        key = "variances", c.contrasts.tobytes()  # chunks of one design may differ in contrasts
+        whitened, variances = c.shared(lambda: _unit_variances(c, information), key)
     else:
         whitened, variances = _unit_variances(c, information)
     likelihood = not squared and c.loss in NAMED.values()
@@ -98,6 +109,8 @@ def fit_with_errors(c: Chunk) -> None:
     else:
         dispersion = c.deviance / c.dof if squared else _dispersion(c, rows, scores, curvatures)
     estimated = (c.dof > 0) | (likelihood and classical)
+    if not (squared or likelihood):
+        dispersion = dispersion * _curvature_correction(c, rows, curvatures)
     noise = np.sqrt(np.where(estimated & (c.status == Status.CONVERGED), dispersion, np.nan))
     spreads, noise = np.sqrt(variances), noise.reshape(len(variances), -1)
     np.multiply(spreads[:, None, :-1], noise[..., None], out=c.stderr.reshape(*noise.shape, c.C))

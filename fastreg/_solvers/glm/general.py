@@ -28,7 +28,8 @@ def variant(c: Chunk, outputs: tuple[str, ...], **changes: Any) -> Chunk:
     for name in outputs:
         like = getattr(c, name)
         setattr(other, name, np.empty((other.count, *like.shape[1:]), like.dtype))
-    other.per_design = other.count // max(len(other.X), len(other.weights), len(other.support))
+    design = other.X, other.weights, other.support, other.l2
+    other.per_design = other.count // max(map(len, design))
     return other
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..._batch import Chunk, c_ordered, frozen, repeated
-from ...kernels.losses import NAMED
+from ...kernels.losses import NAMED, Custom
 from ...kernels.newton.columns import Shared
 from ...kernels.newton.group import FAINT, Options, Problems
-from ...kernels.newton.lanes import Fits, Spreads, newton_in_lanes, newton_words
+from ...kernels.newton.lanes import CLASSICAL, Solutions, Spreads, newton_in_lanes, newton_words
 from ...kernels.simd import LANES
 from ...kernels.status import PENDING
 from ..designs import Designs
@@ -19,6 +19,8 @@ from .general import fit_generally, part_of, sum_deviance, used_columns
 _LANES_COLUMNS, _LANES_ELEMENTS, _FEW_LANES_ELEMENTS = 100, 100_000, 3000
 # The products of a shared X's columns, in pairs, are kept up to this many.
 _MOST_PAIRS = 4_000_000
+# The relative error that a fit in float64 may leave in each row.
+_SUMMED_PRECISION = 1e-13
 _FIELDS = "coef", "intercept", "deviance", "n_iter", "status"
 _SPREADS = "stderr", "intercept_stderr", "dof", "null_deviance"
 
@@ -63,7 +65,7 @@ def _in_lanes(c: Chunk, shared: Shared | None = None) -> None:
     blocks = X, c.y, c.weights, c.offset, c.l2[:, None], c.support, c.contrasts
     problems = Problems(*(frozen(block.reshape(len(block), -1)) for block in blocks))
     options = Options(transposed, c.centre, c.standardize)
-    out = Fits(*(getattr(c, name) for name in _FIELDS))
+    out = Solutions(*(getattr(c, name) for name in _FIELDS))
     spreads = None if c.errors is None else Spreads(c.errors, *(getattr(c, n) for n in _SPREADS))
     work = np.empty(newton_words(shared, c.n, c.p, c.C if spreads else 0, c.contrasts.size > 0))
     c.status.fill(PENDING)
@@ -102,6 +104,22 @@ ROUTES = Routes(
 )
 
 
+def _void_exact_fits(c: Chunk) -> None:
+    """A ratio of rounding errors, as a constant y gives, must not pass for a discovery."""
+    precision, y = max(4 * np.finfo(c.dtype).eps, _SUMMED_PRECISION), c.y
+    weighted, likelihood = y, _has_plain_newton(c) and not c.loss.is_squared()
+    if c.weights.size:
+        weights = repeated(c.weights, c.count)
+        y = np.where(weights > 0, repeated(y, c.count), 0)
+        weighted = weights * y
+    sizes = _SUMMED_PRECISION * weighted.sum(1) if likelihood else np.vecdot(y, weighted)
+    rounding = repeated(sizes if likelihood else precision**2 * sizes, c.count)
+    if (exact := (c.deviance <= rounding) & (rounding < np.inf)).any():
+        c.r2[exact & (c.null_deviance <= rounding)] = np.nan
+        if not (likelihood and c.errors == CLASSICAL):  # which assumes the noise
+            c.statistic[exact] = np.nan
+
+
 def solve(c: Chunk) -> None:
     for name in {"n_iter", "rank"} - vars(c).keys():
         setattr(c, name, np.empty(c.count, np.int64))
@@ -112,5 +130,6 @@ def solve(c: Chunk) -> None:
         ROUTES(c)
         effect = times(c.coef, c.contrasts.mT, c.effect) if c.contrasts.size else c.coef
         np.divide(effect, c.stderr, out=c.statistic)
-        c.r2[:] = 1 - c.deviance / c.null_deviance
+        c.r2[:] = np.nan if isinstance(c.loss, Custom) else 1 - c.deviance / c.null_deviance
+        _void_exact_fits(c)
     c.test_dof[:] = c.dof if c.student else np.inf

@@ -9,7 +9,7 @@ from ..losses import Loss
 from ..simd import Vector, any_lane, maximum, minimum, splat, where, zeros
 from .columns import Own, Shared, correlate, weighted_gram
 from .fit import deviance
-from .group import Group, present
+from .group import LaneGroup, present
 
 #: A row whose leverage is within this of 1 is fitted exactly, and says nothing of its own noise.
 EXACT_FIT = 1e-8
@@ -39,7 +39,7 @@ _element = by_class(
 
 
 @helper
-def form_meat(loss: Loss, group: Group, leverage: bool, out: Array) -> None:
+def form_meat(loss: Loss, group: LaneGroup, leverage: bool, out: Array) -> None:
     """The middle of the sandwich. With `leverage` it is HC3's, and NaN if a row fits exactly."""
     q = len(group.w)
     for i in range(len(group.y)):
@@ -68,7 +68,7 @@ def sandwich_form(factors: Array, meat: Array, a: Array) -> Vector:
 
 
 @inline
-def holds_constant(group: Group) -> Vector:
+def holds_constant(group: LaneGroup) -> Vector:
     """1 where the columns span a constant, and else 0."""
     weight = zeros(group.y)
     for i in range(len(group.y)):
@@ -79,7 +79,7 @@ def holds_constant(group: Group) -> Vector:
 
 @helper
 def null_deviance(
-    loss: Loss, group: Group, mean: Vector, constant: Vector, has_offset: bool
+    loss: Loss, group: LaneGroup, mean: Vector, constant: Vector, has_offset: bool
 ) -> Vector:
     """Of the offset alone, with the best intercept where `constant` is 1. It spoils `eta`."""
     n, going = len(group.y), constant * int(has_offset)

@@ -21,7 +21,7 @@ from ..linalg.lane_algebra import (
 from ..losses import Loss
 from ..simd import Vector, any_lane, maximum, where, zeros
 from .columns import Own, Shared, correlate, times, weighted_gram
-from .group import Group, present
+from .group import LaneGroup, present
 
 _MOST_STEPS = 16
 # The bound on what the last step leaves of the error in η, which is usually ten times less.
@@ -38,7 +38,7 @@ _SAFE = 1e-100
 
 
 @helper
-def mean_of_y(loss: Loss, group: Group) -> Vector:
+def mean_of_y(loss: Loss, group: LaneGroup) -> Vector:
     """NaN if some y is outside the loss's domain."""
     (low, high), zero = loss.domain(), zeros(group.y)
     weight = weighted = zero
@@ -50,7 +50,7 @@ def mean_of_y(loss: Loss, group: Group) -> Vector:
 
 
 @inline
-def _own_gram(own: Own, group: Group, uniform: bool, upcoming: Upcoming) -> None:
+def _own_hessian(own: Own, group: LaneGroup, uniform: bool, upcoming: Upcoming) -> None:
     n, q = len(group.y), len(group.w)
     if uniform and n * q <= _CACHED:
         lane_gram(own.X, layout_of(n, q, False), group.hessian, upcoming)
@@ -59,15 +59,15 @@ def _own_gram(own: Own, group: Group, uniform: bool, upcoming: Upcoming) -> None
 
 
 @inline
-def _shared_gram(shared: Shared, group: Group, uniform: bool, upcoming: Upcoming) -> None:
+def _shared_hessian(shared: Shared, group: LaneGroup, uniform: bool, upcoming: Upcoming) -> None:
     weighted_gram(shared, group.curvatures, len(group.w), group.hessian, upcoming)
 
 
-_gram = by_class({Own: _own_gram, Shared: _shared_gram})
+_gram = by_class({Own: _own_hessian, Shared: _shared_hessian})
 
 
 @helper
-def factor_hessian(group: Group, l2: Vector, uniform: bool, upcoming: Upcoming) -> Vector:
+def factor_hessian(group: LaneGroup, l2: Vector, uniform: bool, upcoming: Upcoming) -> Vector:
     """From `curvatures`, which are all 1 if `uniform`.
 
     Returns its magnification, or NaN if that is too large.
@@ -82,7 +82,7 @@ def factor_hessian(group: Group, l2: Vector, uniform: bool, upcoming: Upcoming) 
 
 
 @helper
-def weigh_rows(loss: Loss, group: Group, renew: Vector) -> None:
+def linearise(loss: Loss, group: LaneGroup, renew: Vector) -> None:
     """Take the slopes at `eta`, and the curvatures in the lanes where `renew` is above 0."""
     for i in range(len(group.y)):
         eta, y, weight = get(group.eta, i), present(group, group.y, i), get(group.weights, i)
@@ -92,7 +92,7 @@ def weigh_rows(loss: Loss, group: Group, renew: Vector) -> None:
 
 
 @inline
-def _start(loss: Loss, group: Group, mean: Vector) -> None:
+def _start(loss: Loss, group: LaneGroup, mean: Vector) -> None:
     """From η = 0 if the curvature is largest there. If not, near each row's y, however large."""
     zero = zeros(group.w)
     for j in range(len(group.w)):
@@ -107,7 +107,7 @@ def _start(loss: Loss, group: Group, mean: Vector) -> None:
 
 
 @inline
-def _move(group: Group) -> Vector:
+def _move(group: LaneGroup) -> Vector:
     """Bring `eta` to w. Returns how far any row moved."""
     farthest = zeros(group.w)
     times(group.columns, group.w, group.fit)
@@ -121,7 +121,7 @@ def _move(group: Group) -> Vector:
 
 @helper
 def fit_group(
-    loss: Loss, group: Group, mean: Vector, l2: Vector, uniform: bool, upcoming: Upcoming
+    loss: Loss, group: LaneGroup, mean: Vector, l2: Vector, uniform: bool, upcoming: Upcoming
 ) -> Vector:
     """Fill `w` and `eta`. Returns each lane's count of steps, or NaN where it did not settle."""
     zero, q = zeros(group.w), len(group.w)
@@ -147,12 +147,12 @@ def fit_group(
             drift = where(renew > 0, 0, drift + moved)
         if not any_lane(going > 0):
             break
-        weigh_rows(loss, group, renew)
+        linearise(loss, group, renew)
     return where(going > 0, np.nan, steps)
 
 
 @helper
-def deviance(loss: Loss, group: Group) -> Vector:
+def deviance(loss: Loss, group: LaneGroup) -> Vector:
     """At the present `eta`."""
     sums = zeros(group.y)
     for i in range(len(group.y)):

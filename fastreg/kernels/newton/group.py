@@ -40,7 +40,7 @@ class Options(NamedTuple):
     standardize: bool
 
 
-class Group(NamedTuple):
+class LaneGroup(NamedTuple):
     """Each array is (size, LANES). There are q unknowns: p, and then any intercept."""
 
     columns: Own | Shared
@@ -63,12 +63,12 @@ class Group(NamedTuple):
 
 
 @inline
-def take_group(memory: Arena, columns: Own | Shared, n: int, q: int) -> Group:
+def take_group(memory: Arena, columns: Own | Shared, n: int, q: int) -> LaneGroup:
     rows, unknowns = take(memory, (7, n, LANES)), take(memory, (5, q, LANES))
     by_row = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
     by_unknown = unknowns[0], unknowns[1], unknowns[2], unknowns[3], unknowns[4]
     hessian, spare = take(memory, (q * q, LANES)), take(memory, (2 * q, LANES))
-    return Group(columns, *by_row, *by_unknown, hessian, spare)
+    return LaneGroup(columns, *by_row, *by_unknown, hessian, spare)
 
 
 @helper
@@ -92,7 +92,12 @@ def gather(
 
 @inline
 def load_group(
-    problems: Problems, options: Options, first: int, count: int, group: Group, upcoming: Upcoming
+    problems: Problems,
+    options: Options,
+    first: int,
+    count: int,
+    group: LaneGroup,
+    upcoming: Upcoming,
 ) -> None:
     gather(problems.y, 0.0, first, count, group.y, upcoming)
     gather(problems.weights, 1.0, first, count, group.weights, upcoming)
@@ -107,7 +112,7 @@ def load_group(
 @inline
 def _load_own(
     own: Own,
-    group: Group,
+    group: LaneGroup,
     problems: Problems,
     options: Options,
     first: int,
@@ -127,7 +132,7 @@ def _load_own(
 
 
 @inline
-def _load_shared(shared: Shared, group: Group, *_: object) -> None:
+def _load_shared(shared: Shared, group: LaneGroup, *_: object) -> None:
     for j in range(len(group.w)):
         put(group.means, j, zeros(group.w) + shared.means[j])
         put(group.ridge, j, zeros(group.w) + shared.ridge[j])
@@ -137,7 +142,7 @@ _load_columns = by_class({Own: _load_own, Shared: _load_shared})
 
 
 @helper
-def _prepare_columns(columns: Own, group: Group, n: int, p: int, options: Options) -> None:
+def _prepare_columns(columns: Own, group: LaneGroup, n: int, p: int, options: Options) -> None:
     (_, _, down, across), q = layout_of(n, p, options.transposed), len(group.w)
     weight = zero = zeros(group.w)
     for i in range(n):
@@ -166,6 +171,6 @@ def _prepare_columns(columns: Own, group: Group, n: int, p: int, options: Option
 
 
 @inline
-def present(group: Group, values: Array, i: int) -> Vector:
+def present(group: LaneGroup, values: Array, i: int) -> Vector:
     """Row i of y or of the offset, which may hold anything if the row is absent."""
     return where(get(group.weights, i) > 0, get(values, i), 0)

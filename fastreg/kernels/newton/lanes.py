@@ -14,13 +14,13 @@ from ..simd.workspace import Arena, arena, measuring_arena, stack, take, words_n
 from ..status import Status
 from .columns import Shared, take_own
 from .errors import form_meat, holds_constant, inverse_form, null_deviance, sandwich_form
-from .fit import deviance, factor_hessian, fit_group, mean_of_y, weigh_rows
-from .group import Group, Options, Problems, gather, load_group, take_group
+from .fit import deviance, factor_hessian, fit_group, linearise, mean_of_y
+from .group import LaneGroup, Options, Problems, gather, load_group, take_group
 
 CLASSICAL, SANDWICH, HC3 = range(3)
 
 
-class Fits(NamedTuple):
+class Solutions(NamedTuple):
     coef: Array
     intercept: Array
     deviance: Array
@@ -54,7 +54,7 @@ _take_columns = by_class(
 @inline
 def _take_all(
     memory: Arena, shared: Shared | None, n: int, p: int, q: int, C: int, given: bool
-) -> tuple[Group, Extras]:
+) -> tuple[LaneGroup, Extras]:
     l2, steps = take(memory, (1, LANES)), take(memory, (1, LANES))
     contrasts, meat = take(memory, (C * p * given, LANES)), take(memory, (q * q, LANES))
     extras = Extras(l2, steps, contrasts, meat, take(memory, (C + 1, LANES)))
@@ -74,7 +74,7 @@ def newton_in_lanes(
     shared: Shared | None,
     problems: Problems,
     options: Options,
-    out: Fits,
+    out: Solutions,
     spreads: Spreads | None,
     work: Array,
 ) -> None:
@@ -91,25 +91,25 @@ def newton_in_lanes(
         gather(problems.l2, 0.0, first, count, extras.l2, upcoming)
         mean, l2 = mean_of_y(loss, group), get(extras.l2, 0)
         steps = fit_group(loss, group, mean, l2, uniform, upcoming)
-        misfit, offset = deviance(loss, group), get(group.w, p) if options.intercept else 0 * l2
+        misfit, intercept = deviance(loss, group), get(group.w, p) if options.intercept else 0 * l2
         checks = 0 * (steps + misfit)
         for j in range(p):
-            offset -= get(group.means, j) * get(group.w, j)
+            intercept -= get(group.means, j) * get(group.w, j)
             checks += where(abs(get(group.w, j)) < np.finfo(out.coef.dtype).max, 0, np.nan)
         from_lanes(group.w[:p], out.coef[first : first + members])
-        store_first(offset, out.intercept, first, members)
+        store_first(intercept, out.intercept, first, members)
         store_first(misfit, out.deviance, first, members)
         if spreads is not None:
             gather(problems.contrasts, 0.0, first, count, extras.contrasts, upcoming)
             if not loss.is_squared():
-                weigh_rows(loss, group, 1 + 0 * l2)
+                linearise(loss, group, 1 + 0 * l2)
                 checks += 0 * factor_hessian(group, l2, uniform, upcoming)
             checks += _add_errors(loss, group, extras, options, misfit, spreads, first)
             constant = 1 + 0 * l2 if options.intercept else holds_constant(group)
             null = null_deviance(loss, group, mean, constant, problems.offset.size > 0)
             store_first(null, spreads.null_deviance, first, members)
             checks += 0 * null
-        solved = bits(checks + 0 * offset == 0)
+        solved = bits(checks + 0 * intercept == 0)
         put(extras.steps, 0, steps)
         for lane in range(members):
             if solved >> lane & 1:
@@ -120,7 +120,7 @@ def newton_in_lanes(
 @helper
 def _add_errors(
     loss: Loss,
-    group: Group,
+    group: LaneGroup,
     extras: Extras,
     options: Options,
     misfit: Vector,
@@ -157,7 +157,7 @@ def _add_errors(
 
 
 @inline
-def _functional(group: Group, contrasts: Array, p: int, C: int, c: int, j: int) -> Vector:
+def _functional(group: LaneGroup, contrasts: Array, p: int, C: int, c: int, j: int) -> Vector:
     """What unknown j adds to contrast c or, for c = C, to the caller's intercept."""
     zero = zeros(group.w)
     if c == C:

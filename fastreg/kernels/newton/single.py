@@ -50,7 +50,8 @@ def glm(
     """Minimise the loss + ½·l2·‖w‖² from `coef` into `coef`: (status, n_iter, deviance).
 
     The options are those of `fastreg.glm`, and `work` comes from `glm_workspace`. With `intercept`,
-    `coef` has one more element, which receives it.
+    `coef` has one more element, which receives it. Here columns outside `support` must be finite,
+    and of several w that fit equally well the result may be any.
     """
     (n, p), term, memory = X.shape, as_loss(loss), arena(work)
     factors, rows, deviance = take(memory, p), take(memory, (4, 1, n)), take(memory, 1)

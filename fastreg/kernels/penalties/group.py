@@ -96,11 +96,12 @@ def _scale_within_bounds(
     for j in members:
         cut += where(_scaled(w, j, free_scale, columns) == free_scale * entry(w, j), 0, low + 1)
     width = 1.0
-    for _ in range(_BISECTIONS if any_lane(cut > 0) else 0):
-        width *= 0.5
-        scale, squares = low + width, 0 * low
-        for j in members:
-            squares += _scaled(w, j, scale, columns) * _scaled(w, j, scale, columns)
-        low = where((1 - scale) * sqrt(squares) > scale * threshold, scale, low)
+    if any_lane(cut > 0):
+        for _ in range(_BISECTIONS):
+            width *= 0.5
+            scale, squares = low + width, 0 * low
+            for j in members:
+                squares += _scaled(w, j, scale, columns) * _scaled(w, j, scale, columns)
+            low = where((1 - scale) * sqrt(squares) > scale * threshold, scale, low)
     for j in members:
         set_entry(w, j, _scaled(w, j, where(cut > 0, low, free_scale), columns))

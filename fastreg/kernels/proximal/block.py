@@ -18,7 +18,7 @@ from .step import proximal_step
 #: Along the second axis of `Block.rates`: the step size, l2, and l1 without penalty factors.
 STEP, L2, STRENGTH = range(3)
 #: Along the second axis of `Block.columns`: the fields of a `Column`.
-L1, SQUARES, LOW, HIGH = range(4)
+SCALED_L1, SQUARES, LOW, HIGH = range(4)
 # Steps between looks at whether a block has come to rest.
 _REST_CHECK = 8
 
@@ -97,7 +97,7 @@ def column_at(like: Vector, row: Row, j: int, count: int) -> Column:
     """For the vector at j, of which `count` lanes lie within the row."""
     table, l1 = row.columns, splat(like, load(zeros(row.rates), row.rates, (STRENGTH, 0)))
     return Column(
-        load_first(like, table, (L1, j), count) if row.bounded else l1,
+        load_first(like, table, (SCALED_L1, j), count) if row.bounded else l1,
         load_first(like, table, (SQUARES, j), count),
         load_first(like, table, (LOW, j), count),
         load_first(like, table, (HIGH, j), count),
@@ -127,7 +127,7 @@ def step_jointly(penalty: Penalty, block: Block, i: int, k: int) -> None:
     """What is left of step k for row i, if the penalty ties coefficients together."""
     table, shape = block.columns[i], block.shape
     columns = Columns(
-        shaped(table[L1], shape),
+        shaped(table[SCALED_L1], shape),
         shaped(table[SQUARES], shape),
         shaped(table[LOW], shape),
         shaped(table[HIGH], shape),

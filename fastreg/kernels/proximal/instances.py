@@ -14,11 +14,13 @@ from ..simd import lanes, largest, splat, zeros
 from ..simd.views import shaped
 from ..simd.workspace import stack
 from ..status import Status
-from .block import HIGH, L1, L2, LOW, STEP, STRENGTH, Block, Plan, per_row
+from .block import HIGH, L2, LOW, SCALED_L1, STEP, STRENGTH, Block, Plan, per_row
 from .loss_steps import Observations
 
 # A step may pass the stable one by the slack of a tight bound, and by rounding in float32.
 _STABLE_WITHIN = 1 + 2e-4
+# The most by which the usual bound on ‖X‖₂² exceeds it.
+_SLACK = 1.1
 
 
 class Inputs(NamedTuple):
@@ -54,7 +56,7 @@ class Seat(NamedTuple):
 
 
 @helper
-def weigh_rows(X: Array, weights: Array, out: Array) -> None:
+def scale_by_roots(X: Array, weights: Array, out: Array) -> None:
     """Multiply each row by the root of its weight. One of weight 0 becomes 0, NaN or not."""
     copy_matrix(X, out)
     for i in range(len(X)):
@@ -120,7 +122,7 @@ def is_close_call(bound: float, inputs: Inputs, plan: Plan, i: int, count: int) 
         inputs.step_size[row(inputs.step_size, i, count)],
         inputs.l2[row(inputs.l2, i, count)],
     )
-    return 1 < step * (bound + l2) / _stable_product(plan) < 1.1
+    return 1 < step * (bound + l2) / _stable_product(plan) < _SLACK
 
 
 @inline
@@ -156,7 +158,7 @@ def admit(
         block.w[place, lane + j * stride] = block.points[0, place, lane + j * stride] = w0[j]
         finite &= abs(w0[j]) < np.inf
     for j in range(plan.p):
-        block.columns[place, L1, np.uintp(lane + j * stride)] = l1
+        block.columns[place, SCALED_L1, np.uintp(lane + j * stride)] = l1
     feasible = _set_bounds(inputs, l1, plan, seat, block) if plan.bounded else True
     for at in range(lane, lanes(block.w) if stride == 1 else lane + 1):
         block.rates[place, STEP, at], block.rates[place, L2, at] = step if finite else 0, l2
@@ -189,7 +191,7 @@ def _set_bounds(inputs: Inputs, l1: float, plan: Plan, seat: Seat, block: Block)
             low = max(low, 0.0)
         if factor == np.inf:  # the column is left out
             factor = low = high = 0.0
-        table[L1, at] = l1 * factor if factor else 0.0
+        table[SCALED_L1, at] = l1 * factor if factor else 0.0
         table[LOW, at], table[HIGH, at] = low, high
         feasible &= low <= high
     return feasible

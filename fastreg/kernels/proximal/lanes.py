@@ -35,8 +35,8 @@ from .instances import (
     clear_padding,
     is_close_call,
     observe,
+    scale_by_roots,
     weigh_residual,
-    weigh_rows,
 )
 from .lane_steps import INTERLEAVED, LaneDesigns
 from .recording import Scratch, run_block, take_scratch
@@ -159,7 +159,7 @@ def _load_grams(
             copy(arrivals.staged[(lane - 1) % LANES, : p * p], staged)
         else:
             if weighted:
-                weigh_rows(given, weights[row(weights, i, count)], arrivals.weighted)
+                scale_by_roots(given, weights[row(weights, i, count)], arrivals.weighted)
             gram_in_any_order(own, shaped(staged, (p, p)))
         weigh_residual(inputs, i, count, arrivals.residual[0])
         correlate(own, operand(arrivals.residual), shaped(staged[p * p :], (1, p)))
@@ -200,7 +200,7 @@ def _seat_grams(
 @inline
 def _seat_x(X: Array, inputs: Inputs, seat: Seat, weighted: Array, out: Array) -> None:
     if len(weighted):
-        weigh_rows(X, inputs.weights[row(inputs.weights, seat.i, seat.of)], weighted)
+        scale_by_roots(X, inputs.weights[row(inputs.weights, seat.i, seat.of)], weighted)
         X = operand(weighted)
     for j in range(X.shape[1]):
         for i in range(len(X)):

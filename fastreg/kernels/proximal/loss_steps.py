@@ -59,7 +59,7 @@ class Observations(NamedTuple):
     width: int
 
 
-class Fit(NamedTuple):
+class Predictors(NamedTuple):
     """Xw, as the sum over `support` of w times the rows of XT."""
 
     XT: Array
@@ -156,7 +156,13 @@ def _slopes(loss: Loss, observed: Observations, weighted: bool, fit: Vector, i: 
 
 @inline
 def _add_strip(
-    zero: Vector, i: int, loss: Loss, observed: Observations, weighted: bool, fit: Fit, sums: Array
+    zero: Vector,
+    i: int,
+    loss: Loss,
+    observed: Observations,
+    weighted: bool,
+    fit: Predictors,
+    sums: Array,
 ) -> bool:
     """Some observations' part of the gradient, while their part of X is in the nearest cache."""
     slopes = _slopes(loss, observed, weighted, add_rows(zero, fit.XT, fit.w, fit.support, i), i)
@@ -171,7 +177,9 @@ _add_strips = by_strips(_add_strip)
 
 
 @inline
-def _one_pass(loss: Loss, observed: Observations, weighted: bool, fit: Fit, sums: Array) -> None:
+def _one_pass(
+    loss: Loss, observed: Observations, weighted: bool, fit: Predictors, sums: Array
+) -> None:
     """Fill `sums`, (p, lanes), with each lane's part of the gradient of a block of one row."""
     for j in range(len(sums)):
         put(sums, j, zeros(sums))
@@ -183,7 +191,7 @@ def _in_lanes(
     designs: LaneDesigns, loss: Loss, observed: Observations, plan: Plan, points: Array, out: Array
 ) -> None:
     shape = plan.p, lanes(out)
-    fit = Fit(designs.matrices[0], shaped(points, shape), designs.every)
+    fit = Predictors(designs.matrices[0], shaped(points, shape), designs.every)
     _one_pass(loss, observed, plan.weighted, fit, shaped(out, shape))
 
 
@@ -194,7 +202,7 @@ def _in_rows(
     (forms, supports), fits = design, shaped(observed.fits, (len(points), observed.width))
     if plan.per_design == 1:
         support = supports.places[0, : find_support(points[0], supports.places[0])]
-        fit = Fit(forms.XT, points[0], support)
+        fit = Predictors(forms.XT, points[0], support)
         _one_pass(loss, observed, plan.weighted, fit, supports.sums)
         for j in range(plan.p):
             out[0, j] = total(get(supports.sums, j))

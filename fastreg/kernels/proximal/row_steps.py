@@ -9,9 +9,9 @@ from ..linalg.arrays import copy
 from ..linalg.row_sums import by_strips, find_support
 from ..simd.views import shaped
 from .block import (
-    L1,
     L2,
     STEP,
+    STRENGTH,
     Block,
     Plan,
     Sum,
@@ -95,7 +95,7 @@ def _try_leap(design: RowsDesign, block: Block, i: int, left: range) -> bool:
     if not 0 < size <= WIDEST_LEAP or len(left) < 2 * cost:
         return False
     step, support = np.float64(block.rates[i, STEP, 0]), shaped(supports.places[i], (size,))
-    rates = Rates(1 - step * block.rates[i, L2, 0], step, step * block.columns[i, L1, 0])
+    rates = Rates(1 - step * block.rates[i, L2, 0], step, step * block.rates[i, STRENGTH, 0])
     if leap(forms.gram, block.origin[i], rates, support, len(left), w, supports.leaps):
         return True
     supports.due[i] = left.start + max(cost, min(left.start, len(left)) // 4)

@@ -23,8 +23,8 @@ from .instances import (
     clear_padding,
     is_close_call,
     observe,
+    scale_by_roots,
     weigh_residual,
-    weigh_rows,
 )
 from .recording import Scratch, run_block, take_scratch
 from .rows_design import RowsDesign, Supports, load_forms, take_forms, take_supports
@@ -83,7 +83,7 @@ def pgd_in_rows(
         own = operand(forms.X[:, : plan.p]) if plan.weighted else given
         if not loaded:
             if plan.weighted:
-                weigh_rows(given, inputs.weights[row(inputs.weights, d, designs)], forms.X)
+                scale_by_roots(given, inputs.weights[row(inputs.weights, d, designs)], forms.X)
             load_forms(own, forms, plan.weighted, spare.powers)
         for first in range(d * run, (d + 1) * run, rows):
             members = range(first, min(first + rows, (d + 1) * run))

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..compiler.jit import Array, allocating, inline, kernel
-from ..compiler.terms import by_class
 from ..linalg.arrays import copy, fill
-from ..losses import Loss, Squared, as_loss
+from ..losses import Loss, as_loss
 from ..penalties import Penalty, as_penalty
 from ..simd.entries import has_entries, one_or_each
 from ..simd.views import optional, shaped
@@ -18,12 +17,25 @@ from .instances import Inputs, Outputs
 from .rows import pgd_in_rows, rows_words
 from .rows_design import WIDEST_GRAM
 
-_is_squared = by_class({Squared: lambda _: True, Loss: lambda _: False})
+# Words that the kernel's own arrays may lose to cache lines.
+_ALIGNMENT = 64
 
 
 @inline
 def _words(n: int, p: int, quadratic: bool, like: Array) -> tuple[int, int]:
-    return rows_words(Plan(n, p, 1, 0.0, quadratic, False, False, True, False, False), like)
+    plan = Plan(
+        n,
+        p,
+        per_design=1,
+        products=0.0,
+        quadratic=quadratic,
+        accelerate=False,
+        backtrack=False,
+        weighted=True,
+        positive=False,
+        bounded=False,
+    )
+    return rows_words(plan, like)
 
 
 @allocating
@@ -32,7 +44,7 @@ def pgd_workspace(n: int, p: int, dtype: Any = np.float64) -> Array:
     like, side = np.empty(0, dtype), min(p, max(n, WIDEST_GRAM))
     factors, rest = _words(n, p, False, like)
     # A smaller problem may have a Gram matrix where the largest does without.
-    return np.empty(factors + rest + _words(side, side, True, like)[0] + 3 * p + 64)
+    return np.empty(factors + rest + _words(side, side, True, like)[0] + 3 * p + _ALIGNMENT)
 
 
 @kernel
@@ -63,7 +75,7 @@ def pgd(
     factors, limits = optional(penalty_factor, work), take(memory, (2, 1, p))
     backtrack = step_size == 0 and smooth.max_curvature() == np.inf
     bounded = positive or bounds is not None or penalty_factor is not None
-    choices = _is_squared(smooth), bool(accelerate), backtrack, weights is not None
+    choices = smooth.is_squared(), bool(accelerate), backtrack, weights is not None
     plan = Plan(n, p, 1, float(steps), *choices, bool(positive), bool(bounded))
     sizes, iterate = rows_words(plan, X), take(memory, (1, 1, p), X)
     for_x, for_rest = take(memory, sizes[0]), take(memory, sizes[1])
