@@ -8,6 +8,7 @@ import numpy as np
 from ..kernels.losses import NAMED, Loss
 from ..kernels.penalties import L1, Penalty
 from .containers import Array, is_lazy, real_array
+from .labels import check_labels
 
 _L1 = L1()
 
@@ -35,6 +36,8 @@ def penalty_of(penalty: Any, X: Any, bounded: bool) -> Penalty:
     if len(shape) > 1 and not penalty.fits(shape[-1], bounded):
         name = type(penalty).__name__
         raise ValueError(f"penalties.{name} cannot serve X of shape {shape}: {penalty.needs}")
+    for name, entries in penalty.per_column.items():
+        check_labels({"X": X, name: entries}, {"X": "np", name: "p"})
     return penalty
 
 
@@ -42,6 +45,11 @@ def bounds_of(bounds: Any) -> dict[str, Any]:
     """The inputs "low" and "high", each None where it is absent."""
     if bounds is None:
         return {"low": None, "high": None}
+    if isinstance(bounds, list) and all(isinstance(pair, tuple) for pair in bounds):
+        raise ValueError(
+            "bounds must be a pair (low, high), but is a list of pairs: if that has one for each "
+            "column, pass tuple(np.transpose(bounds)), with inf in place of None"
+        )
     if not isinstance(bounds, tuple | list) or len(bounds) != 2:
         raise ValueError(f"bounds must be a pair (low, high), but got {bounds!r}")
     sides = [real_array("bounds", side) for side in bounds if side is not None]

@@ -23,6 +23,6 @@ class UnboundedIterates(ProximalIterates):
 
     advice = {
         **ProximalIterates.advice,
-        Status.DIVERGED: "the values overflowed or became NaN; leave step_size out, so that "
-        "it is found by backtracking, and start from a w0 at which the loss is finite",
+        Status.DIVERGED: "the values overflowed or became NaN; scale the columns so that the "
+        "loss is finite at w0 and within any bounds, and leave step_size out to backtrack",
     }

@@ -70,9 +70,8 @@ def _lanes_pay(c: Chunk, plan: Plan, *_: object) -> bool:
 
 
 def _in_lanes(c: Chunk, plan: Plan, inputs: Inputs, out: Outputs) -> None:
-    by_columns = not c.X.flags.c_contiguous or (
-        c.per_design >= _MANY_TARGETS and c.n >= _LONG_COLUMNS
-    )
+    worth_copying = c.per_design >= _MANY_TARGETS and c.n >= _LONG_COLUMNS
+    by_columns = worth_copying or not c.X.flags.c_contiguous
     X, work = frozen(c.X.mT if by_columns else c.X), np.empty(lanes_words(plan, c.values))
     pgd_in_lanes(c.loss, c.penalty, X, by_columns, inputs, plan, out, work, c.control)
 

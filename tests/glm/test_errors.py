@@ -136,3 +136,54 @@ def test_hubers_errors_match_the_spread_of_its_fits(rng, errors):
     X = rng.standard_normal((300, 2))
     fit = fr.glm(X, rng.standard_t(2, (2000, 300)), fr.losses.Huber(1.0), errors=errors)
     assert_allclose(fit.stderr.mean(0), fit.coef.std(0), rtol=0.07)
+
+
+@pytest.mark.parametrize("errors", ["classical", "robust"])
+@pytest.mark.parametrize("delta", [0.001, 0.05, 0.3])
+def test_hubers_tests_keep_their_level_at_a_small_delta(rng, errors, delta):
+    X, y = rng.standard_normal((100, 5)), rng.standard_normal((300, 100))
+    fit = fr.glm(X, y, fr.losses.Huber(delta), intercept=True, errors=errors)
+    assert (fit.p_value < 0.05).mean() < 0.1
+
+
+@pytest.mark.parametrize("errors", ["classical", "robust"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounding_is_no_discovery(rng, route, errors, dtype):  # noqa: F811
+    X = rng.standard_normal((40, 3)).astype(dtype)
+    y = np.array([np.full(40, 0.1), 3 * X[:, 0] + 1, 1e3 + rng.standard_normal(40)], dtype)
+    fit = fr.ols(X, y, intercept=True, errors=errors)
+    assert np.isnan(fit.p_value[:2]).all() and np.isfinite(fit.p_value[2]).all()
+    assert np.isnan(fit.r2[0]) and fit.r2[1] == pytest.approx(1)
+    counts = fr.glm(X, np.full(40, 3, dtype), "poisson", intercept=True, errors=errors)
+    assert np.isnan(counts.r2) and not (counts.p_value < 0.99).any()
+
+
+def test_the_sandwich_has_no_error_for_a_level_seen_once(route):  # noqa: F811
+    X, y = np.eye(3)[[0, 0, 0, 1, 1, 1, 2]], np.array([3.0, 4, 7, 1, 5, 2, 2])
+    fit = fr.glm(X, y, "poisson", errors="robust")
+    expected = reference("poisson", "robust", X[:6, :2], y[:6], np.ones(6))
+    assert_allclose(fit.stderr, [*expected.bse, np.nan], rtol=1e-6)
+
+
+def test_each_set_of_contrasts_has_its_own_errors(rng):
+    X, y = rng.standard_normal((30, 3)), rng.standard_normal((1, 40_000, 30))
+    contrasts = rng.standard_normal((2, 1, 1, 3))
+    fit = fr.ols(X, y, errors="classical", contrasts=contrasts)
+    for k, rows in enumerate(contrasts):
+        assert_allclose(fit.stderr[k], fr.ols(X, y[0], errors="classical", contrasts=rows).stderr)
+
+
+def test_raw_years_give_the_errors_of_centred_ones(rng):
+    years, y = np.arange(1990.0, 2022)[:, None], rng.poisson(20, 32)
+    fit = fr.glm(years ** [1, 2, 3], y, "poisson", intercept=True, errors="classical")
+    expected = reference("poisson", "classical", (years - 2005) ** [0, 1, 2, 3], y, np.ones(32))
+    assert_allclose([fit.coef[2], fit.stderr[2]], [expected.params[3], expected.bse[3]], rtol=1e-5)
+
+
+def test_columns_that_differ_by_float32_rounding_count_as_one(rng):
+    celsius, noise, y = rng.normal(15, 8, 200), rng.standard_normal(200), rng.integers(2, size=200)
+    X = np.c_[celsius, celsius + 273.15, noise].astype(np.float32)
+    fit = fr.glm(X, y, "logistic", intercept=True, errors="classical")
+    expected = reference("logistic", "classical", np.c_[celsius, noise, y * 0 + 1], y, np.ones(200))
+    assert_allclose(fit.coef, expected.params[[0, 0, 1]] / [2, 2, 1], atol=1e-4)
+    assert_allclose(fit.stderr, [np.nan, np.nan, expected.bse[1]], rtol=1e-4)

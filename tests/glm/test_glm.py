@@ -164,3 +164,12 @@ def test_the_kernel_takes_every_option(rng):
     assert status == Status.CONVERGED
     assert_allclose(np.r_[coef, deviance], np.r_[fit.coef, fit.intercept, fit.deviance], atol=1e-7)
     assert in_compiled_code(X, y, coef[:4], *options.values())[0] == Status.BAD_SHAPE
+
+
+def test_each_instance_keeps_its_l2_when_lanes_hand_it_on(rng):
+    X = np.c_[rng.standard_normal((1000, 19)), np.full(1000, 7.0)]
+    y, l2 = rng.standard_normal((100, 1000)), np.geomspace(1, 1e4, 100)
+    fit = fr.glm(X, y, "squared", l2=l2, intercept=True)
+    centred = X - X.mean(0)
+    systems = centred.T @ centred + l2[:, None, None] * np.eye(20)
+    assert_allclose(fit.coef, np.linalg.solve(systems, (y @ centred)[..., None])[..., 0], atol=1e-9)

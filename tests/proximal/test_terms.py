@@ -4,6 +4,7 @@ import math
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -251,3 +252,14 @@ def test_the_kernel_takes_every_option(rng):
     assert_allclose(coef, expected, atol=1e-12)
     assert in_compiled_code(X, y, coef, *options.values(), -high - 1) == fr.Status.NO_SOLUTION
     assert in_compiled_code(X, -y, np.zeros(5), *options.values(), high) == fr.Status.NOT_FINITE
+
+
+def test_groups_in_another_order_than_the_columns_are_refused():
+    X, labels = pd.DataFrame(np.eye(3), columns=list("abc")), pd.Series([1, 0, 0], list("cba"))
+    with pytest.raises(ValueError, match="labels has the labels of X.columns in another order"):
+        fr.pgd(X, [1.0, 2, 3], 1.0, 5, penalty=fr.penalties.Group(labels))
+
+
+def test_a_pair_of_bounds_for_each_column_is_refused():
+    with pytest.raises(ValueError, match="is a list of pairs"):
+        fr.pgd(np.eye(2), [9.0, 9.0], 0, 5, bounds=[(0, 1), (2, 3)])

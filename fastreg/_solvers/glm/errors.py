@@ -44,19 +44,22 @@ def _unit_variances(c: Chunk, information: Information) -> tuple[Array, Array]:
 def _sandwich(c: Chunk, information: Information, whitened: Array, scores: Array) -> Array:
     """Each row's influence on each contrast, squared and summed."""
     count = len(whitened)
-    weights = repeated(c.weights if c.weights.size else np.ones((1, c.n)), count)
+    weights = repeated(
+        information.weights if information.weights.size else np.ones((1, c.n)), count
+    )
+    present = repeated(c.weights > 0, count) if c.weights.size else np.full((1, 1), True)
     share = c.centre / repeated(information.weight, count)[:, None]
     centred = repeated(information.X, count) - repeated(information.means, count)[:, None]
-    rows = information.whitened(np.where(weights[..., None] > 0, centred, 0))
+    rows = information.whitened(np.where(present[..., None], centred, 0))
     influence = rows @ whitened.mT
     influence[..., -1] += share
     squares = np.square(influence, out=influence)
-    if c.errors == HC3:
-        room = (1 - weights * (np.vecdot(rows, rows) + share))[..., None]
-        # What rests on a row that is fitted exactly has no estimate of its noise.
-        exact, parts = room <= EXACT_FIT, squares * weights[..., None]
-        unknown = (parts * exact).sum(1) > EXACT_FIT * parts.sum(1)
-        squares = np.where(unknown[:, None], np.nan, np.where(exact, 0, squares / room**2))
+    room = (1 - weights * (np.vecdot(rows, rows) + share))[..., None]
+    # What rests on a row that is fitted exactly has no estimate of its noise.
+    exact, parts = room <= EXACT_FIT, squares * weights[..., None]
+    unknown = (parts * exact).sum(1) > EXACT_FIT * parts.sum(1)
+    squares = np.where(exact, 0, squares / room**2 if c.errors == HC3 else squares)
+    squares = np.where(unknown[:, None], np.nan, squares)
     return times(scores * scores, squares)
 
 

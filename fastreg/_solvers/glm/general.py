@@ -16,8 +16,10 @@ from ..lasso.routes import solve_at
 from ..least_squares import routes as least_squares
 from ..least_squares import supports
 from ..least_squares.products import times
+from .information import Information, used_columns
 
 _INPUTS = "X", "y", "weights", "offset", "l2", "support", "contrasts"
+_SOLVED = "coef", "intercept", "n_iter", "status"
 _NO_ROWS = np.empty((0, 0))
 
 
@@ -51,6 +53,15 @@ def fit_generally(c: Chunk) -> None:
         _least_squares(c, shifted.astype(c.dtype, copy=False))
         c.n_iter.fill(1)
         return
+    _by_lasso(c)
+    if not c.l2.all():
+        stalled = (c.status == Status.PRECISION_LIMIT) & (repeated(c.l2, c.count) == 0)
+        if stalled.any() and c.p <= c.n:
+            _refit_whitened(c, np.flatnonzero(stalled))
+        _shorten(c)
+
+
+def _by_lasso(c: Chunk) -> None:
     factors = frozen(1.0 - c.support if c.support.size else np.zeros((1, c.p)))
     lasso = variant(
         c,
@@ -62,8 +73,20 @@ def fit_generally(c: Chunk) -> None:
     )
     vars(lasso).update(positive=False, max_iter=DEFAULT_MAX_ITER)
     solve_at(lasso, np.array([PROHIBITIVE]))
-    if not c.l2.all():
-        _shorten(c)
+
+
+@np.errstate(all="ignore")
+def _refit_whitened(c: Chunk, which: Array) -> None:
+    """Without a penalty, any basis of X's span gives the same fit: take an orthonormal one."""
+    part = part_of(c, which, _SOLVED)
+    basis = Information(part, part.weights)
+    Z = basis.whitened(repeated(basis.X, len(basis.means)) - basis.means[:, None])
+    rotated = variant(part, _SOLVED, X=frozen(Z.astype(c.dtype)), support=ABSENT)
+    _by_lasso(rotated)
+    coef = times(rotated.coef.astype(float), basis.whitener)
+    c.coef[which], c.status[which] = coef, rotated.status
+    c.intercept[which] = rotated.intercept - np.vecdot(coef, repeated(basis.means, len(which)))
+    c.n_iter[which] += rotated.n_iter
 
 
 def _shorten(c: Chunk) -> None:
@@ -79,14 +102,6 @@ def _shorten(c: Chunk) -> None:
         shortest.coef[ambiguous],
         shortest.intercept[ambiguous],
     )
-
-
-def used_columns(c: Chunk) -> Array:
-    """X with 0 in the columns outside the support, which may hold anything."""
-    if not c.support.size:
-        return c.X
-    count = max(len(c.X), len(c.support))
-    return np.where(repeated(c.support, count)[:, None] > 0, repeated(c.X, count), 0)
 
 
 def predictors(c: Chunk) -> Array:

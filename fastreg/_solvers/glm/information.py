@@ -10,12 +10,19 @@ from ...kernels.newton.errors import HOLDS_CONSTANT
 from ..designs import Designs
 from ..least_squares.products import over
 from ..least_squares.svd import truncated_svd
-from .general import used_columns
 
 # Up to this mean variance inflation, a Gram matrix gives twelve digits.
 _WELL_CONDITIONED = 100.0
 # Squares between this and its reciprocal can be multiplied and divided freely.
 _SAFE = 1e-100
+
+
+def used_columns(c: Chunk) -> Array:
+    """X with 0 in the columns outside the support, which may hold anything."""
+    if not c.support.size:
+        return c.X
+    count = max(len(c.X), len(c.support))
+    return np.where(repeated(c.support, count)[:, None] > 0, repeated(c.X, count), 0)
 
 
 def _inverse_root(Z: Array, worst: float) -> Array | None:
@@ -35,7 +42,7 @@ class Information:
     """`whitener` is W, with WᵀW = H⁻¹ on the part of the staged columns that H determines."""
 
     def __init__(self, c: Chunk, weights: Array) -> None:
-        self.X = used_columns(c)
+        self.X, self.weights = used_columns(c), weights
         self.designs = designs = Designs(
             self.X.astype(float, copy=False), weights, c.centre, False, c.precision
         )

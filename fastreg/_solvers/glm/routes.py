@@ -13,7 +13,8 @@ from ..designs import Designs
 from ..least_squares.products import over, times
 from ..routes import Route, Routes
 from .errors import fit_with_errors
-from .general import fit_generally, part_of, sum_deviance, used_columns
+from .general import fit_generally, part_of, sum_deviance
+from .information import used_columns
 
 # Beyond these, a register's worth of problems leaves the caches; a few must stay nearer.
 _LANES_COLUMNS, _LANES_ELEMENTS, _FEW_LANES_ELEMENTS = 100, 100_000, 3000

@@ -39,17 +39,16 @@ _element = by_class(
 
 
 @helper
-def form_meat(loss: Loss, group: LaneGroup, leverage: bool, out: Array) -> None:
-    """The middle of the sandwich. With `leverage` it is HC3's, and NaN if a row fits exactly."""
+def form_meat(loss: Loss, group: LaneGroup, hc3: bool, out: Array) -> None:
+    """The middle of the sandwich. It is NaN if a row is fitted exactly."""
     q = len(group.w)
     for i in range(len(group.y)):
         weight = get(group.weights, i)
         score = weight * loss.slope(get(group.eta, i), present(group, group.y, i))
-        if leverage:
-            for j in range(q):
-                put(group.step, j, _element(group.columns, i, j, q, weight))
-            room = 1 - weight * inverse_form(group.hessian, group.step, 0)
-            score = where(room > EXACT_FIT, score / room, np.nan)
+        for j in range(q):
+            put(group.step, j, _element(group.columns, i, j, q, weight))
+        room = 1 - get(group.curvatures, i) * inverse_form(group.hessian, group.step, 0)
+        score = where(room > EXACT_FIT, score / room if hc3 else score, np.nan)
         put(group.slopes, i, score * score)
     weighted_gram(group.columns, group.slopes, q, out, None)
 

@@ -37,6 +37,8 @@ class Penalty(Term):
 
     #: What a problem must be like, if `fits` can refuse one.
     needs = ""
+    #: Its arguments with an entry for each column, as given, so that their labels can be checked.
+    per_column = dict[str, object]()
 
     def prox(self, x: Vector, step: Vector, column: Column) -> Vector:
         """The w within the bounds that minimises ½(w − x)² + step·penalty(w)."""

@@ -31,11 +31,13 @@ class Group(Penalty):
     def __new__(cls, labels: Iterable[Hashable], l1_share: float = 0) -> Self:
         if not (isinstance(l1_share, Real) and 0 <= float(l1_share) <= 1):
             raise ValueError(f"l1_share must be one number from 0 to 1, but got {l1_share!r}")
-        labels, numbers = _checked(labels), dict[Hashable, int]()
+        given, labels, numbers = labels, _checked(labels), dict[Hashable, int]()
         groups = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
         members = groups.argsort(kind="stable").astype(np.uint32)
         starts = np.r_[0, np.bincount(groups).cumsum()].astype(np.uint32)
-        return super().__new__(cls, members, starts, float(l1_share), arguments=(labels, l1_share))
+        term = super().__new__(cls, members, starts, float(l1_share), arguments=(labels, l1_share))
+        term.per_column = {"labels": given}
+        return term
 
     def fits(self, p: int, bounded: bool) -> bool:
         return len(self.members) == p

@@ -20,7 +20,7 @@ STEP, L2, STRENGTH = range(3)
 #: Along the second axis of `Block.columns`: the fields of a `Column`.
 SCALED_L1, SQUARES, LOW, HIGH = range(4)
 # Steps between looks at whether a block has come to rest.
-_REST_CHECK = 8
+REST_CHECK = 8
 
 
 class Plan(NamedTuple):
@@ -150,7 +150,7 @@ def extrapolate(block: Block, i: int, k: int, repeat: float) -> None:
 @inline
 def at_rest(block: Block, rows: int, k: int, accelerate: bool) -> bool:
     """Every few steps: whether the last one changed no bit, so that no later one can."""
-    if (k + 1) % _REST_CHECK:
+    if (k + 1) % REST_CHECK:
         return False
     zero = zeros(block.w)
     for i in range(rows):

@@ -25,6 +25,7 @@ from ..simd.views import shaped
 from ..simd.workspace import stack
 from .block import (
     L2,
+    REST_CHECK,
     STEP,
     Block,
     Plan,
@@ -158,7 +159,7 @@ def _in_registers(
     for k in steps:
         before, w = w, penalty.prox(add_symmetric(gain, triangle, w), step, column)
         fetch(upcoming, 2)
-        if k % 16 == 15 and not any_lane(w != before):
+        if (k + 1) % REST_CHECK == 0 and not any_lane(w != before):
             resting = True
             break
     for parity in range(2):
