@@ -31,7 +31,11 @@ Unless a row says otherwise, data is float64 in C order. Rows of X are Gaussian,
 ρ^|i−j| between columns, divided by √n. The signal has k Gaussian non-zeros, the noise is
 0.1·√(k/n), and l1 is a fraction of `l1_max`. Lasso peers need only reach a gap of 1e-6·½‖y‖², while
 fastreg meets its default of 1e-8 of the objective. NumPy baselines work in place, in their best
-chunk size.
+chunk size. For other losses, columns have variance 1 and the k effects have size 2/√k, or a quarter
+of that for counts; Huber's noise is Student's t with 3 degrees of freedom.
+
+With squared loss and L1, `pgd` may leap in closed form over steps that NumPy takes one by one. It
+cannot with FISTA, or with another loss or penalty: those rows have a section of their own.
 
 {shapes}
 

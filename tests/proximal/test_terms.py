@@ -256,7 +256,7 @@ def test_the_kernel_takes_every_option(rng):
 
 def test_groups_in_another_order_than_the_columns_are_refused():
     X, labels = pd.DataFrame(np.eye(3), columns=list("abc")), pd.Series([1, 0, 0], list("cba"))
-    with pytest.raises(ValueError, match="labels has the labels of X.columns in another order"):
+    with pytest.raises(ValueError, match=r"labels has the labels of X\.columns in another order"):
         fr.pgd(X, [1.0, 2, 3], 1.0, 5, penalty=fr.penalties.Group(labels))
 
 
