@@ -71,7 +71,9 @@ def weigh_residual(inputs: Inputs, i: int, count: int, out: Array) -> None:
     y, offset = inputs.y[row(inputs.y, i, count)], inputs.offset[row(inputs.offset, i, count)]
     weights = inputs.weights[row(inputs.weights, i, count)]
     for j in range(len(y)):
-        out[j] = offset[j] - y[j] if len(offset) else -y[j]
+        out[j] = -y[j]
+    for j in range(len(offset)):
+        out[j] += offset[j]
     for j in range(len(weights)):
         out[j] = math.sqrt(weights[j]) * out[j] if weights[j] != 0 else 0
 
