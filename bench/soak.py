@@ -1,4 +1,4 @@
-"""Solve a million random lasso, ridge and OLS problems, and check each one independently."""
+"""Solve a million random regressions, and fewer of the slower kinds, and check each one."""
 
 import argparse
 import faulthandler
@@ -11,6 +11,7 @@ import numpy as np
 
 import fastreg as fr
 
+from . import soak_choices, soak_completion, soak_losses
 from .soak_checks import (
     UnitForm,
     beyond_precision,
@@ -22,6 +23,8 @@ from .soak_problems import draw
 
 # Long enough for a batch that has to compile its kernels.
 HANG_S = 240
+# For each problem of these kinds, so many plain ones are solved.
+PER_LOSS, PER_CHOICE, PER_COMPLETION = 100, 1000, 500
 
 
 def solve(batch):
@@ -76,8 +79,14 @@ def main():
         options.seed,
         watch=lambda number: faulthandler.dump_traceback_later(HANG_S, exit=True),
     )
+    faulthandler.cancel_dump_traceback_later()
+    faults += soak_losses.soak(options.problems // PER_LOSS, options.seed)
+    faults += soak_choices.soak(options.problems // PER_CHOICE, options.seed)
+    for line in soak_completion.soak(options.seed, options.problems // PER_COMPLETION):
+        faults["complete", "much worse than a plain fill"] += 1
+        print(line)
     for (function, outcome), count in sorted(statuses.items()) + sorted(faults.items()):
-        print(f"{function:6} {outcome:24} {count:9,}")
+        print(f"{function:10} {outcome:24} {count:9,}")
     print(f"{statuses.total():,} problems, {faults.total():,} faults")
     return bool(faults)
 

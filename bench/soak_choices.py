@@ -96,9 +96,14 @@ def lasso_reference(sample):
     return _reference(sample, _lasso_path, top)
 
 
+def lasso_cv_on_those_folds(X, y, **options):
+    """Near n = p, which rows share a fold decides whether a sparse truth is found at all."""
+    return fr.lasso_cv(X, y, folds=np.arange(len(X)) % FOLDS, **options)
+
+
 #: Name: (function, reference, the ratio of errors that is a fault). One hold-out is a noisy judge.
 CHOICES = {
-    "lasso_cv": (fr.lasso_cv, lasso_reference, 2),
+    "lasso_cv": (lasso_cv_on_those_folds, lasso_reference, 2),
     "ridge_cv": (fr.ridge_cv, ridge_reference, 2),
     "early_stop": (fr.early_stop, ridge_reference, 2),
     "early_stop, holdout": (partial(fr.early_stop, rule="holdout"), ridge_reference, 3),

@@ -35,11 +35,13 @@ def choose(
     *,
     extend: bool,
     one_se: bool,
+    enough: float = 0.0,
 ) -> tuple[Array, Array, Scores]:
     """Each instance's penalty, or NaN if a score is not finite; with the final grids and scores.
 
     `grids` is a block, (m, A). `score(which, grids)` scores the instances `which`, or all for
-    None. `extend` says that the grids are defaults, which descend and may go on.
+    None. `extend` says that the grids are defaults, which descend and may go on, unless the
+    score is down to `enough` times that at their top.
     """
     scores, penalty = score(None, grids), np.empty(c.count)
 
@@ -49,9 +51,13 @@ def choose(
 
     pick()
     for _ in range(_MOST_EXTENSIONS):
-        which = np.flatnonzero(c.grid_too_short) if extend else np.empty(0, np.intp)
+        which = (
+            np.flatnonzero(_best_at_low_end(c, grids, scores)) if extend else np.empty(0, np.intp)
+        )
         if len(which):
-            which = which[_still_falling(rows_for(grids, which, c.count), scores.mean[which])]
+            mean = scores.mean[which]
+            done = (enough > 0) & (mean[:, -1] <= enough * mean[:, 0])
+            which = which[_still_falling(rows_for(grids, which, c.count), mean) & ~done]
         if not len(which):
             break
         longer = rows_for(grids, which, c.count) * np.geomspace(1, _EXTENSION, grids.shape[1])
@@ -65,11 +71,23 @@ def choose(
     return penalty, grids, scores
 
 
-def _still_falling(grids: Array, scores: Array) -> Array:
+@np.errstate(invalid="ignore")
+def _best_at_low_end(c: Chunk, grids: Array, scores: Scores) -> Array:
+    """Or within a standard error of it, after a fall by more than that in the last decade."""
+    if not scores.error.size:
+        return c.grid_too_short
+    margin, last = scores.error[:, -1], scores.mean[:, -1]
+    near = (last <= scores.mean.min(1) + margin) & (_last_fall(grids, scores.mean) > margin)
+    return c.grid_too_short | near
+
+
+def _last_fall(grids: Array, scores: Array) -> Array:
     decade_above = (np.count_nonzero(grids >= 10 * grids[:, -1:], axis=1) - 1).clip(0)
-    return scores[np.arange(len(scores)), decade_above] - scores[:, -1] > _LEVEL * abs(
-        scores[:, -1]
-    )
+    return scores[np.arange(len(scores)), repeated(decade_above, len(scores))] - scores[:, -1]
+
+
+def _still_falling(grids: Array, scores: Array) -> Array:
+    return _last_fall(grids, scores) > _LEVEL * abs(scores[:, -1])
 
 
 def rows_for(block: Array, which: Array, count: int) -> Array:
@@ -83,5 +101,5 @@ def instances(c: Chunk, which: Array | None, inputs: Iterable[str]) -> Chunk:
         return c
     part = copy(c)
     vars(part).update({name: rows_for(getattr(c, name), which, c.count) for name in inputs})
-    part.count = len(which)
+    part.count, part._once = len(which), None  # what was prepared for all would not fit them
     return part
