@@ -147,9 +147,10 @@ def faults_of(arguments, fit):
     objective, rival = form.objective(u), form.objective(form.polished(u))
     # The reference's own sums cancel, to within this.
     rounding = 1e-14 * (form.objective(0 * u) + form.weights @ form.y * isinstance(form.loss, str))
+    allowed = 1e-3 if "l2" in arguments else 1e-5  # with l2, the gap is of second order in it
     found = {
         "gap too small": objective - rival > fit.gap * (1 + 4 * eps) * objective + rounding,
-        "not optimal": fit.converged and eps < 1e-9 and form.violation(u) > 1e-5,
+        "not optimal": fit.converged and eps < 1e-9 and form.violation(u) > allowed,
         "negative coefficient": (u[form.positive] < 0).any(),
     }
     return [fault for fault, present in found.items() if present]

@@ -5,10 +5,32 @@ from functools import lru_cache
 
 import pytest
 
-from . import core, estimators, glm, iterations, lasso, least_squares, lowrank, proximal, subsets
+from . import (
+    core,
+    estimators,
+    glm,
+    iterations,
+    lasso,
+    lasso_losses,
+    least_squares,
+    lowrank,
+    proximal,
+    subsets,
+)
 from .rows import OURS
 
-FAMILIES = core, proximal, glm, iterations, lasso, subsets, least_squares, lowrank, estimators
+FAMILIES = (
+    core,
+    proximal,
+    glm,
+    iterations,
+    lasso,
+    lasso_losses,
+    subsets,
+    least_squares,
+    lowrank,
+    estimators,
+)
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 CASES = [(k, contender) for k, row in enumerate(ROWS) for contender in row.contenders]
 SECONDS = 0.4

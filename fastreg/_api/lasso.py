@@ -12,10 +12,16 @@ from .._inputs.checks import NON_NEGATIVE, Range, flag, whole_number
 from .._inputs.containers import Array, masks_as_weights, unmasked
 from .._inputs.terms import loss_of
 from .._results.lasso import L1Max, LassoFit, LassoPath
-from .._solvers.lasso.routes import cost, solve_lasso, solve_path, solve_top, top_cost
+from .._solvers.lasso.routes import (
+    cost,
+    least_top_chunk,
+    solve_lasso,
+    solve_path,
+    solve_top,
+    top_cost,
+)
 from .._solvers.lasso.single import small_top, solve_small
 from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
-from ..kernels.lasso_solver.top import TARGETS
 from ..kernels.losses import Loss
 from .regression import REGRESSION_INPUTS
 
@@ -23,7 +29,7 @@ INPUTS = {
     **REGRESSION_INPUTS,
     "offset": Spec("n", float, optional=True),
     "l2": Spec("", float, NON_NEGATIVE),
-    "penalty_factor": Spec("p", float, NON_NEGATIVE, optional=True),
+    "penalty_factor": Spec("p", float, Range("at least 0", high=np.inf), optional=True),
 }
 DESIGN = ("X", "weights")
 GRID_SIZE = 100
@@ -71,7 +77,7 @@ def grid_of(l1s: Any, n_l1s: Any, min_ratio: Any) -> dict[str, Any]:
         raise ValueError(
             "n_l1s and min_ratio describe the default grid: pass them or l1s, not both"
         )
-    return {}
+    return {"min_ratio": 0.0}
 
 
 def fit_outputs(axes: str = "") -> dict[str, Spec]:
@@ -99,7 +105,7 @@ _L1_MAX = Job(
     solve=solve_top,
     cost=top_cost,
     design=DESIGN,
-    least_chunk=lambda c: min(c.per_design, TARGETS),
+    least_chunk=least_top_chunk,
 )
 
 _PATH = Job(

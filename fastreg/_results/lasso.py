@@ -15,6 +15,7 @@ _ADVICE = {
     Status.NO_SOLUTION: "no finite fit is best, since y has one class or no counts, or the "
     "unpenalised columns separate it; penalise those columns by l1 or l2, or drop them",
 }
+_IN_PART = _ADVICE[Status.NO_SOLUTION] + ". This may hold only for the rows of one "
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,10 @@ class LassoCVFit(LassoFit):
         "grid_too_short": "the best score is at the least penalty of the grid, so a smaller one "
         "may be much better; extend l1s, lower min_ratio, or leave both out"
     }
+    advice = {
+        **_ADVICE,
+        Status.NO_SOLUTION: _IN_PART + "training fold, as when a class lies within one fold",
+    }
     limits = f"at least two folds must have weight. Or it {Fit.limits}"
 
 
@@ -63,7 +68,7 @@ class Stability(Result):
 
     frequency: Array
 
-    advice = _ADVICE
+    advice = {**_ADVICE, Status.NO_SOLUTION: _IN_PART + "subsample"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ from .._batch import ABSENT, Chunk, Spec, frozen, repeated
 from .._inputs.checks import NON_NEGATIVE, choice, whole_number
 from .._inputs.containers import Array, is_lazy, real_array
 from .._inputs.labels import with_labels
-from ..kernels.losses import NAMED
+from ..kernels.losses import NAMED, Loss
 from ..kernels.selection import average_folds, held_out_errors
 from .choice import Scores
-from .splits import row_weights, shuffled_by_class
+from .splits import row_weights, shuffled_rows
 
 FOLDS = Spec("n", float, NON_NEGATIVE, optional=True)
 
@@ -47,12 +47,14 @@ def _numbered(folds: Any) -> Any:
     return with_labels(labels.reshape(np.shape(folds)), folds)
 
 
-def score_folds(c: Chunk, fit: Callable[[Array, Array], tuple[Array, Array]]) -> Scores:
+def score_folds(
+    c: Chunk, fit: Callable[[Array, Array], tuple[Array, Array]], by_class: bool = False
+) -> Scores:
     """`fit(kept, held)` trains on one set of row weights, (m, n), and is tested on the other.
 
     It returns the summed held-out errors, (count, A), and each instance's worst status.
     """
-    labels = c.folds if c.folds.size else shuffled_by_class(c, range(1))[:, 0] % c.n_folds
+    labels = c.folds if c.folds.size else shuffled_rows(c, range(1), by_class)[:, 0] % c.n_folds
     weights = repeated(row_weights(c), len(labels))
     labels = repeated(labels, len(weights))
     names, done = np.unique(labels), itertools.count(1)
@@ -69,9 +71,16 @@ def score_folds(c: Chunk, fit: Callable[[Array, Array], tuple[Array, Array]]) ->
     return scores
 
 
-def path_errors(c: Chunk, held: Array, coef: Array, intercept: Array) -> Array:
+def path_errors(
+    X: Array,
+    y: Array,
+    held: Array,
+    coef: Array,
+    intercept: Array,
+    loss: Loss = NAMED["squared"],
+    offset: Array = ABSENT,
+) -> Array:
     """The summed held-out deviance of paths of linear models, (count, A, p) and (count, A)."""
     errors = np.empty(intercept.shape)
-    loss, offset = getattr(c, "loss", NAMED["squared"]), getattr(c, "offset", ABSENT)
-    held_out_errors(loss, c.X, c.y, offset, held, (coef, intercept), errors)
+    held_out_errors(loss, X, y, offset, held, (coef, intercept), errors)
     return errors

@@ -4,7 +4,6 @@ import numpy as np
 
 from .._batch import Chunk, frozen, repeated
 from .._inputs.containers import Array
-from ..kernels.losses import Logistic
 from ..kernels.selection import deal
 
 
@@ -22,17 +21,13 @@ def shuffled(weights: Array, seed: int, draws: range) -> Array:
     return places
 
 
-def _has_classes(c: Chunk) -> bool:
-    return isinstance(getattr(c, "loss", None), Logistic)
-
-
-def shuffled_by_class(c: Chunk, draws: range) -> Array:
-    """As `shuffled`. For the logistic loss the zeros come first, then the shares, then the ones.
+def shuffled_rows(c: Chunk, draws: range, by_class: bool) -> Array:
+    """As `shuffled`. `by_class` puts the zeros of y first, then the shares, then the ones.
 
     So evenly spaced places keep the classes' shares.
     """
     places = shuffled(row_weights(c), c.seed, draws)
-    if not _has_classes(c):
+    if not by_class:
         return places
     places = repeated(places, len(c.y))
     y = repeated(c.y, len(places))[:, None]
@@ -40,13 +35,13 @@ def shuffled_by_class(c: Chunk, draws: range) -> Array:
     return np.where(places < 0, -1, keys.argsort().argsort())
 
 
-def subsamples(c: Chunk, draws: range) -> Array:
+def subsamples(c: Chunk, draws: range, by_class: bool) -> Array:
     """The row weights of random subsamples of a `fraction` of the rows, (m, draws, n)."""
-    places = shuffled_by_class(c, draws)
+    places = shuffled_rows(c, draws, by_class)
     weights = repeated(row_weights(c), len(places))[:, None]
     present = np.count_nonzero(weights, axis=2, keepdims=True).clip(1)
     size = np.floor(c.fraction * present).clip(1).astype(np.intp)
-    return weights * ((places + 1) * size % present < size if _has_classes(c) else places < size)
+    return weights * ((places + 1) * size % present < size if by_class else places < size)
 
 
 def hold_out(weights: Array, share: float, seed: int) -> Array:

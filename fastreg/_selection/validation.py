@@ -16,7 +16,8 @@ def choose_on_validation(c: Chunk) -> None:
     coef, intercept = (repeated(block, c.count) for block in (c.path_coef, c.path_intercept))
     with np.errstate(invalid="ignore"):
         scores = (
-            path_errors(c, weights, coef, intercept) / repeated(weights.sum(1), c.count)[:, None]
+            path_errors(c.X, c.y, weights, coef, intercept, c.loss, c.offset)
+            / repeated(weights.sum(1), c.count)[:, None]
         )
     # A fit that failed is passed over, but a gap in the rows must not favour the fits that miss it.
     usable = ~np.isnan(intercept)

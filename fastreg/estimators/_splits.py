@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import Fit
-from .._batch import Chunk, frozen
+from .._batch import frozen
 from .._inputs.containers import Array
 from .._selection.folds import path_errors
 
@@ -54,17 +54,17 @@ def squared_errors(
     `fit(targets, kept)` fits `y[targets]` with weights (splits, 1, n), and gives a batch of
     shape (splits, targets, ...), with so many `points` in all along its last axes.
     """
-    path_size, data = points * sum(X.shape), Chunk()
-    data.X = frozen(X.T).T[None] if X.flags.f_contiguous else frozen(X[None])
+    path_size = points * sum(X.shape)
+    design = frozen(X.T).T[None] if X.flags.f_contiguous else frozen(X[None])
     for group in in_groups(splits, path_size * len(y)):
         kept = np.array([split.kept for split in group])[:, None]
         errors = np.empty((len(group), len(y), points))
         for first in range(0, len(y), step := math.ceil(_GROUP / path_size)):
             targets = slice(first, first + step)
-            paths, data.y = fit(targets, kept), frozen(y[targets])
+            paths, observed = fit(targets, kept), frozen(y[targets])
             for k, (_, held) in enumerate(group):
-                coef = np.ascontiguousarray(paths.coef[k]).reshape(len(data.y), points, -1)
+                coef = np.ascontiguousarray(paths.coef[k]).reshape(len(observed), points, -1)
                 intercept = np.ascontiguousarray(paths.intercept[k]).reshape(-1, points)
                 shares = frozen(held[None] / held.sum())
-                errors[k, targets] = path_errors(data, shares, coef, intercept)
+                errors[k, targets] = path_errors(design, observed, shares, coef, intercept)
         yield from zip(group, errors, strict=True)

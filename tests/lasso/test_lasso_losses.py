@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, kl_div, logit
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.linear_model import LogisticRegression
 
 import fastreg as fr
@@ -76,7 +76,7 @@ def test_a_path_starts_at_l1_max_and_is_optimal_throughout(rng, loss, route):
 def test_large_supports(rng, loss, n, p, l2):
     X, y = problem(rng, loss, n, p)
     l1 = 0.01 * fr.l1_max(X, y, loss=loss, intercept=True)
-    fit = fr.lasso(X, y, l1, l2=l2, loss=loss, intercept=True, tol=1e-10)
+    fit = fr.lasso(X, y, l1, l2=l2, loss=loss, intercept=True, tol=1e-12 if l2 else 1e-10)
     assert np.count_nonzero(fit.coef) > 100 and fit.gap <= 1e-10
     assert violation(X, y, l1, fit, loss, l2=l2, intercept=True) < 1e-6
 
@@ -354,3 +354,42 @@ def test_the_kernels(rng, shape):
     assert_allclose(coef, np.r_[fit.coef, fit.intercept], atol=1e-9)
     assert in_own_code(X, -1 - y, offset, coef, work)[1] == fr.Status.NOT_FINITE
     assert in_own_code(X, y, offset[1:], coef, work)[1] == fr.Status.BAD_SHAPE
+
+
+def test_the_grid_stops_once_classes_are_separated():
+    X, y = load_iris(return_X_y=True)
+    fit = fr.lasso_cv(X, y == 0, n_l1s=25, loss="logistic", intercept=True, standardize=True)
+    assert fit.l1 > 1e-7 * fit.l1s[0] and fit.scores.min() < 1e-3 * fit.scores[0]
+
+
+def test_a_training_fold_of_one_class_is_named(rng):
+    with pytest.warns(fr.SolverWarning, match="NO_SOLUTION.*training fold"):
+        fr.lasso_cv(rng.random((50, 3)), np.arange(50) < 1, loss="logistic", intercept=True)
+
+
+def test_float32_columns_that_depend_to_rounding(rng):
+    X, y = problem(rng, "logistic", 200, 3, 50)
+    X = X.astype(np.float32)
+    A = np.c_[X, X[:, 0] + X[:, 1]]
+    fit, without = (fr.lasso(design, y > 0, 0, loss="logistic") for design in (A, X))
+    assert_allclose(fit.predict(A), without.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("number", [145, 200, 937, 1363, 1558, 1995, 2363, 3350])
+def test_problems_at_the_edge_of_precision(number):
+    arguments = draw(1, number, dtypes=[float])
+    assert not faults_of(arguments, quietly(fr.lasso, **arguments))
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize("p", [6, 70])
+def test_an_infinite_factor_leaves_a_column_out(rng, loss, p):
+    """Each column's fit on all the others."""
+    X, options = 1.0 * (rng.random((900, p)) < 0.5), {"loss": loss, "intercept": True}
+    factors, others = np.where(np.eye(p), np.inf, 1), np.ascontiguousarray(X[:, 1:])
+    for l1 in 0, 3:
+        fit = fr.lasso(X, X.T, l1, penalty_factor=factors, w0=np.ones(p), **options)
+        assert not fit.coef.diagonal().any()
+        assert_allclose(fit.coef[0, 1:], fr.lasso(others, X[:, 0], l1, **options).coef, atol=1e-6)
+    path = fr.lasso_path(X, X[:, 0], n_l1s=3, penalty_factor=factors[0], **options)
+    assert_allclose(path.l1s, fr.lasso_path(others, X[:, 0], n_l1s=3, **options).l1s)

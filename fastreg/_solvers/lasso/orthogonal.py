@@ -14,6 +14,8 @@ from ..._inputs.containers import Array
 from ...kernels.linalg.arrays import EPS
 
 _CLEAR_RANK = 1e3
+# More moves than this mean that rounding has made them cycle.
+_MOVES_A_COLUMN = 20
 
 
 class OrthogonalLasso:
@@ -45,7 +47,7 @@ class OrthogonalLasso:
             for j in free[qr(self._A[:, free], mode="r", pivoting=True)[1]]:
                 heed_interrupt()
                 self._admit(j, 0.0)
-        for _ in range(20 * len(l1) + 100):
+        for _ in range(_MOVES_A_COLUMN * (len(l1) + 5)):
             heed_interrupt()
             if not self._descend():
                 continue

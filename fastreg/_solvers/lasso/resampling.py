@@ -14,10 +14,12 @@ from ..._selection.splits import row_weights, subsamples
 from ...kernels.chunks import PROGRESS
 from ...kernels.lasso_solver.paths import Outputs
 from ...kernels.status import Status
-from .routes import PATHS, cost, find_top, new_outputs, solve_at
+from .routes import PATHS, Request, cost, find_top, new_outputs, solve_at
 
 # Subsamples are solved in groups that take about this long, which hides the Python around them.
 _GROUP_NS = 1e6
+# With the deviance down to this share, classes are separated: lower penalties only inflate the fit.
+_SEPARATED = 1e-3
 _BLOCKS = "X", "y", "offset", "weights", "l2", "penalty_factor", "folds"
 
 
@@ -27,15 +29,17 @@ def cross_validate(c: Chunk) -> None:
 
         def fit(kept: Array, held: Array) -> tuple[Array, Array]:
             out = _solve_on(part, kept[:, None], l1s)
-            return path_errors(part, held, out.coef, out.intercept), out.status.max(1)
+            errors = path_errors(part.X, part.y, held, out.coef, out.intercept, c.loss, part.offset)
+            return errors, out.status.max(1)
 
-        return score_folds(part, fit)
+        return score_folds(part, fit, c.loss.has_classes)
 
     if not c.given_l1s.size:
-        find_top(c, c.l1s)
+        find_top(c, c.l1s, c.min_ratio)
     grids = c.given_l1s if c.given_l1s.size else c.l1s
     default = not (c.given_l1s.size or c.min_ratio)
-    c.l1[:], grids, scores = choose(c, grids, score, extend=default, one_se=c.one_se)
+    rule = {"one_se": c.one_se, "enough": _SEPARATED * c.loss.has_classes}
+    c.l1[:], grids, scores = choose(c, grids, score, extend=default, **rule)
     c.l1s[:], c.score_errors[:] = repeated(grids, c.count), scores.error
     solve_at(c, np.nan_to_num(c.l1))
     np.maximum(c.status, scores.status, out=c.status)
@@ -54,7 +58,7 @@ def count_selections(c: Chunk) -> None:
 
     def count(first: int) -> tuple[Array, Array]:
         draws = range(first, min(first + groups.step, c.n_resamples))
-        out = _solve_on(c, part := subsamples(c, draws), c.l1s)
+        out = _solve_on(c, part := subsamples(c, draws, c.loss.has_classes), c.l1s)
         by_draw = max(len(c.X), len(part)), len(draws), -1
         c.tick(next(done) / len(groups))
         return np.sign(abs(out.coef)).reshape(by_draw).sum(1), out.status.reshape(by_draw).max(1)
@@ -88,9 +92,9 @@ def _solve_on(c: Chunk, part: Array, l1s: Array) -> Outputs:
     resampled.y, resampled.penalty_factor = each_draw(c.y), each_draw(c.penalty_factor)
     resampled.offset = each_draw(c.offset)
     resampled.weights, share = part.reshape(-1, c.n), repeated(share.ravel(), resampled.count)
-    resampled.l2 = share * repeated(each_draw(c.l2), resampled.count)
     # This is only part of the chunk's work, so it heeds Ctrl-C but reports no progress.
     resampled.control = c.control[:PROGRESS]
     out = new_outputs(resampled, c.A, c.p)
-    PATHS(resampled, out, share[:, None] * repeated(each_draw(l1s), resampled.count))
+    l1s, l2s = (repeated(each_draw(block), resampled.count) for block in (l1s, c.l2[:, None]))
+    PATHS(resampled, out, Request(share[:, None] * l1s, share[:, None] * l2s))
     return out

@@ -47,13 +47,14 @@ class _Instance:
         (self._means,), (scales,) = designs.columns()
         self._c, self._settings, self._out, self._i = c, settings, out, i
         self._to_coef = length * share * scales
-        self._l1_share = share / length * (factors[0] if factors.size else 1)
+        used = factors[0] < np.inf if factors.size else True
+        self._l1_share = share / length * np.where(used, factors[0] if factors.size else 1, 1)
         self._offset_share = np.sqrt(weights.sum() if weights.size else c.n) / length
         self._eps = float(np.finfo(c.dtype).eps)
         stored_error = self._eps * (1 + abs(self._means * self._to_coef) * self._offset_share)
         errors = designs.rounding[0], np.maximum(designs.rounding[0], stored_error)
         self._solver = OrthogonalLasso(
-            A * share, b / length, np.sqrt(l2) * share, *errors, settings.low == 0
+            A * share * used, b / length, np.sqrt(l2) * share, *errors, settings.low == 0
         )
 
     def move_grid(self) -> bool:

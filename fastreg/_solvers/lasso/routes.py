@@ -1,7 +1,7 @@
 """Which kernel solves a chunk of lasso problems, and what that costs."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,16 +12,24 @@ from ...kernels.lasso_solver import lanes
 from ...kernels.lasso_solver.basis import AFFORDABLE_ORDER, wants_whole_gram
 from ...kernels.lasso_solver.paths import Inputs, Outputs, Task, lasso_words, path_chunk
 from ...kernels.lasso_solver.problem import Settings, default_tol, lower_bound
-from ...kernels.lasso_solver.top import rounded_up, top_chunk, top_workspace
+from ...kernels.lasso_solver.top import TARGETS, rounded_up, top_chunk, top_workspace
 from ...kernels.status import PENDING
 from ..routes import Route, Routes
 from .rescue import rescue
+from .separation import find_separations
 
 _NO_GRID, _NONE, _FIRST = np.empty((0, 0)), frozen(np.empty((1, 0))), np.zeros((1, 1), np.intp)
 # Fewer instances than this leave too many lanes empty.
 _LEAST_FOR_LANES = 4
 # For l1_max the Gram matrix is idle, but its route takes Xᵀy for a block of targets at once.
 _COLUMNS_A_TARGET = 4
+
+
+class Request(NamedTuple):
+    l1s: Array  # (m, A); empty for the default grid
+    l2s: Array  # with one column, or one for each of l1s
+    w0: Array = _NONE
+    min_ratio: float = 0.0  # where the default grid ends; 0 leaves that to the data
 
 
 def cost(c: Chunk, penalties: int = 1) -> float:
@@ -39,6 +47,10 @@ def top_cost(c: Chunk) -> float:
     return 100 + 5 * c.n * (not c.loss.is_squared()) + c.n * c.p * (0.03 + 0.2 / c.per_design)
 
 
+def least_top_chunk(c: Chunk) -> int:
+    return min(c.per_design, TARGETS)
+
+
 def _settings(c: Chunk) -> Settings:
     tol = default_tol(c.dtype.itemsize) if c.tol is None else c.tol
     return Settings(lower_bound(c.positive), c.centre, c.standardize, tol, c.max_iter)
@@ -49,22 +61,17 @@ def _is_plain(c: Chunk) -> bool:
     return c.loss.is_squared() and not (arrays or c.centre or c.standardize)
 
 
-def _l2s(c: Chunk) -> Array:
-    """A column for each penalty of a path, or one for all."""
-    return c.l2s if getattr(c, "l2s", _NONE).size else frozen(c.l2[:, None])
-
-
 def _by_rows(
-    whole: bool, c: Chunk, out: Outputs, l1s: Array, w0: Array = _NONE, only_unsolved: bool = False
+    whole: bool, c: Chunk, out: Outputs, request: Request, only_unsolved: bool = False
 ) -> None:
-    order = _FIRST if out.status.shape[1] == 1 else (-l1s).argsort(stable=True)
-    penalties = frozen(l1s), order, _l2s(c), c.penalty_factor
-    inputs = Inputs(frozen(c.weights), c.y, c.offset, *penalties, w0)
+    order = _FIRST if out.status.shape[1] == 1 else (-request.l1s).argsort(stable=True)
+    penalties = frozen(request.l1s), order, frozen(request.l2s), c.penalty_factor
+    inputs = Inputs(frozen(c.weights), c.y, c.offset, *penalties, request.w0)
     (for_x, for_rest), settings = lasso_words(c.loss, c.n, c.p, c.per_design, whole), _settings(c)
     work = np.empty(for_rest)
 
     def solve(out: Outputs, basis: Array, loaded: bool) -> None:
-        task = Task(c.per_design, whole, getattr(c, "min_ratio", 0.0), loaded, only_unsolved)
+        task = Task(c.per_design, whole, request.min_ratio, loaded, only_unsolved)
         path_chunk(c.loss, c.X, inputs, settings, task, out, basis, work, c.control)
 
     c.with_design(solve, out, for_x, key=whole)
@@ -74,6 +81,7 @@ def _by_rows(
         rescue(c, inputs, settings, out)
     else:
         check_targets(c.loss, c.y, c.weights)
+        find_separations(c, inputs, out)
 
 
 def _gram_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
@@ -82,20 +90,20 @@ def _gram_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
     return wants_whole_gram(c.n, c.p, c.per_design, out.status.shape[1], c.loss.is_squared())
 
 
-def _in_lanes(c: Chunk, out: Outputs, l1s: Array, w0: Array = _NONE) -> None:
+def _in_lanes(c: Chunk, out: Outputs, request: Request) -> None:
     out.status[:], out.intercept[:] = PENDING, 0
     fields = out.coef[:, 0], out.gap[:, 0], out.n_iter[:, 0], out.status[:, 0]
     problems, work = (
-        (*c_ordered(c.X), c.y, frozen(l1s[:, 0]), _l2s(c)[:, 0]),
+        (*c_ordered(c.X), c.y, frozen(request.l1s[:, 0]), frozen(request.l2s[:, 0])),
         lanes.lanes_workspace(c.n, c.p),
     )
     if lanes.lasso_lanes(*problems, _settings(c), *fields, work):
-        _by_rows(True, c, out, l1s, only_unsolved=True)
+        _by_rows(True, c, out, request, only_unsolved=True)
 
 
-def _fits_lanes(c: Chunk, out: Outputs, l1s: Array, w0: Array = _NONE) -> bool:
-    own = c.per_design == 1 and len(c.y) == c.count and l1s.shape[1] == 1
-    return own and _is_plain(c) and not w0.size and c.max_iter >= lanes.MOST_ITERATIONS
+def _fits_lanes(c: Chunk, out: Outputs, request: Request) -> bool:
+    own = c.per_design == 1 and len(c.y) == c.count and request.l1s.shape[1] == 1
+    return own and _is_plain(c) and not request.w0.size and c.max_iter >= lanes.MOST_ITERATIONS
 
 
 def _lanes_pay(c: Chunk, *_: Any) -> bool:
@@ -103,7 +111,7 @@ def _lanes_pay(c: Chunk, *_: Any) -> bool:
     return small and c.batch_count >= _LEAST_FOR_LANES
 
 
-#: Called with a chunk, its `Outputs`, the penalties, (m, A), and perhaps a start.
+#: Called with a chunk, its `Outputs` and a `Request`.
 PATHS: Routes[None] = Routes(
     lanes=Route(_in_lanes, _fits_lanes, _lanes_pay),
     gram=Route(
@@ -121,7 +129,7 @@ def new_outputs(c: Chunk, A: int, p: int) -> Outputs:
 
 def solve_at(c: Chunk, l1: Array, w0: Array = _NONE) -> None:
     fields = c.coef[:, None], c.intercept[:, None], c.gap[:, None], c.n_iter[:, None]
-    PATHS(c, Outputs(*fields, c.status[:, None], _NO_GRID), l1[:, None], w0)
+    PATHS(c, Outputs(*fields, c.status[:, None], _NO_GRID), Request(l1[:, None], c.l2[:, None], w0))
 
 
 def solve_lasso(c: Chunk) -> None:
@@ -132,14 +140,15 @@ def solve_path(c: Chunk) -> None:
     out = Outputs(c.coef, c.intercept, c.gap, c.n_iter, c.status, _NO_GRID)
     if c.given_l1s.size:
         c.l1s[:] = repeated(c.given_l1s, c.count)
-        PATHS(c, out, c.given_l1s, c.w0)
+        PATHS(c, out, Request(c.given_l1s, c.l2s if c.l2s.size else c.l2[:, None], c.w0))
     else:
-        PATHS(c, out._replace(grid=c.l1s), _NONE)
+        PATHS(c, out._replace(grid=c.l1s), Request(_NONE, c.l2[:, None], min_ratio=c.min_ratio))
 
 
-def find_top(c: Chunk, grid: Array) -> Array:
+def find_top(c: Chunk, grid: Array, min_ratio: float = 0.0) -> Array:
     """Fill `grid` with the default penalties, from l1_max down, and return its statuses."""
-    PATHS(c, out := new_outputs(c, 1, 0)._replace(grid=grid), _NONE)
+    out = new_outputs(c, 1, 0)._replace(grid=grid)
+    PATHS(c, out, Request(_NONE, c.l2[:, None], min_ratio=min_ratio))
     return out.status[:, 0]
 
 

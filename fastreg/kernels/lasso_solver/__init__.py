@@ -5,4 +5,8 @@ From the bottom up: `problem` (coordinates), `gap` (the certificate), `factor` a
 (exact solves on the support), `accelerated` (FISTA), `basis` and `working_set` (what touches X),
 `solver` (the loop that joins them) and `units`. The kernels are `paths` for a chunk, `single` for
 one problem, and `lanes` and `top` for the plainest batches.
+
+Other losses wrap that solver in Newton steps: `rows` (η and the slopes), `model` (the quadratic
+model), `steps` (the line search and the certificate), `separation`, `rounds` (steps on one working
+set), `starts`, and `proximal_newton` (the loop that joins them).
 """

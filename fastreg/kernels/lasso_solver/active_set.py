@@ -98,14 +98,16 @@ def descend(
         explained, length, dependent = apply_inverse(factor, k), 1.0, False
         if settled:
             pivot, spread = _pivot(problem, factor, k, column, explained)
-            dependent = pivot < problem.tally[0].noise * spread
+            tally = problem.tally[0]
+            error = tally.column_error if problem.l1[column] == 0 else 0.0
+            dependent = pivot < (tally.noise + error * error) * spread
             if dependent:
-                if violation <= slack(problem) * math.sqrt(spread):
-                    problem.tally[0].inherited = max(problem.tally[0].inherited, violation)
+                if violation <= (tally.noise + error) * tally.error_scale * math.sqrt(spread):
+                    tally.inherited = max(tally.inherited, violation)
                     active.barrier[column] = HUGE
                     column = _shift(problem, active, size, 0.0)
                     continue
-                pivot = problem.tally[0].noise * spread
+                pivot = max(pivot, tally.noise * spread)
             append(factor, k, column, pivot)
             _hold(problem, active, k, problem.correlation[column])
             length = math.copysign(violation / pivot, problem.correlation[column])
@@ -220,7 +222,7 @@ def _refactor(problem: Problem, gram: Array, active: ActiveSet) -> int:
             continue
         _pick_entries(gram, column, factor, k)
         pivot, spread = _pivot(problem, factor, k, column, apply_inverse(factor, k))
-        if pivot > math.sqrt(problem.tally[0].noise) * spread:
+        if pivot > problem.tally[0].least_pivot * spread:
             append(factor, k, column, pivot)
             k += 1
             continue

@@ -35,6 +35,12 @@ class Certificate(NamedTuple):
 
 
 @inline
+def bare_certificate(gap: float, objective: float) -> Certificate:
+    """Of w = 0, or of a point that is yet to be judged."""
+    return Certificate(gap, objective, penalty=0.0, length=0.0, dual_scale=1.0)
+
+
+@inline
 def add_column(sums: Sums, w: Vector, correlation: Vector, l2: Vector, column: Column) -> Sums:
     downhill = correlation - l2 * w
     return Sums(

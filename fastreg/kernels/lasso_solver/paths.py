@@ -17,9 +17,9 @@ from ..simd.workspace import Arena, arena, measuring_arena, padded, take, words_
 from ..status import Status
 from .active_set import STALE
 from .basis import Basis, correlations, load_basis, take_basis
-from .gap import Certificate, rounding_cost, tolerated
-from .newton import solve_by_newton, take_newton
+from .gap import bare_certificate, rounding_cost, tolerated
 from .problem import Settings
+from .proximal_newton import solve_by_newton, take_newton
 from .rounds import Newton
 from .solver import Outcome, Progress, Solver, begin, jump_to, scale_target, solve, take_solver
 from .starts import fit_null_model, warm_start
@@ -95,10 +95,17 @@ _solve = by_class({Solver: solve, Newton: solve_by_newton})
 
 @inline
 def _take_all(
-    loss: Loss, for_x: Arena, for_rest: Arena, n: int, p: int, task: Task, low: float
+    loss: Loss,
+    for_x: Arena,
+    for_rest: Arena,
+    n: int,
+    p: int,
+    per_design: int,
+    whole: bool,
+    low: float,
 ) -> tuple[Basis, Targets, Solver | Newton]:
-    basis = take_basis(for_x, n, p, task.whole, not loss.is_squared())
-    rows = min(task.per_design, _TARGETS) if loss.is_squared() else 1
+    basis = take_basis(for_x, n, p, whole, not loss.is_squared())
+    rows = min(per_design, _TARGETS) if loss.is_squared() else 1
     scaled = take(for_rest, (rows, padded(n, basis.gram)))
     correlations = take(for_rest, (rows, padded(p, scaled)))
     targets = Targets(scaled, correlations, take(for_rest, (rows, 1), FACTS))
@@ -109,7 +116,7 @@ def _take_all(
 def lasso_words(loss: Loss, n: int, p: int, per_design: int, whole: bool) -> tuple[int, int]:
     """The lengths of the buffers for the basis, and for the rest."""
     for_x, for_rest = measuring_arena(), measuring_arena()
-    _take_all(loss, for_x, for_rest, n, p, Task(per_design, whole, 0.0, False, False), 0.0)
+    _take_all(loss, for_x, for_rest, n, p, per_design, whole, 0.0)
     return words_needed(for_x), words_needed(for_rest)
 
 
@@ -127,7 +134,9 @@ def path_chunk(
 ) -> None:
     """Solve each instance along its penalties. With no instances, only load the basis."""
     count, (_, n, p), designs = len(out.status), X.shape, max(len(X), len(inputs.weights))
-    basis, targets, solver = _take_all(loss, arena(for_x), arena(work), n, p, task, settings.low)
+    basis, targets, solver = _take_all(
+        loss, arena(for_x), arena(work), n, p, task.per_design, task.whole, settings.low
+    )
     run, at_once = count // designs, len(targets.scaled)
     for d in range(designs):
         if task.only_unsolved and out.status[d, 0] == Status.CONVERGED:
@@ -185,7 +194,7 @@ def _follow_path(
     fetches = task.per_design == 1 and not (task.whole and basis.flags[0].reads_x)
     upcoming = following(X)[: X.size * fetches]
     l1s, order = inputs.l1s[row(inputs.l1s, i, count)], inputs.order[row(inputs.order, i, count)]
-    zero_fit = Certificate(0.0, 0.5 * facts.deviance, 0.0, 0.0, 1.0)
+    zero_fit = bare_certificate(gap=0.0, objective=0.5 * facts.deviance)
 
     for turn in range(A):
         # The fit at l1_max, which is yet to be found, is the fit at an infinite penalty.

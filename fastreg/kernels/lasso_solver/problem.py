@@ -20,6 +20,8 @@ TALLY = np.dtype(
         ("target_squares", float),
         ("anchor_squares", float),  # the residual's squared length at the anchor
         ("noise", float),  # see `noise`
+        ("column_error", float),  # free columns within this of others' span depend on them
+        ("least_pivot", float),  # of a column that stays when the support is factored anew
         ("error_scale", float),  # that residual's length, plus the distance travelled since
         ("inherited", float),  # the largest error that the support passed to a column in its span
     ]

@@ -13,7 +13,10 @@ from ..chunks import interrupted
 from ..compiler.jit import Array, helper, inline
 from ..design.dense import row_count
 from ..linalg.arrays import fill
+from ..linalg.column_gram import column_gram
 from ..losses import Loss
+from ..simd.views import operand, target
+from ..simd.workspace import padded
 from ..status import Status
 from .active_set import FETCH, STALE
 from .basis import Basis
@@ -34,6 +37,7 @@ _STEPS_A_ROUND, _IDLE_STEPS = 100, 3
 _RELAXATION = 0.1
 # A step that leaves more than this share of its gain as mismatch has a poor model.
 _POOR = 0.25
+_FEW_COLUMNS, _LONG_COLUMN = 16, 192
 
 
 class Newton(NamedTuple):
@@ -81,9 +85,8 @@ def run_round(
         row_count(basis.design),
         width_of(basis.design),
     )
-    part.tally[0].noise, part.tally[0].target_squares = newton.full.tally[0].noise, 0.0
     watchful, status = may_separate(newton.full, rows, width), Status.MAX_ITER
-    steps, idle, enough, least = 0, 0, 0.0, np.inf
+    steps, idle, enough, least, wide = 0, 0, 0.0, np.inf, False
     for turn in range(_STEPS_A_ROUND):
         fresh = state.outdated
         if fresh:
@@ -98,7 +101,10 @@ def run_round(
             fill(model.shifts[:size], 0.0)
         elif old < size:
             weigh_columns(model, columns, step.fit[:width], old, size)
-            extend_gram(solver.working, n, old, size)
+            if not old and size <= len(gram) and _by_dot_products(n, size):
+                column_gram(operand(columns[:, :n]), target(gram[:size, : padded(size, gram)]))
+            else:
+                extend_gram(solver.working, n, old, size)
         if fresh or turn == 0:
             restrict(newton.full, members, model)
         pose(rows, model, columns[:, :width], step)
@@ -113,7 +119,8 @@ def run_round(
             k, moves = minimise(part, gram, columns, solver, at, n, 0, tol, left, control, ahead)
         steps += max(moves, 1)
         taken = advance(newton.loss, rows, model, columns, width, step)
-        trial, wide = taken.trial, watchful and taken.widest > WIDE
+        trial = taken.trial
+        wide = watchful and (taken.widest > WIDE or (wide and not fresh))
         if not trial.misfit < np.inf:
             return Round(k, steps, Status.NOT_FINITE, trial)
         if wide and separates(rows, model, columns, width, step):
@@ -124,12 +131,16 @@ def run_round(
         wanted = max(aim.mismatch * trial.misfit + state.rounding, enough)
         met = taken.length == 1 and trial.mismatch <= wanted
         tiny = taken.decrement <= aim.tol * trial.misfit + state.rounding
-        idle += tiny and not trial.mismatch < least
-        _adapt_damping(state, taken, fresh and not state.uniform)
+        stuck = not (trial.mismatch < least or (taken.timid and taken.decrement > state.rounding))
+        idle += (tiny and stuck) or taken.length == 0
+        _adapt_damping(state, taken, fresh and not state.uniform, k != STALE)
         least = min(trial.mismatch, least)
         state.outdated = wide or (not met and _worth_rebuilding(taken, wanted, size))
+        # A new model costs some accuracy, which a second step on it recovers.
+        state.outdated &= not (fresh and tiny and taken.length == 1 and not taken.timid)
         state.uniform &= not state.outdated
         last = steps >= aim.budget or interrupted(control) or turn == _STEPS_A_ROUND - 1
+        last |= idle >= 3 * _IDLE_STEPS
         solved = aim.rough or k != STALE or tol <= aim.tol
         if not wide and (idle >= _IDLE_STEPS or (met and solved)):
             status, last = Status.MAX_ITER if aim.rough else Status.CONVERGED, True
@@ -143,6 +154,12 @@ def run_round(
     return Round(k, steps, status, trial)
 
 
+@inline
+def _by_dot_products(n: int, size: int) -> bool:
+    """Whether reading the columns where they lie beats packing them for a product."""
+    return size <= _FEW_COLUMNS or (n >= _LONG_COLUMN and size < 2 * LARGE_SUPPORT)
+
+
 @helper
 def _write_back(model: Model, members: Array, full: Problem) -> None:
     for slot in range(len(members)):
@@ -150,14 +167,13 @@ def _write_back(model: Model, members: Array, full: Problem) -> None:
 
 
 @inline
-def _adapt_damping(state: Any, taken: Taken, exact: bool) -> None:
-    """As in Levenberg and Marquardt's method. `exact` says that the model was new."""
-    if taken.length == 1:
-        held_back = exact and taken.trial.mismatch > _POOR * taken.decrement
-        if held_back or state.damping > state.usual_damping:
-            state.damping *= _RELAXATION
-    elif exact and taken.length * taken.decrement > state.rounding:
-        state.damping = max(state.damping, 1 / taken.widest) / max(taken.length, _RELAXATION**3)
+def _adapt_damping(state: Any, taken: Taken, new: bool, solved: bool) -> None:
+    """As in Levenberg and Marquardt's method. The model was `new`, and `solved` exactly."""
+    held_back = new and solved and taken.timid and taken.decrement > state.rounding
+    if taken.length == 1 and (held_back or state.damping > state.usual_damping):
+        state.damping *= _RELAXATION
+    elif new and taken.length * taken.decrement > state.rounding:
+        state.damping /= max(taken.length, _RELAXATION**3)
 
 
 @inline

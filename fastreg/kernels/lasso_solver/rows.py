@@ -22,7 +22,7 @@ from ..simd import (
     zeros,
 )
 from ..simd.workspace import Arena, padded, take
-from .problem import noise
+from .problem import HUGE, noise
 
 #: Where an intercept that has no optimum is left: the mean is then within rounding of its limit.
 _FAR_INTERCEPT = 36.0
@@ -41,7 +41,7 @@ class Rows(NamedTuple):
     most: Array
 
 
-class Sums(NamedTuple):
+class Totals(NamedTuple):
     """Over the rows, with their weights."""
 
     slope: float
@@ -79,7 +79,7 @@ def load_rows(loss: Loss, y: Array, offset: Array, design: Design, rows: Rows) -
 
 
 @helper
-def fit_intercept(loss: Loss, design: Design, rows: Rows) -> tuple[float, Sums, bool]:
+def fit_intercept(loss: Loss, design: Design, rows: Rows) -> tuple[float, Totals, bool]:
     """Add the design's best intercept to η. Returns it, the sums there, and whether it exists.
 
     Newton's method, with bisection or a growing stride where that does not converge fast.
@@ -103,7 +103,7 @@ def fit_intercept(loss: Loss, design: Design, rows: Rows) -> tuple[float, Sums, 
             intercept = -_FAR_INTERCEPT if any_lane(up > 0) else _FAR_INTERCEPT
     for _ in range(_MOST_STEPS):
         sums = _sums_at(loss, rows, width, intercept)
-        if not (wanted and exists and abs(sums.slope) > min(noise(width) * sums.steepness, 1e300)):
+        if not (wanted and exists and abs(sums.slope) > min(noise(width) * sums.steepness, HUGE)):
             break
         below, above = (below, intercept) if sums.slope > 0 else (intercept, above)
         step = -sums.slope / sums.curvature
@@ -122,7 +122,7 @@ def fit_intercept(loss: Loss, design: Design, rows: Rows) -> tuple[float, Sums, 
 
 
 @inline
-def _sums_at(loss: Loss, rows: Rows, width: int, shift: float) -> Sums:
+def _sums_at(loss: Loss, rows: Rows, width: int, shift: float) -> Totals:
     zero = slopes = steepness = curvature = zeros(rows.y)
     for i in range(0, width, LANES):
         eta, y = load(zero, rows.eta, i) + shift, load(zero, rows.y, i)
@@ -130,7 +130,7 @@ def _sums_at(loss: Loss, rows: Rows, width: int, shift: float) -> Sums:
         curvature += weight * loss.curvature(eta, y)
         slopes, steepness = slopes + weight * slope, steepness + weight * abs(slope)
         store(slope, rows.slope, i)
-    return Sums(total(slopes), total(steepness), total(curvature))
+    return Totals(total(slopes), total(steepness), total(curvature))
 
 
 @inline

@@ -133,7 +133,7 @@ def _solve(
         return Status.BAD_SHAPE, 0, np.nan
     valid = l1 >= 0 and l2 >= 0 and settings.tol >= 0
     for factor in factors:
-        valid &= 0 <= factor < np.inf
+        valid &= factor >= 0
     if not valid:
         fill(coef, np.nan)
         return Status.NOT_FINITE, 0, np.nan
@@ -142,7 +142,7 @@ def _solve(
     inputs = Inputs(
         weights[None], y[None], offset[None], l1s, order, l2s, factors[None], coef[None, :p]
     )
-    task = Task(1, whole, 0.0, False, False)
+    task = Task(per_design=1, whole=whole, min_ratio=0.0, loaded=False, only_unsolved=False)
     path_chunk(loss, X[None], inputs, settings, task, out, for_x, for_rest, l2s[0, :0])
     status = as_status(out.status[0, 0])
     if only_top:

@@ -18,8 +18,8 @@ from ..status import Status
 from .accelerated import Momentum, accelerate, take_momentum
 from .active_set import FETCH, STALE, ActiveSet, census, descend, take_active_set
 from .basis import Basis, correlations, to_unit_columns
-from .gap import Certificate, duality_gap, good_enough
-from .problem import TALLY, Problem, Settings, noise, take_problem
+from .gap import Certificate, bare_certificate, duality_gap, good_enough
+from .problem import HUGE, TALLY, Problem, Settings, noise, take_problem
 from .units import Target, normalise
 from .working_set import (
     WorkingSet,
@@ -36,6 +36,12 @@ LARGE_SUPPORT, _USEFUL_STEPS = 64, 48
 _MOVES_A_COLUMN = 50
 # The rounding errors of a start this many times the target's length would swamp the target.
 _FAR_START = 1e6
+# A working set is cut back to the support if the next round would overflow its Gram matrix, and
+# that then has `_ROOM` times the support; or if it is `_BLOAT` times the support.
+_SPARE_MEMBERS, _ROOM, _BLOAT = 32, 1.25, 8
+# With no more violators than this, a round is likely to be the last. Earlier ones leave `_ROUGH`
+# of the gap.
+_FEW_VIOLATORS, _MEMBERS_A_VIOLATOR, _ROUGH = 8, 32, 0.1
 # Rounds of iterative refinement before rounding is declared the limit.
 REFINEMENTS = 6
 
@@ -93,6 +99,8 @@ def scale_target(solver: Solver, y: Array, offset: Array, design: Design, target
 def begin(basis: Basis, full: Problem, squares: float, correlation: Array) -> Progress:
     """Start from 0, given the target's squared length and its `correlations`."""
     full.tally[0].target_squares, full.tally[0].noise = squares, noise(row_count(basis.design))
+    full.tally[0].least_pivot = math.sqrt(full.tally[0].noise)
+    full.tally[0].column_error = 0.0  # such columns are left to the rescue by QR
     for j in range(0, len(full.w), LANES):
         store(zeros(full.w), full.w, j)
     to_unit_columns(basis, correlation, full.correlation)
@@ -100,12 +108,18 @@ def begin(basis: Basis, full: Problem, squares: float, correlation: Array) -> Pr
     return Progress(len(basis.gram), 0)
 
 
+@inline
+def start_of(full: Problem, j: int, w: float) -> float:
+    """The nearest value to w that column j may take."""
+    return max(w, full.low) if full.l1[j] < HUGE else 0.0
+
+
 @helper
 def jump_to(solver: Solver, X: Array, basis: Basis, target: Target, w0: Array) -> Progress:
     """After `begin`, move to a start in the caller's units."""
     full, working, size = solver.full, solver.working, len(basis.gram)
     for j in range(len(w0)):
-        full.w[j] = max(w0[j] * basis.design.norm[j] / target.facts[0].scale, full.low)
+        full.w[j] = start_of(full, j, w0[j] * basis.design.norm[j] / target.facts[0].scale)
     if not 0 < dot(full.w, full.w) < _FAR_START**2 * full.tally[0].target_squares:
         fill(full.w, 0.0)
         return Progress(size, 0)
@@ -175,9 +189,10 @@ def grow(
     Returns how many members stay as they were, the new progress, and how many outsiders would move.
     """
     (size, k), capacity, support = progress, len(working.gram), census(full, p)[0]
-    old, crowded = size, capacity < p and size + support // 2 + 32 > capacity > 1.25 * support
+    would_overflow = capacity < p and size + support // 2 + _SPARE_MEMBERS > capacity
+    old, crowded = size, would_overflow and capacity > _ROOM * support
     # Only the first round prunes a set that is merely large: later ones could go in circles.
-    if crowded or (first and size > 8 * support + 128):
+    if crowded or (first and size > _BLOAT * (support + _SPARE_MEMBERS // 2)):
         old, size, k = 0, find_support(full.w, working.members), STALE
     added, violators = nominate(full, working, size, p, support)
     return old, Progress(size + added, k), violators
@@ -186,7 +201,7 @@ def grow(
 @inline
 def more_rounds_to_come(violators: int, size: int) -> bool:
     """Whether the working set is so far from complete that a rough solve on it will do."""
-    return violators > 8 + size // 32
+    return violators > _FEW_VIOLATORS + size // _MEMBERS_A_VIOLATOR
 
 
 @inline
@@ -247,7 +262,7 @@ def solve(
     full, part, working, p = solver.full, solver.part, solver.working, X.shape[1]
     whole, n, steps, refinements = len(basis.gram) > 0, row_count(basis.design), 0, 0
     gram, columns = basis.gram if whole else working.gram, working.columns
-    found = on_part = Certificate(np.inf, 0.0, 0.0, 0.0, 0.0)
+    found = on_part = bare_certificate(gap=np.inf, objective=0.0)
     while True:
         tol, budget = settings.tol, settings.max_iter - steps
         if not whole or refinements:
@@ -261,7 +276,7 @@ def solve(
             old, progress, violators = grow(full, working, progress, p, steps == 0)
             _admit(X, basis, solver, old, progress.size)
             if more_rounds_to_come(violators, progress.size):
-                tol = max(tol, 0.1 * found.gap / found.objective)
+                tol = max(tol, _ROUGH * found.gap / found.objective)
             if violators:
                 refinements = 0
             elif good_enough(full, on_part, tol):

@@ -12,7 +12,7 @@ from .basis import Basis
 from .rounds import Newton
 from .rows import fit_intercept, load_rows, total_loss, width_of
 from .separation import may_separate
-from .solver import Progress, anchor_at_residual
+from .solver import Progress, anchor_at_residual, start_of
 from .units import Target, normalise
 from .working_set import fetch_columns
 
@@ -58,7 +58,7 @@ def warm_start(newton: Newton, X: Array, basis: Basis, target: Target, w0: Array
     members, state, design = newton.solver.working.members, model.state[0], basis.design
     width, zero, penalty = width_of(design), zeros(full.w), 0.0
     for j in range(len(w0)):
-        full.w[j] = w = max(w0[j] * design.norm[j] / target.facts[0].scale, full.low)
+        full.w[j] = w = start_of(full, j, w0[j] * design.norm[j] / target.facts[0].scale)
         penalty += full.l1[j] * abs(w) + 0.5 * full.l2[j] * w * w
     # From far along a direction of separation, no step would show that it is one.
     if state.unbounded or not dot(full.w, full.w) or may_separate(full, rows, width):

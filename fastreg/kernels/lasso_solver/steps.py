@@ -33,7 +33,9 @@ from .solver import drop_anchor
 _SHORT = 1e-4
 # The share of its first slope that such a step may end with, uphill.
 _OVERSHOOT = 0.25
-_MOST_HALVINGS = 200
+# A step that ends with more than this share of its first slope could well have gone on.
+_STEEP = 0.5
+_BISECTIONS = 200
 # A step is repeated if the secant asks for more than the first of these shares, up to the second.
 _LEAST_REPEAT, _MOST_REPEAT = 0.1, 3.0
 
@@ -62,6 +64,7 @@ class Taken(NamedTuple):
     length: float
     decrement: float  # the squared length of the full step's fit: about twice what it gains
     widest: float  # the largest change of an η, for the full step
+    timid: bool  # the objective still falls steeply at the end of that
     trial: Trial
 
 
@@ -117,23 +120,35 @@ def advance(loss: Loss, rows: Rows, model: Model, columns: Array, width: int, st
         fit = load(zero, step.fit, i)
         decrement += fit * fit
         widest = maximum(abs(fit * load(zero, model.to_eta, i)), widest)
-    gain, length = total(decrement), 1.0
+    gain, change, length = total(decrement), total(penalty), 1.0
     trial = _try(loss, rows, model, step, length, rows.slope[:width])
-    for _ in range(_MOST_HALVINGS):
-        rise, short = trial.derivative + total(penalty), gain <= _SHORT * trial.misfit < np.inf
-        if rise <= short * (_OVERSHOOT * gain + state.rounding / length):
-            break
+    rise, short = trial.derivative + change, gain <= _SHORT * trial.misfit < np.inf
+    if not rise <= short * (_OVERSHOOT * gain + state.rounding):
         # The objective is convex, so its slopes halfway and at the end bound its change.
-        halfway = _try(loss, rows, model, step, length / 2, step.slopes[:width])
-        if rise + halfway.derivative + total(penalty) <= 0:
-            break
-        length, trial = length / 2, halfway
-        copy(step.slopes[:width], rows.slope)
+        halfway = _try(loss, rows, model, step, 0.5, step.slopes[:width])
+        if not rise + halfway.derivative + change <= 0:
+            length, trial = _bisect(loss, rows, model, step, width, gain, change)
     _move(rows, model, step, width, length, along - total(shift))
     if length < 1:
         for k in range(0, size, LANES):
             store(load(zero, part.anchor_w, k) + length * load(zero, step.moved, k), part.w, k)
-    return Taken(length, gain, largest(widest), trial)
+    return Taken(length, gain, largest(widest), rise < -_STEEP * gain, trial)
+
+
+@inline
+def _bisect(
+    loss: Loss, rows: Rows, model: Model, step: Step, width: int, gain: float, change: float
+) -> tuple[float, Trial]:
+    """A length at which the objective still falls, but no longer steeply: past any kink."""
+    low, high = 0.0, 1.0
+    for turn in range(_BISECTIONS + 1):
+        last = turn == _BISECTIONS or (high - low) * gain <= model.state[0].rounding
+        length = low if last else (low + high) / 2
+        trial = _try(loss, rows, model, step, length, rows.slope[:width])
+        if last or -_STEEP * gain <= trial.derivative + change <= 0:
+            break
+        low, high = (length, high) if trial.derivative + change < 0 else (low, length)
+    return length, trial
 
 
 @helper

@@ -51,7 +51,7 @@ def set_shares(basis: Basis, factors: Array, standardize: bool, l1: Array, l2_ro
         store(share, l1, j)
         store(share, l2_root, j)
     for j in range(len(factors)):
-        l1[j] *= factors[j]
+        l1[j], l2_root[j] = (l1[j] * factors[j], l2_root[j]) if factors[j] < np.inf else (0.0, 0.0)
         free |= factors[j] == 0
     return free
 
@@ -62,7 +62,7 @@ def set_penalties(problem: Problem, l1_share: Array, l2_root: Array, l1: float, 
     zero = zeros(l1_share)
     for j in range(0, len(l1_share), LANES):
         share, root = load(zero, l1_share, j), load(zero, l2_root, j)
-        unused = where(root > 0, zero, 1)  # an empty column must not pass for a free one
+        unused = where(root > 0, zero, HUGE)  # a column that is empty or left out is not free
         store(where(share > 0, minimum(l1 * share, HUGE), unused), problem.l1, j)
         store(minimum(l2 * root * root, HUGE), problem.l2, j)
 

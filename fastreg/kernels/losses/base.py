@@ -15,6 +15,8 @@ class Loss(Term):
 
     #: What y must be, and how to recode one that is not.
     expected = ""
+    #: Whether y labels classes, whose shares a split of the rows should keep.
+    has_classes = False
 
     def value(self, eta: Vector, y: Vector) -> Vector:
         """Counted from its minimum over η, so that it is half the row's deviance."""

@@ -10,6 +10,7 @@ from .poisson import divergence
 class Logistic(Loss):
     """log(1 + e^η) − yη, for y from 0 to 1."""
 
+    has_classes = True
     expected = (
         "from 0 to 1 for the logistic loss. For two classes pass y == the positive label, "
         "and for counts pass successes / trials with weights=trials"

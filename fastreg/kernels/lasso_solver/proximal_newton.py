@@ -9,7 +9,7 @@ from ..simd import LANES, load, store, zeros
 from ..simd.workspace import Arena, take
 from ..status import Status
 from .basis import Basis
-from .gap import FLOOR, Certificate, duality_gap, good_enough
+from .gap import FLOOR, Certificate, bare_certificate, duality_gap, good_enough
 from .model import take_model
 from .problem import Settings
 from .rounds import Aim, Newton, Round, run_round
@@ -31,6 +31,9 @@ from .working_set import fetch_columns
 # The gap is of second order in the gradient's error, so steps go on until the model's mismatch is
 # this many tol² of the misfit. The optimality conditions then hold to about tol, too.
 _POLISH = 100.0
+# A new model keeps each column whose pivot is this many roundings. Dropping one and finding it
+# again would cost the accuracy that the steps have won.
+_CLEAR_PIVOT = 1e3
 
 
 @inline
@@ -60,11 +63,17 @@ def solve_by_newton(
     # Lower penalties only free more columns, so a separation stays while any is free.
     if facts.squares == 0 or (state.unbounded and may_separate(full, newton.rows, len(dual))):
         status = Status.NO_SOLUTION if state.unbounded else Status.CONVERGED
-        return Outcome(progress, status, 0, Certificate(1.0 * state.unbounded, 1.0, 0.0, 0.0, 0.0))
+        return Outcome(
+            progress, status, 0, bare_certificate(gap=1.0 * state.unbounded, objective=1.0)
+        )
+    tally = model.problem.tally[0]
+    tally.noise, tally.target_squares = full.tally[0].noise, 0.0
+    tally.least_pivot = _CLEAR_PIVOT * tally.noise
+    tally.column_error = 2 * np.finfo(X.dtype).eps
     for j in range(len(basis.gram)):
         working.members[j] = j
     last = Round(0, 0, Status.MAX_ITER, Trial(0.0, np.inf, np.inf))
-    found, length = Certificate(np.inf, 0.0, 0.0, 0.0, 0.0), 0.0
+    found, length = bare_certificate(gap=np.inf, objective=0.0), 0.0
     steps, refinements, violators, rough, lowest = 0, 0, 0, False, np.inf
     while True:
         old, status = progress.size, last.status
