@@ -367,15 +367,28 @@ def test_a_training_fold_of_one_class_is_named(rng):
         fr.lasso_cv(rng.random((50, 3)), np.arange(50) < 1, loss="logistic", intercept=True)
 
 
-def test_float32_columns_that_depend_to_rounding(rng):
+@pytest.mark.parametrize("origin", [0, 273.15])
+def test_float32_columns_that_depend_to_rounding(rng, origin):
     X, y = problem(rng, "logistic", 200, 3, 50)
-    X = X.astype(np.float32)
-    A = np.c_[X, X[:, 0] + X[:, 1]]
-    fit, without = (fr.lasso(design, y > 0, 0, loss="logistic") for design in (A, X))
+    A, options = np.float32(np.c_[8 * X, 8 * X[:, 0] + X[:, 1] + origin]), {"intercept": True}
+    fit, without = (fr.lasso(M, y > 0, 0, loss="logistic", **options) for M in (A, X))
     assert_allclose(fit.predict(A), without.predict(X), atol=1e-4)
 
 
-@pytest.mark.parametrize("number", [145, 200, 937, 1363, 1558, 1995, 2363, 3350])
+@pytest.mark.parametrize(("row", "sentinel"), [(0, 1e6), (0, 1e9), (4, 1e9), (4, 1e11)])
+def test_one_far_outlier_in_x_is_no_separation(row, sentinel):
+    data = sm.datasets.spector.load()
+    X, y = np.array(data.exog, order="C"), np.array(data.endog)
+    X[row, 0] = sentinel
+    fit = quietly(fr.lasso, X, y, 0, loss="logistic", intercept=True)
+    assert fit.status in (fr.Status.CONVERGED, fr.Status.PRECISION_LIMIT)
+    # The outlier is fitted at almost no cost, or else it forbids its column a positive effect.
+    others = np.delete(np.c_[X, np.ones(32)], row, 0)[:, 1 - int(y[row]) :]
+    expected = sm.GLM(np.delete(y, row), others, sm.families.Binomial()).fit().params
+    assert_allclose(fit.coef[1:], expected[-3:-1], rtol=1e-3)
+
+
+@pytest.mark.parametrize("number", [145, 200, 937, 1363, 1417, 1558, 1995, 2363, 3350])
 def test_problems_at_the_edge_of_precision(number):
     arguments = draw(1, number, dtypes=[float])
     assert not faults_of(arguments, quietly(fr.lasso, **arguments))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._batch import Chunk, c_ordered, frozen, repeated
+from ..._batch import ABSENT, Chunk, c_ordered, frozen, repeated
 from ..._inputs.containers import Array
 from ..._inputs.terms import check_targets
 from ...kernels.lasso_solver import lanes
@@ -18,7 +18,7 @@ from ..routes import Route, Routes
 from .rescue import rescue
 from .separation import find_separations
 
-_NO_GRID, _NONE, _FIRST = np.empty((0, 0)), frozen(np.empty((1, 0))), np.zeros((1, 1), np.intp)
+_NO_GRID, _FIRST = np.empty((0, 0)), np.zeros((1, 1), np.intp)
 # Fewer instances than this leave too many lanes empty.
 _LEAST_FOR_LANES = 4
 # For l1_max the Gram matrix is idle, but its route takes Xᵀy for a block of targets at once.
@@ -28,7 +28,7 @@ _COLUMNS_A_TARGET = 4
 class Request(NamedTuple):
     l1s: Array  # (m, A); empty for the default grid
     l2s: Array  # with one column, or one for each of l1s
-    w0: Array = _NONE
+    w0: Array = ABSENT
     min_ratio: float = 0.0  # where the default grid ends; 0 leaves that to the data
 
 
@@ -75,13 +75,12 @@ def _by_rows(
         path_chunk(c.loss, c.X, inputs, settings, task, out, basis, work, c.control)
 
     c.with_design(solve, out, for_x, key=whole)
-    if not np.count_nonzero(out.status):
-        return
-    if c.loss.is_squared():
-        rescue(c, inputs, settings, out)
-    else:
-        check_targets(c.loss, c.y, c.weights)
+    if not c.loss.is_squared():
+        if np.count_nonzero(out.status):
+            check_targets(c.loss, c.y, c.weights)
         find_separations(c, inputs, out)
+    elif np.count_nonzero(out.status):
+        rescue(c, inputs, settings, out)
 
 
 def _gram_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
@@ -127,7 +126,7 @@ def new_outputs(c: Chunk, A: int, p: int) -> Outputs:
     return Outputs(*reals, np.empty(shape, np.int64), np.empty(shape, np.int8), _NO_GRID)
 
 
-def solve_at(c: Chunk, l1: Array, w0: Array = _NONE) -> None:
+def solve_at(c: Chunk, l1: Array, w0: Array = ABSENT) -> None:
     fields = c.coef[:, None], c.intercept[:, None], c.gap[:, None], c.n_iter[:, None]
     PATHS(c, Outputs(*fields, c.status[:, None], _NO_GRID), Request(l1[:, None], c.l2[:, None], w0))
 
@@ -142,13 +141,13 @@ def solve_path(c: Chunk) -> None:
         c.l1s[:] = repeated(c.given_l1s, c.count)
         PATHS(c, out, Request(c.given_l1s, c.l2s if c.l2s.size else c.l2[:, None], c.w0))
     else:
-        PATHS(c, out._replace(grid=c.l1s), Request(_NONE, c.l2[:, None], min_ratio=c.min_ratio))
+        PATHS(c, out._replace(grid=c.l1s), Request(ABSENT, c.l2[:, None], min_ratio=c.min_ratio))
 
 
 def find_top(c: Chunk, grid: Array, min_ratio: float = 0.0) -> Array:
     """Fill `grid` with the default penalties, from l1_max down, and return its statuses."""
     out = new_outputs(c, 1, 0)._replace(grid=grid)
-    PATHS(c, out, Request(_NONE, c.l2[:, None], min_ratio=min_ratio))
+    PATHS(c, out, Request(ABSENT, c.l2[:, None], min_ratio=min_ratio))
     return out.status[:, 0]
 
 

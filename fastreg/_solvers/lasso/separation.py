@@ -3,13 +3,20 @@
 import numpy as np
 
 from ..._batch import Chunk, row_of
+from ..._inputs.containers import Array
 from ...kernels.lasso_solver.paths import Inputs, Outputs
 from ...kernels.status import Status
 
+# A converged fit with a gap above this has an objective that is lost in rounding.
+_ALL_ROUNDING = 0.1
+
 
 def find_separations(c: Chunk, inputs: Inputs, out: Outputs) -> None:
-    """Turn PRECISION_LIMIT into NO_SOLUTION where the free columns separate y."""
-    for i, a in np.argwhere(out.status == Status.PRECISION_LIMIT).tolist():
+    """Judge the fits that rounding has stopped, or that converged only by the rounding floor."""
+    doubtful = out.status == Status.PRECISION_LIMIT
+    if out.coef.size:
+        doubtful |= (out.gap > _ALL_ROUNDING) & (out.status == Status.CONVERGED)
+    for i, a in zip(*doubtful.nonzero(), strict=True):
         c.heed_interrupt()
         blocks = c.X, c.y, inputs.weights, inputs.factors, inputs.l2s, inputs.l1s
         X, y, weights, factors, l2s, l1s = (row_of(block, i, c.count)[0] for block in blocks)
@@ -21,9 +28,7 @@ def find_separations(c: Chunk, inputs: Inputs, out: Outputs) -> None:
             continue
         from scipy.optimize import linprog  # slow to import, and seldom needed
 
-        A = X[rows][:, free].astype(float)
-        A = np.c_[A - A[0] * c.centre, np.full(len(A), c.centre)]
-        A /= abs(A).max(0).clip(np.finfo(float).tiny)
+        A = _balanced(X[rows][:, free].astype(float), c.centre)
         # The sum of the moves towards a loss of 0, each from 0 to 1, is at least 1 if any can be.
         moves, bounds = sides[:, None] * A, [(0 if c.positive else None, None)] * free.sum()
         limits = np.r_[-moves, moves], np.repeat([0, 1], len(A))
@@ -31,3 +36,11 @@ def find_separations(c: Chunk, inputs: Inputs, out: Outputs) -> None:
         best = linprog(-moves.sum(0), *limits, *fixed, [*bounds, (None, None)])
         if best.success and best.fun < -0.5:
             out.status[i, a] = Status.NO_SOLUTION
+
+
+def _balanced(X: Array, intercept: bool) -> Array:
+    """With the intercept's column, and scaled so that no outlier hides the other rows."""
+    X = X - intercept * np.median(X, axis=0)
+    X = X / [np.median(abs(column[column != 0])) if column.any() else 1 for column in X.T]
+    A = np.c_[X, np.full(len(X), intercept)]
+    return A / abs(A).max(1, keepdims=True).clip(np.finfo(float).tiny)

@@ -29,6 +29,8 @@ STATE = np.dtype(
         ("usual_damping", float),  # what that decays to
         ("constant_length", float),  # of the intercept's column, before scaling
         ("rounding", float),  # what the rounding of η does to the objective
+        ("stray_share", float),  # at the last call of `separates`
+        ("column_error", float),  # in roundings of X, which centring magnifies
         ("uniform", bool),  # every row has the mean curvature
         ("outdated", bool),
         ("unbounded", bool),  # no finite optimum exists

@@ -68,8 +68,8 @@ def solve_by_newton(
         )
     tally = model.problem.tally[0]
     tally.noise, tally.target_squares = full.tally[0].noise, 0.0
-    tally.least_pivot = _CLEAR_PIVOT * tally.noise
-    tally.column_error = 2 * np.finfo(X.dtype).eps
+    tally.column_error = state.column_error * np.finfo(X.dtype).eps
+    tally.least_pivot = max(_CLEAR_PIVOT * tally.noise, tally.column_error**2)
     for j in range(len(basis.gram)):
         working.members[j] = j
     last = Round(0, 0, Status.MAX_ITER, Trial(0.0, np.inf, np.inf))

@@ -123,7 +123,7 @@ def run_round(
         wide = watchful and (taken.widest > WIDE or (wide and not fresh))
         if not trial.misfit < np.inf:
             return Round(k, steps, Status.NOT_FINITE, trial)
-        if wide and separates(rows, model, columns, width, step):
+        if wide and fresh and separates(rows, model, columns, width, step):
             status = Status.NO_SOLUTION
             break
         if aim.rough and turn == 0:

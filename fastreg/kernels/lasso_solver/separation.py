@@ -39,7 +39,7 @@ def may_separate(full: Problem, rows: Rows, width: int) -> bool:
 
 @helper
 def separates(rows: Rows, model: Model, columns: Array, width: int, step: Step) -> bool:
-    """Judge the last step's part in the free columns."""
+    """Judge the free columns' part in a step on a new model."""
     part, zero, fits, blocked = model.problem, zeros(rows.y), step.slopes[:width], False
     for k in range(0, len(columns), LANES):
         moved = where(_penalties(part, k) > 0, 0, load(zero, step.moved, k))
@@ -57,5 +57,8 @@ def separates(rows: Rows, model: Model, columns: Array, width: int, step: Step) 
         stray_gain += where(stray > 0, fit * fit, 0)
     if not blocked and largest(widest_stray) <= part.tally[0].noise * largest(widest):
         return largest(widest) > WIDE
-    spent = total(gain) <= _NO_GAIN * model.state[0].null_deviance
-    return spent and total(stray_gain) < _STRAY * total(gain)
+    state = model.state[0]
+    before, state.stray_share = state.stray_share, total(stray_gain) / total(gain)
+    spent = total(gain) <= _NO_GAIN * state.null_deviance
+    # One far outlier in X also leads steps of this kind, but then the other rows' share grows.
+    return spent and state.stray_share <= min(_STRAY, before)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..compiler.jit import Array, helper
+from ..compiler.jit import Array, helper, inline
 from ..design.dense import Design, row_count, total_weight
 from ..linalg.arrays import copy, dot, fill
 from ..linalg.row_sums import combine, find_support
-from ..simd import LANES, load, store, where, zeros
+from ..simd import LANES, largest, load, maximum, store, where, zeros
 from .active_set import STALE
 from .basis import Basis
 from .rounds import Newton
@@ -19,6 +19,8 @@ from .working_set import fetch_columns
 # At first a row's η may move by this many times its distance from the loss's minimum. The damping
 # then decays to a share of that, unless it is what holds the steps back.
 _FIRST_RADIUS, _USUAL_DAMPING = 4.0, 1e-2
+# One figure serves all columns, so a nearly constant one must not make the others look dependent.
+_MOST_MAGNIFICATION = 100.0
 
 
 @helper
@@ -48,7 +50,20 @@ def fit_null_model(newton: Newton, y: Array, offset: Array, design: Design, targ
     state.curvature = max(sums.curvature, state.damping * sums.steepness) / total_weight(design)
     state.scale, state.intercept, state.null_deviance = facts.scale, facts.mean, facts.deviance
     facts.curvature = sums.curvature / total_weight(design)
+    state.stray_share, state.column_error = 0.0, 2 * _magnification(design)
     state.uniform, state.outdated, state.unbounded = True, True, not exists
+
+
+@inline
+def _magnification(design: Design) -> float:
+    """Of a column's rounding by centring, at worst."""
+    zero = worst = zeros(design.norm)
+    for j in range(0, len(design.norm), LANES):
+        norm = load(zero, design.norm, j)
+        worst = maximum(where(norm > 0, abs(load(zero, design.mean, j)) / norm, 0), worst)
+    if not design.summary[0].centred:
+        return 1.0
+    return min(1 + largest(worst) * np.sqrt(total_weight(design)), _MOST_MAGNIFICATION)
 
 
 @helper
