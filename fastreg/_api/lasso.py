@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._batch import Job, Spec, run, values
 from .._inputs.checks import NON_NEGATIVE, Range, flag, whole_number
 from .._inputs.containers import Array, masks_as_weights, unmasked
-from .._inputs.terms import loss_of
+from .._inputs.terms import loss_of, sloped_penalty_of
 from .._results.lasso import L1Max, LassoFit, LassoPath
 from .._solvers.lasso.routes import (
     cost,
@@ -23,6 +23,7 @@ from .._solvers.lasso.routes import (
 from .._solvers.lasso.single import small_top, solve_small
 from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from ..kernels.losses import Loss
+from ..kernels.penalties import Penalty
 from .regression import REGRESSION_INPUTS
 
 INPUTS = {
@@ -56,10 +57,17 @@ def data_of(
 
 
 def options_of(
-    loss: Any, positive: Any, intercept: Any, standardize: Any, tol: Any, max_iter: Any
+    loss: Any,
+    penalty: Any,
+    positive: Any,
+    intercept: Any,
+    standardize: Any,
+    tol: Any,
+    max_iter: Any,
 ) -> dict[str, Any]:
     return {
         "loss": loss_of(loss),
+        "penalty": sloped_penalty_of(penalty),
         "positive": flag("positive", positive),
         "centre": flag("intercept", intercept),
         "standardize": flag("standardize", standardize),
@@ -125,6 +133,7 @@ def lasso(
     l1: ArrayLike,
     *,
     loss: Loss | str = "squared",
+    penalty: Penalty | None = None,
     l2: ArrayLike = 0.0,
     positive: bool = False,
     intercept: bool = False,
@@ -149,8 +158,12 @@ def lasso(
 
     An instance has converged when its duality gap is at most `tol` (1e-8, or 1e-6 in float32)
     times its objective, plus a rounding floor of 64·eps times the deviance at w = 0.
+
+    `penalty` may be `penalties.MCP()` or `penalties.SCAD()`, in place of the L1 term. The fit is
+    then a stationary point reached from the lasso, and `gap` measures stationarity. With l1 = 0, a
+    wide X gets just some exact fit: `basis_pursuit` finds the one of least L1 norm.
     """
-    options = options_of(loss, positive, intercept, standardize, tol, max_iter)
+    options = options_of(loss, penalty, positive, intercept, standardize, tol, max_iter)
     bare = weights is offset is penalty_factor is w0 is threads is progress is None
     if bare and (fit := solve_small(X, y, l1, l2, options)):
         return fit
@@ -163,6 +176,7 @@ def l1_max(
     y: ArrayLike,
     *,
     loss: Loss | str = "squared",
+    penalty: Penalty | None = None,
     l2: ArrayLike = 0.0,
     positive: bool = False,
     intercept: bool = False,
@@ -174,11 +188,16 @@ def l1_max(
     progress: bool | None = None,
 ) -> Array:
     """The least l1 at which `lasso`, with these options, sets every penalised coefficient to 0."""
-    bare = weights is offset is penalty_factor is threads is progress is None and type(l2) is float
+    bare = (
+        penalty is weights is offset is penalty_factor is threads is progress is None
+        and type(l2) is float
+    )
     bare = bare and positive is intercept is standardize is False and l2 == 0 and loss == "squared"
     if bare and (top := small_top(X, y)):
         return top
-    options = options_of(loss, positive, intercept, standardize, _TOP_TOL, DEFAULT_MAX_ITER)
+    options = options_of(
+        loss, penalty, positive, intercept, standardize, _TOP_TOL, DEFAULT_MAX_ITER
+    )
     arguments = data_of(X, y, weights, offset, l2, penalty_factor)
     return values(_L1_MAX, arguments, threads, progress, **options)
 
@@ -191,6 +210,7 @@ def lasso_path(
     n_l1s: int = GRID_SIZE,
     min_ratio: float | None = None,
     loss: Loss | str = "squared",
+    penalty: Penalty | None = None,
     l2: ArrayLike = 0.0,
     l2s: ArrayLike | None = None,
     positive: bool = False,
@@ -220,5 +240,5 @@ def lasso_path(
         "l2s": l2s,
         "w0": w0,
     }
-    options = options_of(loss, positive, intercept, standardize, tol, max_iter)
+    options = options_of(loss, penalty, positive, intercept, standardize, tol, max_iter)
     return run(_PATH, arguments, threads, progress, **options, **grid_of(l1s, n_l1s, min_ratio))

@@ -15,6 +15,7 @@ from .._solvers.lasso.resampling import count_selections, cross_validate
 from .._solvers.lasso.routes import cost
 from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from ..kernels.losses import Loss
+from ..kernels.penalties import Penalty
 from .lasso import DESIGN, GRID_SIZE, INPUTS, L1S, data_of, fit_outputs, grid_of, options_of
 
 _CV = Job(
@@ -55,6 +56,7 @@ def lasso_cv(
     rule: Literal["min", "1se"] = "min",
     seed: int = 0,
     loss: Loss | str = "squared",
+    penalty: Penalty | None = None,
     l2: ArrayLike = 0.0,
     positive: bool = False,
     intercept: bool = False,
@@ -78,7 +80,7 @@ def lasso_cv(
     """
     arguments = data_of(X, y, weights, offset, l2, penalty_factor)
     labels, options = folds_of(arguments["X"], folds, rule, seed)
-    options |= options_of(loss, positive, intercept, standardize, tol, max_iter)
+    options |= options_of(loss, penalty, positive, intercept, standardize, tol, max_iter)
     options |= grid_of(l1s, n_l1s, min_ratio)
     return run(_CV, arguments | {"l1s": l1s, "folds": labels}, threads, progress, **options)
 
@@ -92,6 +94,7 @@ def stability_selection(
     fraction: float = 0.5,
     seed: int = 0,
     loss: Loss | str = "squared",
+    penalty: Penalty | None = None,
     l2: ArrayLike = 0.0,
     positive: bool = False,
     intercept: bool = False,
@@ -116,5 +119,5 @@ def stability_selection(
         n_resamples=whole_number("n_resamples", n_resamples),
         fraction=FRACTION.scalar("fraction", fraction),
         seed=whole_number("seed", seed, 0),
-        **options_of(loss, positive, intercept, standardize, tol, max_iter),
+        **options_of(loss, penalty, positive, intercept, standardize, tol, max_iter),
     )

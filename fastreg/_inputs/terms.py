@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.losses import NAMED, Loss
-from ..kernels.penalties import L1, Penalty
+from ..kernels.penalties import L1, Penalty, Sloped
 from .containers import Array, is_lazy, real_array
 from .labels import check_labels
 
@@ -28,10 +28,7 @@ def penalty_of(penalty: Any, X: Any, bounded: bool) -> Penalty:
     if penalty is None:
         return _L1
     if not isinstance(penalty, Penalty):
-        raise ValueError(
-            "penalty must be None, for L1, or one of fastreg.penalties, such as penalties.MCP(), "
-            f"but got {penalty!r}. Its strength is l1"
-        )
+        raise _not_a_penalty(penalty)
     shape = real_array("X", X).shape
     if len(shape) > 1 and not penalty.fits(shape[-1], bounded):
         name = type(penalty).__name__
@@ -76,3 +73,22 @@ def check_targets(loss: Loss, y: Array, weights: Array) -> None:
         outside &= weights > 0
     if outside.any():
         raise ValueError(f"y holds {y[outside][0]:g}, but must be {loss.expected}")
+
+
+def sloped_penalty_of(penalty: Any) -> Sloped:
+    """For the lasso family."""
+    if penalty is None or isinstance(penalty, Sloped):
+        return penalty or _L1
+    if isinstance(penalty, Penalty):
+        raise ValueError(
+            f"the lasso family does not take penalties.{type(penalty).__name__}: use pgd, "
+            "or pass None, penalties.MCP() or penalties.SCAD()"
+        )
+    raise _not_a_penalty(penalty)
+
+
+def _not_a_penalty(penalty: Any) -> ValueError:
+    return ValueError(
+        "penalty must be None, for L1, or one of fastreg.penalties, such as penalties.MCP(), "
+        f"but got {penalty!r}. Its strength is l1"
+    )

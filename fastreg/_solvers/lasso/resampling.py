@@ -30,18 +30,20 @@ def cross_validate(c: Chunk) -> None:
         def fit(kept: Array, held: Array) -> tuple[Array, Array]:
             out = _solve_on(part, kept[:, None], l1s)
             errors = path_errors(part.X, part.y, held, out.coef, out.intercept, c.loss, part.offset)
-            return errors, out.status.max(1)
+            # A fit that runs away at some penalties only just scores badly there.
+            runaway = out.status == Status.NO_SOLUTION
+            return errors, (out.status * (~runaway | runaway.all(1, keepdims=True))).max(1)
 
         return score_folds(part, fit, c.loss.has_classes)
 
     if not c.given_l1s.size:
-        find_top(c, c.l1s, c.min_ratio)
+        find_top(c, c.l1s, c.min_ratio, c.penalty)
     grids = c.given_l1s if c.given_l1s.size else c.l1s
     default = not (c.given_l1s.size or c.min_ratio)
     rule = {"one_se": c.one_se, "enough": _SEPARATED * c.loss.has_classes}
     c.l1[:], grids, scores = choose(c, grids, score, extend=default, **rule)
     c.l1s[:], c.score_errors[:] = repeated(grids, c.count), scores.error
-    solve_at(c, np.nan_to_num(c.l1))
+    solve_at(c, np.nan_to_num(c.l1), penalty=c.penalty)
     np.maximum(c.status, scores.status, out=c.status)
     # Squared errors that overflow or vanish cannot be compared.
     fitted = c.coef.any(1) | (c.l1 > 0) & (c.given_l1s.size == 0)
@@ -96,5 +98,5 @@ def _solve_on(c: Chunk, part: Array, l1s: Array) -> Outputs:
     resampled.control = c.control[:PROGRESS]
     out = new_outputs(resampled, c.A, c.p)
     l1s, l2s = (repeated(each_draw(block), resampled.count) for block in (l1s, c.l2[:, None]))
-    PATHS(resampled, out, Request(share[:, None] * l1s, share[:, None] * l2s))
+    PATHS(resampled, out, Request(share[:, None] * l1s, share[:, None] * l2s, penalty=c.penalty))
     return out

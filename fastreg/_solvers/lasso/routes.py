@@ -11,8 +11,9 @@ from ..._inputs.terms import check_targets
 from ...kernels.lasso_solver import lanes
 from ...kernels.lasso_solver.basis import AFFORDABLE_ORDER, wants_whole_gram
 from ...kernels.lasso_solver.paths import Inputs, Outputs, Task, lasso_words, path_chunk
-from ...kernels.lasso_solver.problem import Settings, default_tol, lower_bound
+from ...kernels.lasso_solver.problem import PENALTY, Settings, default_tol, lower_bound
 from ...kernels.lasso_solver.top import TARGETS, rounded_up, top_chunk, top_workspace
+from ...kernels.penalties import Sloped
 from ...kernels.status import PENDING
 from ..routes import Route, Routes
 from .rescue import rescue
@@ -30,12 +31,14 @@ class Request(NamedTuple):
     l2s: Array  # with one column, or one for each of l1s
     w0: Array = ABSENT
     min_ratio: float = 0.0  # where the default grid ends; 0 leaves that to the data
+    penalty: Sloped = PENALTY
 
 
 def cost(c: Chunk, penalties: int = 1) -> float:
     """Rough nanoseconds for one path."""
     support = min(c.n, c.p, 10 + c.p // 20)
     each = 200 + 0.02 * c.n * c.p + 0.05 * c.p * support**2 + penalties * (50 + 0.1 * c.p * support)
+    each *= 1 if c.penalty.is_convex() else 4
     if not c.loss.is_squared():
         return 4 * each + c.n * (c.p + (1 + penalties / 2) * (20 + support + 0.1 * support**2))
     if wants_whole_gram(c.n, c.p, c.per_design, penalties, True):
@@ -72,14 +75,16 @@ def _by_rows(
 
     def solve(out: Outputs, basis: Array, loaded: bool) -> None:
         task = Task(c.per_design, whole, request.min_ratio, loaded, only_unsolved)
-        path_chunk(c.loss, c.X, inputs, settings, task, out, basis, work, c.control)
+        path_chunk(
+            c.loss, request.penalty, c.X, inputs, settings, task, out, basis, work, c.control
+        )
 
     c.with_design(solve, out, for_x, key=whole)
+    if (failed := np.count_nonzero(out.status)) and not c.loss.is_squared():
+        check_targets(c.loss, c.y, c.weights)
     if not c.loss.is_squared():
-        if np.count_nonzero(out.status):
-            check_targets(c.loss, c.y, c.weights)
         find_separations(c, inputs, out)
-    elif np.count_nonzero(out.status):
+    elif failed and request.penalty.is_convex():
         rescue(c, inputs, settings, out)
 
 
@@ -101,7 +106,12 @@ def _in_lanes(c: Chunk, out: Outputs, request: Request) -> None:
 
 
 def _fits_lanes(c: Chunk, out: Outputs, request: Request) -> bool:
-    own = c.per_design == 1 and len(c.y) == c.count and request.l1s.shape[1] == 1
+    own = (
+        request.penalty.is_convex()
+        and c.per_design == 1
+        and len(c.y) == c.count
+        and request.l1s.shape[1] == 1
+    )
     return own and _is_plain(c) and not request.w0.size and c.max_iter >= lanes.MOST_ITERATIONS
 
 
@@ -126,28 +136,40 @@ def new_outputs(c: Chunk, A: int, p: int) -> Outputs:
     return Outputs(*reals, np.empty(shape, np.int64), np.empty(shape, np.int8), _NO_GRID)
 
 
-def solve_at(c: Chunk, l1: Array, w0: Array = ABSENT) -> None:
+def solve_at(c: Chunk, l1: Array, w0: Array = ABSENT, penalty: Sloped = PENALTY) -> None:
     fields = c.coef[:, None], c.intercept[:, None], c.gap[:, None], c.n_iter[:, None]
-    PATHS(c, Outputs(*fields, c.status[:, None], _NO_GRID), Request(l1[:, None], c.l2[:, None], w0))
+    PATHS(
+        c,
+        Outputs(*fields, c.status[:, None], _NO_GRID),
+        Request(l1[:, None], c.l2[:, None], w0, penalty=penalty),
+    )
 
 
 def solve_lasso(c: Chunk) -> None:
-    solve_at(c, c.l1, c.w0)
+    solve_at(c, c.l1, c.w0, c.penalty)
 
 
 def solve_path(c: Chunk) -> None:
     out = Outputs(c.coef, c.intercept, c.gap, c.n_iter, c.status, _NO_GRID)
     if c.given_l1s.size:
         c.l1s[:] = repeated(c.given_l1s, c.count)
-        PATHS(c, out, Request(c.given_l1s, c.l2s if c.l2s.size else c.l2[:, None], c.w0))
+        PATHS(
+            c,
+            out,
+            Request(c.given_l1s, c.l2s if c.l2s.size else c.l2[:, None], c.w0, penalty=c.penalty),
+        )
     else:
-        PATHS(c, out._replace(grid=c.l1s), Request(ABSENT, c.l2[:, None], min_ratio=c.min_ratio))
+        PATHS(
+            c,
+            out._replace(grid=c.l1s),
+            Request(ABSENT, c.l2[:, None], min_ratio=c.min_ratio, penalty=c.penalty),
+        )
 
 
-def find_top(c: Chunk, grid: Array, min_ratio: float = 0.0) -> Array:
+def find_top(c: Chunk, grid: Array, min_ratio: float = 0.0, penalty: Sloped = PENALTY) -> Array:
     """Fill `grid` with the default penalties, from l1_max down, and return its statuses."""
     out = new_outputs(c, 1, 0)._replace(grid=grid)
-    PATHS(c, out, Request(ABSENT, c.l2[:, None], min_ratio=min_ratio))
+    PATHS(c, out, Request(ABSENT, c.l2[:, None], min_ratio=min_ratio, penalty=penalty))
     return out.status[:, 0]
 
 

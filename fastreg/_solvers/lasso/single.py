@@ -33,11 +33,15 @@ def solve_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> La
         return None
     if not (loss := options["loss"]).is_squared():  # not worth compiling its solver a second time
         return None
+    if not options["penalty"].is_convex():
+        return None
     (n, p), intercept = X.shape, options["centre"]
     solution, tol = np.zeros(p + 1), _TOL if options["tol"] is None else options["tol"]
     problem = X, y, float(l1), solution[: p + intercept], workspace_for(loss, n, p), float(l2)
     choices = options["positive"], intercept, options["standardize"], None, None
-    status, n_iter, gap = lasso_kernel(*problem, *choices, tol, options["max_iter"], loss, None)
+    status, n_iter, gap = lasso_kernel(
+        *problem, *choices, tol, options["max_iter"], loss, None, None
+    )
     if status:
         return None
     numbers: tuple[Any, ...] = solution[-1], np.float64(gap), np.int64(n_iter)

@@ -10,6 +10,7 @@ from ..compiler.terms import by_class
 from ..design.units import to_caller_units
 from ..linalg.arrays import SAFE_SQUARE, fill
 from ..losses import Loss, Squared
+from ..penalties import L1, Sloped
 from ..selection import log_grid
 from ..simd import prefetch
 from ..simd.views import following, operand
@@ -17,7 +18,7 @@ from ..simd.workspace import Arena, arena, measuring_arena, padded, take, words_
 from ..status import Status
 from .active_set import STALE
 from .basis import Basis, correlations, load_basis, take_basis
-from .gap import bare_certificate, rounding_cost, tolerated
+from .gap import Certificate, bare_certificate, rounding_cost, tolerated
 from .problem import Settings
 from .proximal_newton import solve_by_newton, take_newton
 from .rounds import Newton
@@ -29,6 +30,7 @@ from .units import (
     default_ratio,
     entry_penalty,
     intercept_cost,
+    reweigh,
     set_penalties,
     set_shares,
 )
@@ -94,6 +96,63 @@ _solve = by_class({Solver: solve, Newton: solve_by_newton})
 
 
 @inline
+def _solve_with_l1(
+    _: L1,
+    problem: tuple[Any, ...],
+    l1: float,
+    on_path: bool,
+    progress: Progress,
+    settings: Settings,
+    control: Array,
+    upcoming: Array,
+) -> Outcome:
+    solver, X, basis, target = problem
+    return _solve(solver, X, basis, target, progress, settings, control, upcoming)
+
+
+@inline
+def _solve_by_tangents(
+    penalty: Sloped,
+    problem: tuple[Any, ...],
+    l1: float,
+    on_path: bool,
+    progress: Progress,
+    settings: Settings,
+    control: Array,
+    upcoming: Array,
+) -> Outcome:
+    """Start from the lasso, or from the path's last fit. No solve raises the objective."""
+    (solver, X, basis, target), steps = problem, 0
+    if on_path:
+        reweigh(penalty, solver.full, solver.l1_share, l1)
+    while True:
+        low, intercept, standardize, tol, max_iter = settings
+        left = Settings(low, intercept, standardize, tol, max_iter - steps)
+        progress, status, taken, found = _solve(
+            solver,
+            X,
+            basis,
+            target,
+            progress,
+            left,
+            control,
+            upcoming[: len(upcoming) * (steps == 0)],
+        )
+        change, steps = reweigh(penalty, solver.full, solver.l1_share, l1), steps + max(taken, 1)
+        allowed = tolerated(found.objective, target.facts[0].deviance, tol, 0.0)
+        if status != Status.CONVERGED or change <= allowed:
+            break
+        if steps >= max_iter or interrupted(control):
+            status = Status.MAX_ITER
+            break
+    found = Certificate(max(found.gap, change), found.objective, found.penalty, found.length, 1.0)
+    return Outcome(progress, status, steps, found)
+
+
+_solve_with = by_class({L1: _solve_with_l1, Sloped: _solve_by_tangents})
+
+
+@inline
 def _take_all(
     loss: Loss,
     for_x: Arena,
@@ -123,6 +182,7 @@ def lasso_words(loss: Loss, n: int, p: int, per_design: int, whole: bool) -> tup
 @kernel
 def path_chunk(
     loss: Loss,
+    penalty: Sloped,
     X: Array,
     inputs: Inputs,
     settings: Settings,
@@ -156,12 +216,24 @@ def path_chunk(
                 correlations(own, basis, targets.scaled[:members], targets.correlations)
             for k in range(members):
                 _follow_path(
-                    own, inputs, settings, task, out, basis, targets, solver, first + k, k, control
+                    penalty,
+                    own,
+                    inputs,
+                    settings,
+                    task,
+                    out,
+                    basis,
+                    targets,
+                    solver,
+                    first + k,
+                    k,
+                    control,
                 )
 
 
 @inline
 def _follow_path(
+    penalty: Sloped,
     X: Array,
     inputs: Inputs,
     settings: Settings,
@@ -207,7 +279,10 @@ def _follow_path(
             set_penalties(solver.full, solver.l1_share, solver.l2_root, l1 / facts.scale, l2)
             if len(w0) and turn == 0:
                 progress = _jump_to(solver, X, basis, target, operand(w0))
-            outcome = _solve(solver, X, basis, target, progress, settings, control, upcoming)
+            problem = solver, X, basis, target
+            outcome = _solve_with(
+                penalty, problem, l1 / facts.scale, turn > 0, progress, settings, control, upcoming
+            )
             progress = outcome.progress
         if outcome.status == Status.NOT_FINITE:
             _give_up(out, i)

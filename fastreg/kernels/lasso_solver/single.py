@@ -8,13 +8,14 @@ from ..compiler.jit import Array, allocating, helper, kernel
 from ..linalg.arrays import contiguous, copy, fill
 from ..linalg.products import correlate
 from ..losses import Logistic, Loss, as_loss
+from ..penalties import Sloped, as_sloped
 from ..simd import LANES
 from ..simd.views import operand, optional, target
 from ..simd.workspace import arena, overflowed, stack, take
 from ..status import Status, as_status
 from .basis import WHOLE_COLUMNS, wants_whole_gram
 from .paths import DEFAULT_MAX_ITER, Inputs, Outputs, Task, lasso_words, path_chunk
-from .problem import Settings, default_tol, lower_bound
+from .problem import PENALTY, Settings, default_tol, lower_bound
 from .top import largest_pull
 
 # Words for the one-element arrays of `_solve`, each on a cache line of its own.
@@ -52,8 +53,9 @@ def lasso(
     max_iter: int = DEFAULT_MAX_ITER,
     loss: Loss | str = "squared",
     offset: Array | None = None,
+    penalty: Sloped | None = None,
 ) -> tuple[Status, int, float]:
-    """Minimise the loss + l1·‖w‖₁ + ½·l2·‖w‖² from `coef` into `coef`: (status, n_iter, gap).
+    """Minimise the loss + the penalty + ½·l2·‖w‖² from `coef` into `coef`: (status, n_iter, gap).
 
     The options are those of `fastreg.lasso`, and `work` comes from `lasso_workspace`.
     With `intercept`, `coef` may have one more element, which receives it.
@@ -63,7 +65,17 @@ def lasso(
     none = stack(1, np.float64)[:0]
     options = optional(weights, none), optional(offset, none), optional(penalty_factor, none)
     return _solve(
-        as_loss(loss), operand(X), operand(y), l1, l2, options, settings, target(coef), work, False
+        as_loss(loss),
+        as_sloped(penalty),
+        operand(X),
+        operand(y),
+        l1,
+        l2,
+        options,
+        settings,
+        target(coef),
+        work,
+        False,
     )
 
 
@@ -95,12 +107,15 @@ def l1_max(
         return largest_pull(products[0], low)
     none = target(stack(1, np.float64)[:0])
     options = optional(weights, none), optional(offset, none), optional(penalty_factor, none)
-    return _solve(term, operand(X), operand(y), 0.0, l2, options, settings, none, work, True)[2]
+    return _solve(
+        term, PENALTY, operand(X), operand(y), 0.0, l2, options, settings, none, work, True
+    )[2]
 
 
 @helper
 def _solve(
     loss: Loss,
+    penalty: Sloped,
     X: Array,
     y: Array,
     l1: float,
@@ -143,7 +158,7 @@ def _solve(
         weights[None], y[None], offset[None], l1s, order, l2s, factors[None], coef[None, :p]
     )
     task = Task(per_design=1, whole=whole, min_ratio=0.0, loaded=False, only_unsolved=False)
-    path_chunk(loss, X[None], inputs, settings, task, out, for_x, for_rest, l2s[0, :0])
+    path_chunk(loss, penalty, X[None], inputs, settings, task, out, for_x, for_rest, l2s[0, :0])
     status = as_status(out.status[0, 0])
     if only_top:
         return status, 0, l1s[0, 0] if status == Status.CONVERGED else np.nan

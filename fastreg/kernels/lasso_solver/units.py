@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler.jit import Array, inline
+from ..compiler.jit import Array, helper, inline
 from ..design.dense import Design, deviation, total_weight
 from ..linalg.arrays import EPS, norm
 from ..linalg.magnitudes import power_of_two
-from ..simd import LANES, largest, load, maximum, minimum, store, where, zeros
+from ..penalties import Sloped
+from ..simd import LANES, largest, load, maximum, minimum, store, total, where, zeros
 from .basis import Basis
-from .problem import HUGE, Problem, pull, slack
+from .problem import HUGE, Problem, pull, slack, unit_column
 
 FACTS = np.dtype(
     [
@@ -65,6 +66,22 @@ def set_penalties(problem: Problem, l1_share: Array, l2_root: Array, l1: float, 
         unused = where(root > 0, zero, HUGE)  # a column that is empty or left out is not free
         store(where(share > 0, minimum(l1 * share, HUGE), unused), problem.l1, j)
         store(minimum(l2 * root * root, HUGE), problem.l2, j)
+
+
+@helper
+def reweigh(penalty: Sloped, problem: Problem, l1_share: Array, l1: float) -> float:
+    """Make each column's l1 the penalty's slope at its coefficient (Zou and Li, 2008).
+
+    Returns by how much that changes the L1 term, column by column: 0 at a stationary point.
+    """
+    zero = change = zeros(l1_share)
+    for j in range(0, len(l1_share), LANES):
+        share, w, old = load(zero, l1_share, j), load(zero, problem.w, j), load(zero, problem.l1, j)
+        column = unit_column(minimum(l1 * share, HUGE), problem.low)
+        new = where(share > 0, penalty.slope(w, column), old)
+        store(new, problem.l1, j)
+        change += abs((new - old) * w)
+    return total(change)
 
 
 @inline

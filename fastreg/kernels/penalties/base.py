@@ -54,3 +54,17 @@ class Penalty(Term):
     def fits(self, p: int, bounded: bool) -> bool:
         """Whether it can serve p columns, with or without bounds and penalty factors."""
         return True
+
+
+class Sloped(Penalty):
+    """A sum over the coefficients, whose slope is l1 at 0 and never rises with |w|.
+
+    The lasso family minimises it as a sequence of weighted L1 penalties, each its tangent.
+    """
+
+    def slope(self, w: Vector, column: Column) -> Vector:
+        """By |w|."""
+        raise NotImplementedError
+
+    def is_convex(self) -> bool:
+        return False

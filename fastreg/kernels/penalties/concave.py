@@ -4,10 +4,10 @@ from numbers import Real
 from typing import Self
 
 from ..simd import Vector, any_lane, maximum, minimum, where
-from .base import Column, Penalty, clip
+from .base import Column, Penalty, Sloped, clip
 
 
-class _Concave(Penalty):
+class _Concave(Sloped):
     """The slope is l1 up to |w| = knee·l1/d, and falls evenly to 0 at gamma·l1/d.
 
     d is the column's squared length, so that the shape does not depend on the column's units.
@@ -28,6 +28,10 @@ class _Concave(Penalty):
         past_knee = maximum(size - self.knee * unit, 0)
         fall = column.squares * (0.5 / (self.gamma - self.knee))
         return column.l1 * size - fall * past_knee * past_knee
+
+    def slope(self, w: Vector, column: Column) -> Vector:
+        past_knee = maximum(abs(w) * column.squares - self.knee * column.l1, 0)
+        return maximum(column.l1 - past_knee * (1 / (self.gamma - self.knee)), 0)
 
     def prox(self, x: Vector, step: Vector, column: Column) -> Vector:
         threshold, size = step * column.l1, abs(x)

@@ -2,15 +2,21 @@
 
 from ..prox import shrink
 from ..simd import Vector, maximum, where
-from .base import Column, Penalty, clip
+from .base import Column, Sloped, clip
 
 
-class L1(Penalty):
+class L1(Sloped):
     """l1·|w|"""
 
     def prox(self, x: Vector, step: Vector, column: Column) -> Vector:
         threshold = step * column.l1
         return clip(shrink(x, -threshold, threshold), column)
+
+    def slope(self, w: Vector, column: Column) -> Vector:
+        return column.l1
+
+    def is_convex(self) -> bool:
+        return True
 
     def cost(self, w: Vector, column: Column) -> Vector:
         return column.l1 * abs(w)
