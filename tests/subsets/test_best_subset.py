@@ -61,6 +61,17 @@ def test_a_search_out_of_nodes_has_a_true_gap(max_nodes, rng):
     assert (path.rss <= fr.forward_stepwise(X, Y, sizes).rss * (1 + 1e-10)).all()
 
 
+def dummies(n, factors, rng):
+    """Every level has a column, so with an intercept each factor's columns are dependent."""
+    X = np.eye(4)[rng.integers(0, 4, (n, factors))].reshape(n, -1)
+    return X, X[:, ::5].sum(axis=1) + rng.standard_normal(n)
+
+
+def test_dependent_dummies_are_searched_in_full(rng):
+    assert_least(*dummies(60, 3, rng), {"intercept": True})
+    assert fr.best_subset(*dummies(200, 8, rng), np.arange(33), intercept=True).converged.all()
+
+
 def test_the_bounds_prune(rng):
     X, y = problem("plain", 100, 30, rng)
     assert fr.best_subset(X, y, np.arange(31)).n_nodes.max() < 20_000

@@ -13,7 +13,7 @@ import numpy as np
 from ..chunks import interrupted
 from ..compiler.jit import Array, helper, inline
 from ..linalg.arrays import copy, fill
-from ..linalg.householder import tail_norm
+from ..linalg.householder import eliminate, tail_norm
 from ..simd.views import shaped
 from ..simd.workspace import Arena, padded, take
 from .incumbents import Incumbents, offer, start_empty, take_incumbents, to_beat
@@ -23,9 +23,9 @@ from .triangles import (
     drop_costs,
     drop_first,
     factor_forward,
-    rearrange,
     single_gains,
     target_squares,
+    to_columns,
     to_rows,
 )
 
@@ -87,6 +87,16 @@ def _triangle(search: Search, k: int) -> Triangle:
 
 
 @helper
+def _adopt(search: Search, k: int, factored: Array, rank: int) -> None:
+    """Give a node the triangle of a new factorisation, whose labels are at its own depth."""
+    node = search.nodes[k]
+    node.rows, node.owner, node.labeller = min(rank, search.triangles.shape[1]), k, k
+    for i in range(node.rows, factored.shape[1]):
+        node.bound += factored[-1, i] ** 2
+    to_rows(factored, _triangle(search, k))
+
+
+@helper
 def _plant(search: Search, columns: Array, outside: float) -> None:
     """Make the root, and take the fits of forward stepwise as the first to beat."""
     span, labels, p, root = search.span, search.labels[0], len(columns), search.nodes[0]
@@ -99,41 +109,44 @@ def _plant(search: Search, columns: Array, outside: float) -> None:
     for j in range(first, p):
         copy(columns[labels[j]], factored[j - first])
     copy(span.target, factored[-1])
-    rank = factor_forward(factored, labels[first:], span.rounding, span.spare)
-    rank = min(rank, search.triangles.shape[1])
-    root.first, root.rows, root.owner, root.labeller, root.branched = first, rank, 0, 0, False
-    root.bound = outside
-    for i in range(rank, len(span.target)):
-        root.bound += factored[-1, i] ** 2
-    to_rows(factored, _triangle(search, 0))
+    root.first, root.bound, root.branched = first, outside, False
+    _adopt(search, 0, factored, factor_forward(factored, labels[first:], span.rounding, span.spare))
     start_empty(search.incumbents, span, outside)
-    for size in range(1, min(rank, len(span.factor.R)) + 1):
+    for size in range(1, min(root.rows, len(span.factor.R)) + 1):
         offer(search.incumbents, span, columns, outside, labels[first : first + size])
 
 
 @helper
 def _put_in_order(search: Search, k: int) -> None:
-    """Sort a node's columns by the cost of dropping each, if they are independent."""
+    """Factor a node again, with the columns that cost most to drop first.
+
+    Dependent columns have no such cost. They take the order of forward stepwise, which reveals
+    their rank and so tightens the bound.
+    """
     node, triangle, positions = search.nodes[k], _triangle(search, k), search.positions
     (rows, first, p), labels, costs = triangle, search.labels[node.labeller], search.by_position
-    if first + len(rows) < p:
-        return
+    rounding, regular = search.span.rounding, first + len(rows) == p
     for i in range(len(rows)):
-        if abs(rows[i, first + i]) <= search.span.rounding[labels[first + i]]:
-            return
-    drop_costs(triangle, shaped(search.scratch, rows.shape), costs)
+        regular &= abs(rows[i, first + i]) > rounding[labels[first + i]]
+    if regular:
+        drop_costs(triangle, shaped(search.scratch, rows.shape), costs)
     for j in range(first, p):
         place = j
-        while place > first and costs[positions[place - 1]] < costs[j]:
+        while regular and place > first and costs[positions[place - 1]] < costs[j]:
             positions[place] = positions[place - 1]
             place -= 1
         positions[place] = j
-    columns = shaped(search.scratch, (len(rows) + 1, padded(len(rows), rows)))
-    rearrange(triangle, positions, columns, search.triangles[k])
+    factored, rank = shaped(search.scratch, (p - first + 1, padded(len(rows), rows))), len(rows)
+    to_columns(triangle, positions, factored)
     for j in range(first, p):
         positions[j] = labels[positions[j]]
     copy(positions[first:], search.labels[k, first:])
-    node.owner = node.labeller = k
+    if regular:
+        for step in range(rank - 1):
+            eliminate(factored, step)
+    else:
+        rank = factor_forward(factored, search.labels[k, first:], rounding, search.span.spare)
+    _adopt(search, k, factored, min(rank, len(rows)))
 
 
 @inline
@@ -174,7 +187,8 @@ def run_search(
     """
     incumbents, k, count = search.incumbents, 0, 1
     _plant(search, columns, outside)
-    _put_in_order(search, 0)
+    if search.nodes[0].first + search.nodes[0].rows == len(columns):
+        _put_in_order(search, 0)
     fill(search.unexplored, np.inf)
     while k >= 0 and not interrupted(control):
         node = search.nodes[k]

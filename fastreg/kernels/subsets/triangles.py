@@ -90,19 +90,16 @@ def drop_costs(triangle: Triangle, inverse: Array, out: Array) -> None:
         out[at] = inverse[i, p] ** 2 / total(squares)
 
 
-@helper
-def rearrange(triangle: Triangle, positions: Array, columns: Array, out: Array) -> None:
-    """Factor a regular triangle again into `out`, with its columns in the order of `positions`."""
-    (rows, first, p), m = triangle, len(triangle.rows)
-    for k in range(m + 1):
-        source = positions[first + k] if k < m else p
-        length = min(source - first + 1, m)
+@inline
+def to_columns(triangle: Triangle, positions: Array, columns: Array) -> None:
+    """Copy a triangle's columns in the order of `positions`, and then its target, one a row."""
+    rows, first, p = triangle
+    for k in range(p - first + 1):
+        source = positions[first + k] if first + k < p else p
+        length = min(source - first + 1, len(rows))
         for i in range(length):
             columns[k, i] = rows[i, source]
         fill(columns[k, length:], 0.0)
-    for k in range(m - 1):
-        eliminate(columns, k)
-    to_rows(columns, Triangle(out[:m], first, p))
 
 
 @inline
