@@ -98,7 +98,7 @@ def plain_greedy(A, b, size, forward):
     return np.array(path)
 
 
-def omp_row(name, target, size, **shape):
+def omp_row(name, target, size, peer=None, **shape):
     count = shape["count"]
     fewer = {"SPAMS": count if shape.get("shared") else min(count, 1000)}
     fewer["NumPy"] = min(count, max(10**8 // shape["p"] ** 2 // 8, 1))
@@ -115,7 +115,8 @@ def omp_row(name, target, size, **shape):
         "SPAMS": partial(by_spams, "omp", fewer["SPAMS"], L=size),
         "NumPy": partial(numpy_greedy, size=size, forward=False, count=fewer["NumPy"]),
     }
-    label = f"omp, {name}, {size} columns"
+    label = f"omp, {name}, {size} columns" + f", against {peer}" * bool(peer)
+    contenders = {key: contenders[key] for key in (OURS, peer)} if peer else contenders
     return Row(SECTION, label, partial(draw, **shape), contenders, check, target, count, fewer)
 
 
@@ -208,7 +209,8 @@ def basis_pursuit_row(peer, target, count, n, p, k, shared=False):
 SMALL = SHAPES["small"]
 ROWS = [
     omp_row("coding", 3, 8, **SHAPES["coding"]),
-    omp_row("small", 6, 10, **SMALL),
+    omp_row("small", 6, 10, "SPAMS", **SMALL),
+    omp_row("small", 1, 10, "NumPy", **SMALL),
     omp_row("tiny", 1, 3, **SHAPES["tiny"]),
     omp_row("wide", 1, 10, **SHAPES["wide"]),
     omp_row("voxel", 1, 6, **SHAPES["voxel"]),

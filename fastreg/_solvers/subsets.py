@@ -18,7 +18,7 @@ from .routes import Route, Routes
 
 # A whole Gram matrix, being symmetric, is cheaper than the rows that a fit would ask for, up to
 # so many columns and so many more for each step.
-_FEW_COLUMNS, _COLUMNS_A_STEP = 32, 4
+_FEW_COLUMNS, _COLUMNS_A_STEP = 40, 2
 # A Gram matrix of this order, 128 MiB, is affordable however small X is.
 _AFFORDABLE_ORDER = 4096
 # A search makes about e to the power of this share of the columns in nodes.

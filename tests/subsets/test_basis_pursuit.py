@@ -50,6 +50,14 @@ def test_a_target_out_of_range_has_no_solution(positive, rng):
     assert not fit.coef[2].any()
 
 
+def test_columns_in_very_different_units_are_certified(rng):
+    X, _, Y = sparse_problem(rng, 300)
+    X *= 10 ** rng.uniform(-4, 4, 128)
+    fit = fr.basis_pursuit(X, Y)
+    assert fit.converged.all()
+    assert_allclose(abs(fit.coef[0]).sum(), least_norm(X, Y[0]), rtol=1e-8)
+
+
 def test_running_out_of_iterations_is_reported(rng):
     X, _, Y = sparse_problem(rng)
     with pytest.warns(fr.SolverWarning, match="raise max_iter"):

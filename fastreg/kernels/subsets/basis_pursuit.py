@@ -27,6 +27,7 @@ from .pursuit import (
     nears_zero,
     orthogonalise,
     record_fit,
+    restart_on_vectors,
     update_correlations,
     use_vectors,
 )
@@ -69,13 +70,15 @@ def _slack(product: Vector, correlation: Vector, cost: Vector) -> Vector:
 @inline
 def _most_urgent(pursuit: Pursuit, dual: Dual, low: float, noise: float) -> int:
     """The column whose constraint is the first to become tight, or -1 if none ever does."""
-    zero = zeros(dual.cost)
+    zero = top = zeros(dual.cost)
     for j in range(0, len(dual.cost), LANES):
         correlation = load(zero, pursuit.correlation, j)
         slack = _slack(load(zero, dual.products, j), correlation, load(zero, dual.cost, j))
         push = pull(correlation, low) * maximum(load(zero, pursuit.priority, j), 0)
-        store(where(push > noise, push / slack, 0), pursuit.scores, j)
-    return first_largest(pursuit.scores)
+        score = where(push > noise, push / slack, 0)
+        store(score, pursuit.scores, j)
+        top = maximum(score, top)
+    return first_largest(pursuit.scores, top)
 
 
 @inline
@@ -165,12 +168,11 @@ def _relative_gap(X: Array, pursuit: Pursuit, dual: Dual, low: float, error: flo
 
 
 @inline
-def _solve(
-    X: Array, pursuit: Pursuit, units: Units, costs: Costs, out: Outputs, i: int, control: Array
-) -> None:
-    span, tally, spare = pursuit.span, pursuit.span.tally[0], pursuit.spare
-    dual = Dual(pursuit.spare_vector, spare[0], spare[1], spare[2], spare[3])
-    _set_costs(pursuit, costs.factors[row(costs.factors, i, len(out.status))], dual.cost)
+def _climb(
+    X: Array, pursuit: Pursuit, dual: Dual, costs: Costs, control: Array
+) -> tuple[int, bool, float]:
+    """From ν = 0: the rounds made, whether no column could help, and the rounding of Xᵀν."""
+    span, tally = pursuit.span, pursuit.span.tally[0]
     fill(dual.vector, 0.0)
     fill(dual.weights, 0.0)
     fill(dual.products, 0.0)
@@ -217,14 +219,34 @@ def _solve(
         orthogonalise(X, pursuit.basis, span)
     for slot in range(tally.size):
         span.coef[slot] = max(span.coef[slot], costs.low)
-    record_fit(pursuit, units, out, (i, 0))
     add_multiple(of_target, span.target, dual.vector)
+    return rounds, stuck, error
+
+
+@inline
+def _solve(
+    X: Array, pursuit: Pursuit, units: Units, costs: Costs, out: Outputs, i: int, control: Array
+) -> None:
+    span, tally, spare = pursuit.span, pursuit.span.tally[0], pursuit.spare
+    dual = Dual(pursuit.spare_vector, spare[0], spare[1], spare[2], spare[3])
     eps, tol = np.finfo(out.coef.dtype).eps, default_tol(out.coef.itemsize)
-    gap, status = np.nan, Status.NO_SOLUTION if stuck else Status.MAX_ITER
-    if tally.rss <= exact_rss(span) + tol**2 * tally.squares:
+    gap, status, out.effort[i, 0] = np.nan, Status.PRECISION_LIMIT, 0
+    # If the Gram matrix's rounding spoils the proof, a second try does without it.
+    for attempt in range(2):
+        if attempt:
+            restart_on_vectors(pursuit)
+        _set_costs(pursuit, costs.factors[row(costs.factors, i, len(out.status))], dual.cost)
+        rounds, stuck, error = _climb(X, pursuit, dual, costs, control)
+        out.effort[i, 0] += rounds
+        if tally.rss > exact_rss(span) + tol**2 * tally.squares:
+            gap, status = np.nan, Status.NO_SOLUTION if stuck else Status.MAX_ITER
+            break
         gap = _relative_gap(X, pursuit, dual, costs.low, error) + (eps if tally.size else 0.0)
-        status = Status.CONVERGED if gap <= tol + _ROUNDING_GAP * eps else Status.PRECISION_LIMIT
-    out.gap[i, 0], out.effort[i, 0] = gap, rounds
+        if gap <= tol + _ROUNDING_GAP * eps:
+            status = Status.CONVERGED
+            break
+    record_fit(pursuit, units, out, (i, 0))
+    out.gap[i, 0] = gap
     if out.status[i, 0] == Status.CONVERGED:
         out.status[i, 0] = status
 

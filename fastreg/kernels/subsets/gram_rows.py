@@ -14,12 +14,12 @@ from ..lasso_solver.basis import Basis, correlations, to_unit_columns
 from ..lasso_solver.factor import skewed
 from ..linalg.arrays import copy, fill
 from ..linalg.row_sums import combine
-from ..simd import LANES, any_lane, iota, largest, load, maximum, smallest, where, zeros
+from ..simd import LANES, Vector, any_lane, iota, largest, load, maximum, smallest, where, zeros
 from ..simd.views import shaped
 from ..simd.workspace import Arena, padded, take
 
-# Rows formed at once: more if X is too large for the second-level cache.
-_BLOCK, _LARGE_BLOCK, _CACHED_ELEMENTS = 8, 16, 1 << 17
+# Rows formed at once: one tile of a product, or two if X is too large for any cache.
+_BLOCK, _LARGE_BLOCK, _CACHED_ELEMENTS = 4, 8, 1 << 21
 # Room for the rows of columns that were likely to enter and did not.
 _ROWS_A_COLUMN = 4
 _MISSING = -1
@@ -58,11 +58,9 @@ def forget_rows(gram: GramRows) -> None:
 
 
 @inline
-def first_largest(scores: Array) -> int:
-    """Its place among whole registers, or -1 if no score is above 0."""
-    top = zero = zeros(scores)
-    for j in range(0, len(scores), LANES):
-        top = maximum(load(zero, scores, j), top)
+def first_largest(scores: Array, top: Vector) -> int:
+    """Its place among whole registers, whose maximum is `top`; or -1 if no score is above 0."""
+    zero = zeros(scores)
     most, places = largest(top), zero + np.inf
     if not any_lane(top > 0):
         return -1
@@ -108,7 +106,10 @@ def form_rows(X: Array, basis: Basis, gram: GramRows, column: int, scores: Array
             load_column(X, basis, column, gram.block[count])
             gram.row_of[column], count = first + count, count + 1
         scores[column] = 0.0
-        column = first_largest(scores)
+        top = zeros(scores)
+        for j in range(0, len(scores), LANES):
+            top = maximum(load(top, scores, j), top)
+        column = first_largest(scores, top)
     if count:
         correlate_all(X, basis, gram.block[:count], gram.rows[first : first + count])
     gram.in_use[0] += count

@@ -54,11 +54,13 @@ class Steps(NamedTuple):
 
 @inline
 def _best_column(pursuit: Pursuit) -> int:
-    zero = zeros(pursuit.scores)
+    zero = top = zeros(pursuit.scores)
     for j in range(0, len(pursuit.scores), LANES):
         correlation = load(zero, pursuit.correlation, j)
-        store(correlation * correlation * load(zero, pursuit.priority, j), pursuit.scores, j)
-    return first_largest(pursuit.scores)
+        score = correlation * correlation * load(zero, pursuit.priority, j)
+        store(score, pursuit.scores, j)
+        top = maximum(score, top)
+    return first_largest(pursuit.scores, top)
 
 
 @inline

@@ -209,6 +209,13 @@ def use_vectors(X: Array, pursuit: Pursuit) -> None:
 
 
 @inline
+def restart_on_vectors(pursuit: Pursuit) -> None:
+    rewind(pursuit.span, 0)
+    copy(pursuit.start, pursuit.correlation)
+    pursuit.orthogonal[0] = True
+
+
+@inline
 def examine(X: Array, pursuit: Pursuit, column: int) -> float:
     """The squared length of a column's part outside the span, or 0 if that is only rounding.
 
