@@ -1,7 +1,8 @@
 """Compressed sensing: how many measurements n recover k non-zeros among p unknowns?
 
 Each problem is generated and solved inside our own `prange` loop, by basis pursuit and by
-orthogonal matching pursuit. The whole study takes a minute or two; pass --small for a quick run.
+orthogonal matching pursuit. The whole study takes minutes on one core; pass --small for a
+quick run.
 """
 
 import sys

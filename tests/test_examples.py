@@ -59,6 +59,13 @@ def test_deblurring(run):
     assert all(2 * fit.steps < plain.steps for fit in faster)
 
 
+def test_subset_study(run):
+    errors = run("subset_study")["errors"]
+    lasso, subset, relaxed = (errors[name] for name in ("lasso", "best subset", "relaxed lasso"))
+    assert lasso[:3].mean() < subset[:3].mean() and subset[-2:].mean() < lasso[-2:].mean()
+    assert (relaxed < np.minimum(lasso, subset) + 0.01).all()
+
+
 def test_pixel_maps(run):
     found = run("pixel_maps")
     assert found["maps"].min() == 0
