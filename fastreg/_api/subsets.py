@@ -87,6 +87,13 @@ def _largest(sizes: Any) -> float:
     return math.inf if is_lazy(sizes) else float(real_array("sizes", sizes).max(initial=0))
 
 
+def _labelled(fit: Any, sizes: Any) -> Any:
+    """So that a table of a path is indexed by size, if the batch shares one list."""
+    if np.ndim(sizes) == 1 and not is_lazy(sizes) and "K" not in fit._labels:
+        vars(fit)["_labels"] = {**fit._labels, "K": ("size", np.array(sizes), len(sizes))}
+    return fit
+
+
 def greedy(
     rule: Rule,
     X: Any,
@@ -101,7 +108,8 @@ def greedy(
     data, options = _problem(X, y, weights, intercept)
     options |= {"rule": rule, "largest": _largest(sizes)}
     job = _GREEDY_PATH if np.ndim(sizes) else _GREEDY
-    return run(job, data | {"sizes": sizes, "noise": noise}, threads, progress, **options)
+    arguments = data | {"sizes": sizes, "noise": noise}
+    return _labelled(run(job, arguments, threads, progress, **options), sizes)
 
 
 def omp(
@@ -160,7 +168,7 @@ def best_subset(
     data, options = _problem(X, y, weights, intercept)
     options |= {"max_nodes": whole_number("max_nodes", max_nodes), "largest": _largest(sizes)}
     job = _BEST_PATH if np.ndim(sizes) else _BEST
-    return run(job, data | {"sizes": sizes}, threads, progress, **options)
+    return _labelled(run(job, data | {"sizes": sizes}, threads, progress, **options), sizes)
 
 
 def basis_pursuit(

@@ -18,7 +18,7 @@ class SubsetFit(Fit):
     advice = {
         **Fit.advice,
         Status.RULE_NOT_MET: "noise is below the residual of least squares on all columns, "
-        "which is the fit returned",
+        "which is the fit returned; raise it, or an estimator's tol",
     }
 
 
@@ -36,8 +36,8 @@ class BestSubsetFit(SubsetFit):
 
     advice = {
         **Fit.advice,
-        Status.MAX_ITER: "the fit is the best found, and at most {gap:.2g} of its rss above the "
-        "least; raise max_nodes, or ask for smaller sizes",
+        Status.MAX_ITER: "the fit is the best found, with a gap of {gap:.2g}, where 1 means that "
+        "nothing was proved; raise max_nodes, or ask for smaller sizes",
     }
 
 

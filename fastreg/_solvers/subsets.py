@@ -101,7 +101,8 @@ def solve_greedily(c: Chunk) -> None:
 
 
 def solve_basis_pursuit(c: Chunk) -> None:
-    costs = Costs(c.penalty_factor, lower_bound(c.positive), c.max_iter)
+    data_eps = float(max(map(np.max, c.precisions)))
+    costs = Costs(c.penalty_factor, lower_bound(c.positive), c.max_iter, data_eps)
     PURSUITS(c, basis_pursuit_chunk, costs, _outputs(c, "n_iter"))
 
 

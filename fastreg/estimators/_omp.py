@@ -31,7 +31,7 @@ class OrthogonalMatchingPursuit(DenseRegressor, linear_model.OrthogonalMatchingP
             size = self.n_nonzero_coefs or max(int(_DEFAULT_SHARE * p), 1)
         if size and size > p:
             raise ValueError(f"n_nonzero_coefs must be at most the {p} features, but is {size}")
-        fit = greedy(Rule.PRODUCT, X, targets, size or p, noise, self.fit_intercept, weights)
+        fit = greedy(Rule.PRODUCT, X, targets, size or math.inf, noise, self.fit_intercept, weights)
         self._keep(fit, y)
         self.n_nonzero_coefs_, self.n_iter_ = size, fit.n_nonzero.tolist()
         return self

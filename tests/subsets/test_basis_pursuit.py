@@ -58,6 +58,17 @@ def test_columns_in_very_different_units_are_certified(rng):
     assert_allclose(abs(fit.coef[0]).sum(), least_norm(X, Y[0]), rtol=1e-8)
 
 
+def test_an_offset_in_float32_costs_no_more_than_its_rounding(rng):
+    X, y = rng.standard_normal((30, 90), np.float32), np.float32(1e5 + rng.normal(0, 0.1, 30))
+    fit = fr.basis_pursuit(X, y, intercept=True)
+    assert np.std(y - fit.predict(X.astype(float))) <= np.spacing(y[0])
+
+
+def test_the_rounding_of_x_is_no_bar_to_a_solution(rng):
+    X, w = rng.standard_normal((40, 9)), rng.standard_normal((20, 9))
+    assert_allclose(fr.basis_pursuit(X.astype(np.float32), w @ X.T).coef, w, atol=1e-6)
+
+
 def test_running_out_of_iterations_is_reported(rng):
     X, _, Y = sparse_problem(rng)
     with pytest.warns(fr.SolverWarning, match="raise max_iter"):

@@ -61,6 +61,15 @@ def test_a_search_out_of_nodes_has_a_true_gap(max_nodes, rng):
     assert (path.rss <= fr.forward_stepwise(X, Y, sizes).rss * (1 + 1e-10)).all()
 
 
+def test_small_sizes_are_settled_when_large_ones_cannot_be(rng):
+    X, y = problem("correlated", 30, 80, rng, noise=3)
+    with pytest.warns(fr.SolverWarning, match="1 of 3"):
+        path = fr.best_subset(X, y, [8, 1, 2], max_nodes=2000)
+    assert_array_equal(path.converged, [False, True, True])
+    assert_allclose(path.rss[1:], fr.best_subset(X, y, [1, 2]).rss)
+    assert [*path.to_pandas().index] == [8, 1, 2]
+
+
 def dummies(n, factors, rng):
     """Every level has a column, so with an intercept each factor's columns are dependent."""
     X = np.eye(4)[rng.integers(0, 4, (n, factors))].reshape(n, -1)

@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
 
 from fastreg.estimators import OrthogonalMatchingPursuit
 
 
-@pytest.mark.parametrize("parameters", [{}, {"n_nonzero_coefs": 6}, {"tol": 60.0}], ids=str)
+@pytest.mark.parametrize(
+    "parameters", [{}, {"n_nonzero_coefs": 6}, {"tol": 60.0}, {"tol": 1e9}], ids=str
+)
 @pytest.mark.parametrize("fit_intercept", [False, True])
 @pytest.mark.parametrize("targets", [(), (1,), (3,)], ids=str)
 @pytest.mark.parametrize("p", [25, 70])
@@ -22,6 +25,11 @@ def test_it_matches_its_namesake_on_raw_columns(parameters, fit_intercept, targe
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-9, strict=True)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-9, strict=True)
     assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-9, strict=True)
+
+
+def test_a_tol_that_no_fit_meets_gives_a_warning(rng):
+    with pytest.warns(ConvergenceWarning, match="tol"):
+        OrthogonalMatchingPursuit(tol=1e-3).fit(rng.standard_normal((30, 3)), np.arange(30))
 
 
 def test_more_coefficients_than_features_are_refused():

@@ -31,7 +31,16 @@ from .pursuit import (
     update_correlations,
     use_vectors,
 )
-from .span import Span, add_multiple, error_scale, exact_rss, is_full, release, size_of
+from .span import (
+    Span,
+    add_multiple,
+    error_scale,
+    exact_rss,
+    is_full,
+    release,
+    rounding_squares,
+    size_of,
+)
 
 # Stands for a slack of 0, so that of two tight constraints the one pushed harder comes first.
 _TIGHT = 1e-200
@@ -49,6 +58,7 @@ class Costs(NamedTuple):
     factors: Array  # a block of a chunk, with empty rows for ones
     low: float  # 0 or −∞
     max_iter: int
+    data_eps: float  # the coarsest precision of X and y
 
 
 class Dual(NamedTuple):
@@ -238,11 +248,11 @@ def _solve(
         _set_costs(pursuit, costs.factors[row(costs.factors, i, len(out.status))], dual.cost)
         rounds, stuck, error = _climb(X, pursuit, dual, costs, control)
         out.effort[i, 0] += rounds
-        if tally.rss > exact_rss(span) + tol**2 * tally.squares:
+        if tally.rss > exact_rss(span) + rounding_squares(span, span.coef) + tol**2 * tally.squares:
             gap, status = np.nan, Status.NO_SOLUTION if stuck else Status.MAX_ITER
             break
         gap = _relative_gap(X, pursuit, dual, costs.low, error) + (eps if tally.size else 0.0)
-        if gap <= tol + _ROUNDING_GAP * eps:
+        if gap <= tol + _ROUNDING_GAP * max(eps, costs.data_eps):
             status = Status.CONVERGED
             break
     record_fit(pursuit, units, out, (i, 0))

@@ -12,8 +12,8 @@ from ..linalg.householder import BLOCK, apply_q, qr
 from ..simd.views import operand, shaped
 from ..simd.workspace import Arena, arena, measuring_arena, padded, take, words_needed
 from ..status import Status
-from .branch_and_bound import Search, run_search, take_search
-from .incumbents import best_of, to_beat
+from .branch_and_bound import Search, is_settled, run_search, take_search
+from .incumbents import best_of
 from .instances import (
     Data,
     Outputs,
@@ -27,6 +27,8 @@ from .instances import (
 )
 
 DEFAULT_MAX_NODES = 10_000_000
+# One node in so many is held back, in case the search for all sizes runs out.
+_RESERVE = 4
 
 
 class Limits(NamedTuple):
@@ -101,16 +103,53 @@ def _reduce_target(reduced: Reduced, target: Array, scratch: Array, out: Array) 
 
 
 @inline
-def _record_sizes(
-    reduced: Reduced, search: Search, units: Units, sizes: Array, blank: Array, out: Outputs, i: int
+def _record_size(
+    reduced: Reduced,
+    search: Search,
+    units: Units,
+    size: int,
+    blank: Array,
+    out: Outputs,
+    at: tuple[int, int],
 ) -> None:
-    for a in range(len(sizes)):
-        size = int(min(sizes[a], len(search.unexplored) - 1))
-        best, bound = best_of(search.incumbents, size), search.unexplored[size]
-        record(best, reduced.design, reduced.inverse_norm, units, blank, out, (i, a))
-        out.gap[i, a] = 0.0
-        if bound < to_beat(search.incumbents, size) and out.status[i, a] == Status.CONVERGED:
-            out.gap[i, a], out.status[i, a] = 1 - bound / best.rss, Status.MAX_ITER
+    best = best_of(search.incumbents, size)
+    record(best, reduced.design, reduced.inverse_norm, units, blank, out, at)
+    out.gap[at] = 0.0
+    if not is_settled(search, size) and out.status[at] == Status.CONVERGED:
+        out.gap[at], out.status[at] = 1 - search.unexplored[size] / best.rss, Status.MAX_ITER
+
+
+@inline
+def _solve(
+    reduced: Reduced,
+    search: Search,
+    units: Units,
+    outside: float,
+    limits: Limits,
+    blank: Array,
+    out: Outputs,
+    i: int,
+    control: Array,
+) -> None:
+    """One search for all sizes. If it runs out, small ones, which are cheap, get their own."""
+    wanted, sizes = search.incumbents.wanted, limits.sizes[row(limits.sizes, i, len(out.status))]
+    capacity, nodes, alone = len(wanted) - 1, 0, -1
+    budget = limits.max_nodes - (limits.max_nodes // _RESERVE if len(sizes) > 1 else 0)
+    while budget > 0 and alone <= capacity:
+        fill(wanted, False)
+        for size in sizes:
+            wanted[int(min(size, capacity)) if alone < 0 else alone] = True
+        nodes += run_search(search, reduced.columns, outside, budget, control)
+        if interrupted(control) or (alone >= 0 and not is_settled(search, alone)):
+            break
+        budget, alone = limits.max_nodes - nodes, capacity + 1
+        for a in range(len(sizes)):
+            k = int(min(sizes[a], capacity))
+            if wanted[k]:
+                _record_size(reduced, search, units, k, blank, out, (i, a))
+            if out.status[i, a] == Status.MAX_ITER:
+                alone = min(alone, k)
+    fill(out.effort[i], nodes)
 
 
 @kernel
@@ -141,13 +180,7 @@ def best_subset_chunk(
             set_rounding(span, design, reduced.inverse_norm, data.column_eps)
             set_target(span, design, units, data.target_eps)
             outside = _reduce_target(reduced, target, scratch, span.target)
-            sizes = limits.sizes[row(limits.sizes, i, count)]
-            fill(search.incumbents.wanted, False)
-            for size in sizes:
-                search.incumbents.wanted[int(min(size, task.capacity))] = True
-            nodes = run_search(search, reduced.columns, outside, limits.max_nodes, control)
+            _solve(reduced, search, units, outside, limits, blank, out, i, control)
             if interrupted(control):
                 return
-            _record_sizes(reduced, search, units, sizes, blank, out, i)
-            fill(out.effort[i], nodes)
             report_progress(control, (i + 1) / count)

@@ -178,6 +178,11 @@ def _fix_first(search: Search, k: int, columns: Array, outside: float) -> bool:
 
 
 @inline
+def is_settled(search: Search, size: int) -> bool:
+    return search.unexplored[size] >= to_beat(search.incumbents, size)
+
+
+@inline
 def run_search(
     search: Search, columns: Array, outside: float, max_nodes: int, control: Array
 ) -> int:

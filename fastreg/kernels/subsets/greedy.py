@@ -143,7 +143,8 @@ def _follow_path(
     _set_priorities(pursuit, steps.rule)
     for a in order:
         while going and size_of(span) < sizes[a]:
-            met = span.tally[0].rss <= max(enough, exact_rss(span))
+            may_stop = size_of(span) > 0 or steps.rule != Rule.PRODUCT  # scikit-learn takes one
+            met = span.tally[0].rss <= max(enough if may_stop else 0.0, exact_rss(span))
             going = not (met or is_full(span) or interrupted(control))
             going = going and _step(X, pursuit, steps.rule)
         record_fit(pursuit, units, out, (i, a))

@@ -76,10 +76,11 @@ def set_rounding(span: Span, design: Design, inverse_norm: Array, column_eps: Ar
 
 @inline
 def set_target(span: Span, design: Design, units: Units, eps: float) -> None:
-    uncentred = units.length + abs(units.mean) / units.scale * math.sqrt(total_weight(design))
+    # The mean is no sum of many terms, so only its last rounding, half a unit, counts.
+    level = abs(units.mean) / units.scale * math.sqrt(total_weight(design))
     tally = span.tally[0]
     tally.size, tally.coef_squares = 0, 0.0
-    tally.floor = (rounding_of(eps, 1) * uncentred) ** 2
+    tally.floor = (rounding_of(eps, 1) * units.length + 0.5 * eps * level) ** 2
     tally.rss = tally.squares = units.length**2
 
 

@@ -251,7 +251,8 @@ def basis_pursuit(
     for factor in factors:
         if not factor >= 0:
             return _refuse(fits), 0, np.nan
-    costs, out = Costs(factors[None], lower_bound(positive), int(max_iter)), scratch.out
-    data = _data(X, y, present, intercept, scratch)
+    data, out = _data(X, y, present, intercept, scratch), scratch.out
+    data_eps = max(data.column_eps[0], data.target_eps)
+    costs = Costs(factors[None], lower_bound(positive), int(max_iter), data_eps)
     basis_pursuit_chunk(data, costs, task, out, scratch.for_x, scratch.for_rest, none)
     return _deliver(out, fits), out.effort[0, 0], out.gap[0, 0]

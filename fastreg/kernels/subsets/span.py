@@ -114,12 +114,18 @@ def project(span: Span, vector: Array) -> float:
 
 
 @inline
+def rounding_squares(span: Span, by_slot: Array) -> float:
+    """The squared error that a combination of the chosen columns inherits from their rounding."""
+    error = 0.0
+    for slot in range(np.uintp(size_of(span))):
+        error += (by_slot[slot] * span.rounding[span.factor.support[slot]]) ** 2
+    return error
+
+
+@inline
 def is_new(span: Span, column: int, pivot: float) -> bool:
     """Whether a column, just projected, is further from the span than rounding could take it."""
-    error = span.rounding[column] ** 2
-    for slot in range(np.uintp(size_of(span))):
-        error += (span.factor.solved[slot] * span.rounding[span.factor.support[slot]]) ** 2
-    return pivot > error
+    return pivot > span.rounding[column] ** 2 + rounding_squares(span, span.factor.solved)
 
 
 @inline
