@@ -69,6 +69,8 @@ def momentum_of(momentum: Any, steps: Any) -> tuple[dict[str, Any], dict[str, An
             "nesterov": True,
             "longest": longest(steps),
         }
+    if isinstance(momentum, list | tuple) and any(isinstance(one, str) for one in momentum):
+        raise ValueError('a batch of momentum holds numbers only: pass "nesterov" in its own call')
     if isinstance(momentum, int | float) and momentum == 0:
         return {"momentum": None}, {"has_momentum": False, "nesterov": False, "longest": 0}
     return {"momentum": momentum}, {

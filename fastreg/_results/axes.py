@@ -91,7 +91,8 @@ def indexed(result: Result, index: Any) -> dict[str, Any]:
     try:
         rank = np.broadcast_to(np.uint8(0), batch)[items].ndim
     except IndexError as error:
-        raise IndexError(f"the batch has shape {batch}: {error}") from None
+        advice = "for a point of a path, index a field, as in result.coef[k]"
+        raise IndexError(f"the batch has shape {batch}: {error if batch else advice}") from None
     if not any(item is ... for item in items):
         items = (*items, ...)
     items = tuple(np.asarray(item) if np.ndim(item) else item for item in items)

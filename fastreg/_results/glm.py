@@ -24,8 +24,8 @@ class GlmFit(Fit):
         Status.PRECISION_LIMIT: "rounding prevents a proof; use float64, centre the columns, "
         "or pass l2 > 0",
         Status.NO_SOLUTION: "no finite coefficients fit best, since some columns separate the "
-        "classes or the zero counts. Pass l2 > 0, or leave those columns out; "
-        "with an intercept, y must also not be all 0 or all 1",
+        "classes or the zero counts. Pass l2 > 0 (in an estimator, a finite C or alpha > 0), "
+        "or leave those columns out; with an intercept, y must also not be all 0 or all 1",
     }
 
 

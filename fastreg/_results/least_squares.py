@@ -66,7 +66,7 @@ class EarlyStopFit(Fit):
         **Fit.advice,
         Status.RULE_NOT_MET: "the fit is the last iterate. Either the steps ran out (raise "
         "max_steps, an estimator's max_iter, or standardize), or no step can meet the rule: "
-        "noise is below the least-squares residual, or the rows are too few",
+        "a given noise is below the least-squares residual, or the rows are too few",
     }
 
 

@@ -9,6 +9,7 @@ from .._inputs.containers import Array
 from ..kernels.filters import conditions, momentum, risk
 from ..kernels.filters.paths import filter_chunk, filter_workspace
 from ..kernels.filters.spectra import Descents, check_spectra
+from ..kernels.proximal.step import ACCELERATED_LIMIT
 from ..kernels.simd import LANES
 from ..kernels.status import Status
 from .routes import Route, Routes
@@ -28,7 +29,7 @@ def betas_of(c: Chunk) -> Array:
 
 def stable_decay(betas: Array) -> Array:
     """The largest a·(s² + l2) at which descent does not diverge."""
-    return np.where(betas < 0, 4 / 3, 2 + 2 * betas) if betas.size else np.array([2.0])
+    return np.where(betas < 0, ACCELERATED_LIMIT, 2 + 2 * betas) if betas.size else np.array([2.0])
 
 
 def momentum_cost(c: Chunk) -> float:
@@ -179,7 +180,8 @@ def solve_descent_risk(c: Chunk) -> None:
     s, signal = (repeated(block, c.count)[:, None].astype(float) for block in (c.s, c.signal))
     weights = s if c.prediction else np.ones_like(s)
     for part, z in _in_parts(c, chunk):
-        missed = (1 - s[..., part] * z) * (weights * signal)[..., part]
+        sizes = (weights * signal)[..., part]
+        missed = np.where(sizes == 0, 0, (1 - s[..., part] * z) * sizes)  # even if z has diverged
         passed = z * weights[..., part]
         sums += np.vecdot(missed, missed), np.vecdot(passed, passed)
     sums[1] *= repeated(c.noise, c.count)[:, None] ** 2

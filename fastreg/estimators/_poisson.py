@@ -48,5 +48,7 @@ class PoissonRegressor(DenseEstimator, linear_model.PoissonRegressor):
         return np.exp(X @ self.coef_ + self.intercept_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """D², the share of the deviance that is explained."""
+        """D², the share of the deviance that is explained. NaN if every count is 0."""
+        if not np.any(y):
+            return np.nan
         return d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1)

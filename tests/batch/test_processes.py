@@ -138,6 +138,13 @@ LONG_CALLS = {
     "stability_selection": lambda size: fr.stability_selection(
         noise(40, 9), noise(40), [1], n_resamples=1 + size * 10**9
     ),
+    "early_stop, Nesterov": lambda size: fr.early_stop(
+        np.diag(np.geomspace(1, 1e-9**size, 128)),
+        noise(100, 128),
+        momentum="nesterov",
+        rule="discrepancy",
+        noise=0.01,
+    ),
     "best_subset": lambda size: fr.best_subset(
         noise(300, 90), noise(600)[300:], 1 + 40 * size, max_nodes=10**15
     ),

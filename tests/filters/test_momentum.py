@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba import njit
 from numpy.testing import assert_allclose
 
 import fastreg as fr
@@ -132,3 +133,19 @@ def test_kernels_step_and_leap(rng):
     assert kernels.gd_step(z, s, 1.2, 0.1, 0.8) == fr.Status.BAD_SHAPE
     assert kernels.gd_step(z, s, 1.2, 0.1, 0.8, move[1:]) == fr.Status.BAD_SHAPE
     assert kernels.gd_step(z, s, 1.2, 0.1, 1.0, move) == fr.Status.NOT_FINITE
+
+
+def test_nesterovs_condition_after_one_element_has_settled():
+    s, steps = np.array([1e-4, 1]), np.r_[1:32, 20_000, 40_000]
+    z = abs(fr.gd_filter(s, steps, step_size=1, momentum="nesterov"))
+    found = fr.gd_condition(np.tile(s, (40, 1)), steps, step_size=1, momentum="nesterov")
+    assert_allclose(found[0], z.max(axis=1) / z.min(axis=1))
+
+
+def test_the_kernel_leaps_with_nesterovs_momentum():
+    s, z = np.r_[0, np.linspace(0.1, 0.9, 10)], np.linspace(-1, 1, 11)
+    expected = fr.pgd(np.diag(s), np.ones(11), 0, 25, step_size=1, l2=0.1, accelerate=True, w0=z)
+    leap = njit(lambda z, step: kernels.gd_leap(z, s, 25, step, 0.1, "nesterov"))
+    assert leap(z, 1.0) == fr.Status.CONVERGED
+    assert_allclose(z, expected)
+    assert leap(z, 1.5) == fr.Status.DIVERGED

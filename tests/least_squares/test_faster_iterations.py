@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from statsmodels.datasets import stackloss
 
 import fastreg as fr
 from bench.soak_choices import blur_matrix
@@ -186,9 +187,11 @@ def test_holdout_follows_the_held_rows(rng, options):
         else:
             a = min(fit.step_size[0] / 0.8, 1 / np.linalg.norm(X[~held], 2) ** 2)
             path = iterate(X[~held], b[~held], 600 + steps, a, options["momentum"])
-            whole = iterate(X, b, steps, fit.step_size[0], options["momentum"])
+            whole = iterate(X, b, 600 + steps, fit.step_size[0], options["momentum"])
         assert_allclose(coef, whole[steps], atol=1e-9)
         best.append(((b[held] - path @ X[held].T) ** 2).sum(axis=1).argmin())
+        if options.get("momentum") == 0.5:  # the closest fit up to that step
+            best[-1] = ((b - whole[: best[-1] + 1] @ X.T) ** 2).sum(axis=1).argmin()
     assert np.mean(fit.steps == best) >= 0.5  # the others lie outside the range that is safe
 
 
@@ -251,3 +254,29 @@ def test_an_unstable_heavy_ball(rng):
 def test_what_conjugate_gradients_do_not_take(options):
     with pytest.raises(ValueError, match="method='cg'"):
         fr.early_stop(np.eye(3), np.ones(3), method="cg", **options)
+
+
+@pytest.mark.parametrize("momentum", [0.9, 0.99])
+def test_a_heavy_ball_is_not_stopped_in_a_swing(momentum):
+    data, options = stackloss.load(), {"intercept": True, "standardize": True}
+    X, y = np.asarray(data.exog), np.asarray(data.endog)
+    fits = [fr.early_stop(X, y, momentum=momentum, **options)]
+    fits += [
+        fr.early_stop(X, y, momentum=momentum, rule="holdout", seed=seed, **options)
+        for seed in range(20)
+    ]
+    unexplained = [np.var(y - fit.predict(X)) / np.var(y) for fit in fits]
+    assert unexplained[0] < 0.1 and max(unexplained) < 0.15  # 0.086 by least squares
+
+
+def test_steps_diverge_for_one_target_though_another_hides_it():
+    X, y = np.diag(np.r_[10, np.ones(299)]), np.ones((2, 300))
+    y[0, 0] = 0
+    with pytest.warns(fr.SolverWarning, match="DIVERGED"):
+        fr.gradient_descent(X, y, 9, step_size=0.5)
+
+
+def test_conjugate_gradients_that_overflow_float32(rng):
+    X, y = rng.standard_normal((8, 30, 3), np.float32), rng.standard_normal((8, 30), np.float32)
+    with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
+        assert np.isnan(fr.conjugate_gradient(1e-20 * X, 1e20 * y, 3)).all()

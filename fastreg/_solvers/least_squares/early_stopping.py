@@ -19,6 +19,7 @@ from .splits import Split
 _NOT_HELD = np.empty((1, 0, 0)), np.empty((1, 0))
 _CONJUGATE = frozen(np.array([stepwise.CONJUGATE]))
 _NO_LIMIT = 2.0**62
+_TYPICAL_STEPS = 1000
 
 
 class _Descent:
@@ -169,5 +170,9 @@ def solve(c: Chunk) -> None:
 
 
 def cost(c: Chunk) -> float:
-    search = (200 + 30 * min(c.n, c.p)) * (10 if c.has_momentum else 1)
+    r = min(c.n, c.p)
+    search = (200 + 30 * r) * (10 if c.has_momentum else 1)
+    if c.nesterov or c.conjugate:  # every step is taken, and the call must stay interruptible
+        steps = min(c.max_steps, r if c.conjugate else _TYPICAL_STEPS)
+        search += steps * (r + 0.1 * r * r * (c.rule == "holdout" or c.conjugate))
     return (spectra.cost(c) + search) * (2 if c.rule == "holdout" else 1)

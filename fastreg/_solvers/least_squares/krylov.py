@@ -41,7 +41,7 @@ def _lanes_pay(c: Chunk, steps: Array) -> bool:
 
 ROUTES = Routes(
     lanes=Route(_in_lanes, able=lambda c, steps: len(steps) == 1, pays=_lanes_pay),
-    gram=Route(partial(_one_by_one, gram=True), pays=_gram_pays),
+    gram=Route(partial(_one_by_one, gram=True), able=lambda c, _: c.p <= c.n, pays=_gram_pays),
     matrix=Route(_one_by_one),
 )
 

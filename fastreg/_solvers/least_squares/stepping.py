@@ -7,6 +7,7 @@ from ..._inputs.containers import Array
 from ...kernels.proximal.step import momentum
 from ...kernels.status import Status
 from .. import filters
+from .products import over
 
 # The first moves span a Krylov space, which shows at least this share of the largest curvature. The
 # exact norm of X is worth its cost only if that leaves the step's stability in doubt.
@@ -32,7 +33,7 @@ def _norm(X: Array) -> float:
 
 
 def _curvature_shown(points: list[Array], gradients: list[Array]) -> float:
-    """The largest Ritz value along a path; infinite if that shows nothing."""
+    """The largest Ritz value along a path, without l2; infinite if that shows nothing."""
     moves, changes = (np.diff(np.array(path, float), axis=0) for path in (points, gradients))
     if not (moves.any() and np.isfinite(changes).all()):
         return np.inf
@@ -62,9 +63,12 @@ def _descend(c: Chunk, X: Array, own: slice) -> None:
         if k == last:
             break
         gradient = (point @ X.T - y) @ X + penalty * point
+        if k == 0:  # a mixture of the paths shows what any of them does
+            sizes = abs(gradient).max(axis=1).astype(float)
+            mixture = over(np.random.default_rng(0).standard_normal(len(y)), sizes)
         if k <= _MOVES:
-            points.append(point[0])
-            gradients.append(gradient[0])
+            points.append(mixture @ point)
+            gradients.append(mixture @ (gradient - penalty * point))
         following = point - a * gradient
         if beta is not None:
             following += beta * (w - before)
@@ -80,7 +84,7 @@ def _descend(c: Chunk, X: Array, own: slice) -> None:
         _curvature_shown(points, gradients),
     )
     status.fill(Status.CONVERGED)
-    if not finite.all() or (step_size * (shown - l2[0] + l2) > _SHOWN * limit).any():
+    if not finite.all() or (step_size * (shown + l2) > _SHOWN * limit).any():
         c.stable_step[own] = stable = limit / curvature()
         status[step_size > stable * (1 + 1e-12)] = Status.DIVERGED
         failed = (

@@ -197,9 +197,10 @@ def conditions_with_momentum(
                 store(zero, high, (d, 0))
                 store(zero + np.inf, low, (d, 0))
             for j in range(r):
-                later = _trace(
+                reached, t = _trace(
                     strips, j, since, steps[k : k + depth], consecutive, high, low, control
                 )
+                later = reached, max(later[1], t)  # an element that has settled stops counting
             for d in range(depth):
                 store(spread(load(zero, high, (d, 0)), load(zero, low, (d, 0))), high, (d, 0))
             for lane in range(0, members, LANES):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..chunks import interrupted
 from ..compiler.jit import Array, inline
-from ..proximal.step import momentum
+from ..proximal.step import ACCELERATED_LIMIT, momentum
 from ..simd import Vector, any_lane, where
 from .descent import FARTHEST, SLOWEST
 from .heavy_ball import Motion, step
@@ -22,7 +22,10 @@ def advance(motion: Motion, d: Vector, steps: float, control: Array) -> Motion:
     """On to a later step."""
     fitted, speed, done, t = motion
     if steps >= FARTHEST:  # the limit, or no end of growth
-        fitted, done = where(d > SLOWEST, where(d > 4 / 3, np.inf, d / d), fitted), steps
+        fitted, done = (
+            where(d > SLOWEST, where(d > ACCELERATED_LIMIT, np.inf, d / d), fitted),
+            steps,
+        )
     while done < steps:
         burst = min(steps - done, _BURST)
         for _ in range(int(burst)):

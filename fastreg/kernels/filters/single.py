@@ -1,14 +1,32 @@
 """One filter, advanced in place inside your own compiled code."""
 
-import numpy as np
+from typing import Any
 
-from ..compiler.jit import Array, inline, kernel, tiny_kernel
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from ..compiler.jit import INLINED, Array, inline, kernel, tiny_kernel
 from ..linalg.arrays import fill
-from ..simd import LANES, load, splat, store, zeros
+from ..proximal.step import ACCELERATED_LIMIT
+from ..simd import LANES, load, maximum, splat, store, zeros
 from ..simd.workspace import stack
 from ..status import Status
-from .descent import FARTHEST, filter_at, rate_of, stability
-from .heavy_ball import leap
+from . import nesterov
+from .descent import FARTHEST, SLOWEST, filter_at, rate_of, stability
+from .heavy_ball import at_rest, leap
+
+
+def _method(momentum: float | str) -> tuple[float, bool]:
+    """A heavy ball's β, and whether it is Nesterov's momentum instead."""
+    raise TypeError("only compiled code can call this")
+
+
+@overload(_method, prefer_literal=True, jit_options=INLINED, strict=False)
+def _method_by_type(momentum: Any) -> Any:
+    if momentum == types.literal("nesterov"):
+        return lambda momentum: (0.0, True)
+    return (lambda momentum: (momentum, False)) if isinstance(momentum, types.Number) else None
 
 
 @inline
@@ -71,11 +89,18 @@ def gd_leap(
     steps: float,
     step_size: float,
     l2: float = 0.0,
-    momentum: float = 0.0,
+    momentum: float | str = 0.0,
     move: Array | None = None,
 ) -> Status:
-    """As `gd_step`, by any number of steps at the cost of a few. Without `move`, z is at rest."""
-    status = _check(z, s, steps, step_size, l2, momentum, move)
+    """As `gd_step`, by any number of steps at the cost of a few. Without `move`, z is at rest.
+
+    With "nesterov", it takes every step from the first, and no `move`.
+    """
+    beta, accelerated = _method(momentum)
+    if accelerated and move is not None:
+        return Status.BAD_SHAPE
+    judged = step_size * 2 / ACCELERATED_LIMIT if accelerated else step_size
+    status = _check(z, s, steps, judged, l2, beta, move)
     if status == Status.BAD_SHAPE or status == Status.NOT_FINITE:
         return status
     values, ends, moves = (
@@ -93,12 +118,17 @@ def gd_leap(
             load(zero, ends, 0),
             load(zero, moves, 0),
         )
-        if move is None and momentum == 0:
+        if accelerated:
+            decay, last_step = maximum(rate.decay, SLOWEST), min(float(steps), FARTHEST)
+            fitted = nesterov.advance(at_rest(zero), decay, last_step, values[:0]).fitted
+            way = step_size * load(zero, values, 0) / decay - start
+            store(start + way * fitted, ends, 0)
+        elif move is None and beta == 0:
             store(filter_at(rate, start, splat(zero, steps)), ends, 0)
         else:
-            fitted, speed = leap(min(float(steps), FARTHEST), rate.decay, zero + momentum)
-            way, drag = rate.limit - start, momentum - 1 + rate.decay
-            store(start + way * fitted + momentum * speed * last, ends, 0)
+            fitted, speed = leap(min(float(steps), FARTHEST), rate.decay, zero + beta)
+            way, drag = rate.limit - start, beta - 1 + rate.decay
+            store(start + way * fitted + beta * speed * last, ends, 0)
             store(way * rate.decay * speed + (1 - fitted + drag * speed) * last, moves, 0)
         for lane in range(min(LANES, len(z) - first)):
             z[first + lane] = ends[lane]

@@ -105,18 +105,28 @@ def _search(
 ) -> tuple[float, float, bool]:
     """The best step, its time and whether it meets the rule. `z` gets its filter."""
     now, first_met = _start(walker, method[0]), rule.kind == DISCREPANCY or rule.kind == GIVEN
-    best, least, stride, finest = now, np.inf, 1.0, np.inf
+    best, least, stride, finest, closest = now, np.inf, 1.0, np.inf, np.inf
+    # A heavy ball overshoots for about 1 / (1 − β) steps, and its best fit may come after them.
+    swinging = _PATIENCE / (1 - method[0]) if method[0] > 0 else 0.0
+    # A horizon that admits the weakest direction guards nothing, but could cut those steps short.
+    admits_all = limits.last * method[1] * walker.s[weakest(walker.s)] ** 2 >= 1
+    horizon = np.inf if swinging and admits_all else limits.last
     while not interrupted(control):
         value = _value(walker, rule, limits, outside, now)
         if first_met and value == 0 and stride > 1:  # go back, and on in shorter strides
             finest = np.ceil(stride / _PATIENCE)
             now, stride = _on(walker, method, _start(walker, method[0]), best.steps, control), 1.0
             continue
-        if value < least or first_met or least == np.inf:
+        # On all rows it swings in another phase than on those that chose the step.
+        swung_out = False
+        if rule.kind == GIVEN and swinging and now.steps < _SMOOTH:
+            misfit = _unfitted(walker)[0]
+            swung_out, closest = misfit > closest, min(misfit, closest)
+        if (value < least or first_met or least == np.inf) and not swung_out:
             best, least = now, value
             copy(walker.fitted[: len(z)], z)
         spent = (
-            now.steps > _PATIENCE * best.steps + _LEAST_STEPS
+            now.steps > _PATIENCE * best.steps + _LEAST_STEPS + swinging
             and now.time > _PATIENCE * limits.plain
         )
         if (first_met and value == 0) or spent or now.steps >= max_steps or not now.moving:
@@ -124,7 +134,7 @@ def _search(
         if method[0] >= 0 and now.steps >= _SMOOTH:
             stride = min(np.floor(_STRIDE * now.steps), finest, max_steps - now.steps)
         now = _on(walker, method, now, now.steps + stride, control)
-        if now.time > limits.last:
+        if now.time > horizon:
             break
     for j in range(len(z)):
         z[j] = z[j] / walker.s[j] if walker.s[j] else 0.0
@@ -169,10 +179,8 @@ def _on(
 
 
 @inline
-def _value(walker: Walker, rule: Rule, limits: Limits, outside: float, now: Moment) -> float:
-    """The lower the better. A rule that takes the first step to meet it gives 0 or 1."""
-    if rule.kind == GIVEN:
-        return 0.0 if now.steps >= limits.wanted and now.time >= limits.first else 1.0
+def _unfitted(walker: Walker) -> tuple[float, float]:
+    """The residual's squares and its degrees of freedom, in X's span. `spare` gets the fit."""
     r, zero = len(walker.s), zeros(walker.fitted)
     squares = free = zero
     for j in range(0, r, LANES):
@@ -180,12 +188,21 @@ def _value(walker: Walker, rule: Rule, limits: Limits, outside: float, now: Mome
         unfitted = where(load_first(zero, walker.s, j, r - j) > 0, 1 - fitted, 0)
         squares, free = squares + (c * unfitted) * (c * unfitted), free + unfitted
         store(c * fitted, walker.spare, j)
+    return total(squares), total(free)
+
+
+@inline
+def _value(walker: Walker, rule: Rule, limits: Limits, outside: float, now: Moment) -> float:
+    """The lower the better. A rule that takes the first step to meet it gives 0 or 1."""
+    if rule.kind == GIVEN:
+        return 0.0 if now.steps >= limits.wanted and now.time >= limits.first else 1.0
+    r, (squares, free) = len(walker.s), _unfitted(walker)
     if rule.kind == HOLDOUT:
         matvec(rule.curvature, walker.spare, walker.cg.image)
         return dot(walker.spare[:r], walker.cg.image) - 2 * dot(rule.slope, walker.spare)
-    residual = outside + total(squares)
+    residual = outside + squares
     if rule.kind == GCV:
-        freedom = rule.allowance + total(free)
+        freedom = rule.allowance + free
         return residual / (freedom * freedom) if freedom >= 1 else np.inf
     return 0.0 if residual <= rule.allowance else 1.0
 

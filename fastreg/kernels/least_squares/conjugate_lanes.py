@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..chunks import row
 from ..compiler.jit import Array, helper, inline, kernel
 from ..linalg.arrays import EPS, copy
 from ..linalg.column_gram import gram_in_any_order
 from ..linalg.lane_algebra import add_product, from_lanes, get, put, to_lanes
 from ..linalg.products import matvec
-from ..simd import LANES, Vector, any_lane, bits, load, maximum, where, zeros
+from ..simd import LANES, Vector, any_lane, bits, load, maximum, sqrt, where, zeros
 from ..simd.views import oriented, shaped
 from ..simd.workspace import arena, buffer, take
 from ..status import PENDING, Status
@@ -84,6 +86,7 @@ def krylov_in_lanes(
             while done < min(steps[k], p) and any_lane(state.square > least):
                 state, done = _step(cg, done, least, state), done + 1
             from_lanes(cg.coef, out[first : first + members, k])
+        sound &= bits(sqrt(_dot(cg.coef, cg.coef)) < np.finfo(out.dtype).max)  # the longest iterate
         sound &= bits(state.time * size < GRAM_CONDITION)
         for lane in range(members):
             status[first + lane] = Status.CONVERGED.value if sound >> lane & 1 else PENDING

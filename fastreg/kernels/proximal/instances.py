@@ -16,6 +16,7 @@ from ..simd.workspace import stack
 from ..status import Status
 from .block import HIGH, L2, LOW, SCALED_L1, STEP, STRENGTH, Block, Plan, per_row
 from .loss_steps import Observations
+from .step import ACCELERATED_LIMIT
 
 # A step may pass the stable one by the slack of a tight bound, and by rounding in float32.
 _STABLE_WITHIN = 1 + 2e-4
@@ -112,7 +113,7 @@ observe = by_class({Squared: lambda *_: 1.0, Loss: _observe})
 @inline
 def _stable_product(plan: Plan) -> float:
     """Of the step and L, beyond which iterates may grow."""
-    return 4 / 3 if plan.accelerate else 2.0
+    return ACCELERATED_LIMIT if plan.accelerate else 2.0
 
 
 @inline

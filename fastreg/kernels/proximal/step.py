@@ -6,6 +6,9 @@ from ..compiler.jit import formula, inline
 from ..penalties.base import Column, Penalty
 from ..simd import Vector
 
+#: With this momentum, iterates may grow once the step times the curvature is larger.
+ACCELERATED_LIMIT = 4 / 3
+
 
 @inline
 def proximal_step(
