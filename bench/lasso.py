@@ -203,6 +203,36 @@ def stability_row(count, n, p, resamples=50, **recipe):
     return Row(SECTION, f"stability, {count} × ({n}×{p})", make, contenders, check, count=count)
 
 
+def mcp_row(count, n, p, fraction, **recipe):
+    """Columns have length 1, where both define MCP alike. Each must end at a stationary point."""
+    gamma, few = 3, min(count, 100)
+
+    def make():
+        X, y = regression(count, n, p, **recipe)
+        X /= np.linalg.norm(X, axis=-2, keepdims=True)
+        return X, y, fraction * fr.l1_max(X, y)
+
+    def skglm(data):
+        from skglm import datafits, penalties, solvers
+
+        def fit(A, b, l1):
+            solver = solvers.AndersonCD(tol=3 * GAP * l1 / n, fit_intercept=False)
+            penalty = penalties.MCPenalty(l1 / n, gamma * n)
+            return solver.solve(np.asfortranarray(A), b, datafits.Quadratic(), penalty)[0]
+
+        return lambda: np.array([fit(*(part[i] for part in data)) for i in range(few)])
+
+    def check(data, answer, _):
+        X, y, l1 = (part[:few] for part in data)
+        w, l1 = answer[:few], l1[:, None]
+        pull, slope = np.vecmat(y - np.matvec(X, w), X), (l1 - abs(w) / gamma).clip(0)
+        assert (np.where(w, abs(pull - slope * np.sign(w)), abs(pull) - l1) / l1).max() < 1e-5
+
+    penalty = fr.penalties.MCP(gamma)
+    contenders = {OURS: lambda data: lambda: fr.lasso(*data, penalty=penalty).coef, "skglm": skglm}
+    return Row(SECTION, "small, MCP", make, contenders, check, 50, count, {"skglm": few})
+
+
 BATCH_ROWS = ("tiny", "small", "wide", "correlated", "coding", "voxel")
 # On correlated columns, celer stops short of the gap whatever its tolerance.
 _PEERS_OF = {"wide": EVERY[:5], "correlated": [peer for peer in EVERY if peer != "celer"]}
@@ -239,6 +269,7 @@ ROWS = [
         variant(name, "NNLS", positive=True, fraction=0, peers=("SciPy nnls",), count=2000)
         for name in ("tiny", "small", "voxel")
     ),
+    mcp_row(**SHAPES["small"]),
     generated("57×21", 1, 10_000, 0.05, 57, 21),
     generated("150×91", 1, 1000, 0.03, 150, 91, k=15),
     generated("one 3000×700, dense", 1, 1, 1e-3, 3000, 700, k=300, shared=True),
