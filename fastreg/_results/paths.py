@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .._batch import Job, Spec, run
 from .._inputs.checks import NON_NEGATIVE
 from .._inputs.containers import Array, masks_as_weights
-from .._inputs.labels import check_columns
+from .._inputs.labels import Axis, Labelled, check_columns
 from .._selection.validation import choose_on_validation, validation_cost
 from ..kernels.status import Status
 from .base import Fit
@@ -45,7 +45,7 @@ class BestFit(Fit):
 
     advice = {
         **dict.fromkeys(Status, "the best fit of the path is one of which its own call warned"),
-        **Fit.advice,
+        Status.NOT_FINITE: Fit.advice[Status.NOT_FINITE],
     }
 
 
@@ -54,11 +54,11 @@ def _job(fields: tuple[str, ...]) -> Job[BestFit]:
     dtypes = dict(map(_CARRIED.__getitem__, fields))
     return Job(
         inputs={
+            "path": Spec("K p"),
             "X": Spec("n p", any_order=True),
             "y": Spec("n"),
             "weights": Spec("n", float, NON_NEGATIVE, optional=True),
             "offset": Spec("n", float, optional=True),
-            "path_coef": Spec("K p"),
             **{f"path_{name}": Spec("K", dtype) for name, dtype in dtypes.items()},
         },
         outputs={
@@ -72,6 +72,10 @@ def _job(fields: tuple[str, ...]) -> Job[BestFit]:
         cost=validation_cost,
         design=("X", "weights"),
     )
+
+
+# Declaring a job tells its class the fields' axes, which a fit that is only unpickled needs too.
+_job(tuple(_CARRIED))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +104,22 @@ class Path(Fit):
             raise ValueError(f"X must have shape (..., m, {p}), but has shape {shape}")
         X, y, weights = masks_as_weights(X, y, weights)
         fields = tuple(name for name in _CARRIED if hasattr(self, name))
-        carried = {"coef": self.coef} | {_CARRIED[name][0]: getattr(self, name) for name in fields}
-        arguments = {"X": X, "y": y, "weights": weights, "offset": offset}
+        carried = {_CARRIED[name][0]: getattr(self, name) for name in fields}
+        arguments = {"path": self._labelled(), "X": X, "y": y, "weights": weights, "offset": offset}
         arguments |= {f"path_{name}": value for name, value in carried.items()}
         loss = self.loss  # type: ignore[attr-defined]
         fit = run(_job(fields), arguments, threads, progress, loss=loss, carried=tuple(carried))
-        labels = {**self._labels, **fit._labels}
-        return fit._with({"_columns": self._columns or fit._columns, "_labels": labels})
+        return fit._with({"_columns": self._columns}) if self._columns else fit
+
+    def _labelled(self) -> Any:
+        """`coef` with the labels of the batch, so that rows in another order are refused."""
+        *batch, K, p = self.coef.shape
+        axes = []
+        for level, size in enumerate(batch):
+            name, labels, given = self._labels.get(level - len(batch), (None, None, size))
+            if given != size:  # those of an argument that was broadcast
+                name = labels = None
+            axes.append(Axis(name, labels, size, f".to_pandas().index.unique({level})"))
+        if all(axis.name is axis.labels is None for axis in axes):
+            return self.coef
+        return Labelled(self.coef, [*axes, Axis(None, None, K, ""), Axis(None, None, p, "")])

@@ -10,10 +10,10 @@ from .splits import row_weights
 
 
 def choose_on_validation(c: Chunk) -> None:
-    """Each input "path_<name>" has an axis for the fits; the output <name> gets the best's."""
+    """`path` holds the coefficients. Each other output <name> comes from "path_<name>"."""
     check_targets(c.loss, c.y, c.weights)
     weights = frozen(row_weights(c))
-    coef, intercept = (repeated(block, c.count) for block in (c.path_coef, c.path_intercept))
+    coef, intercept = (repeated(block, c.count) for block in (c.path, c.path_intercept))
     with np.errstate(invalid="ignore"):
         scores = (
             path_errors(c.X, c.y, weights, coef, intercept, c.loss, c.offset)
@@ -24,10 +24,12 @@ def choose_on_validation(c: Chunk) -> None:
     failed = (np.isnan(scores) & usable).any(axis=1) | ~(scores < np.inf).any(axis=1)
     c.index[:] = np.where(usable, scores, np.inf).argmin(axis=1)
     chosen = np.arange(c.count), c.index
-    c.score[:] = scores[chosen]
+    c.score[:], c.coef[:] = scores[chosen], coef[chosen]
     for name in c.carried:
-        getattr(c, name)[:] = repeated(getattr(c, f"path_{name}"), c.count)[chosen]
-    c.coef[failed] = c.intercept[failed] = c.score[failed] = np.nan
+        field = getattr(c, name)
+        field[:] = repeated(getattr(c, f"path_{name}"), c.count)[chosen]
+        field[failed] = np.nan if field.dtype.kind == "f" else 0
+    c.coef[failed] = c.score[failed] = np.nan
     c.status[failed] = Status.NOT_FINITE
 
 

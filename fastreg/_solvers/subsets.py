@@ -19,8 +19,8 @@ from .routes import Route, Routes
 # A whole Gram matrix, being symmetric, is cheaper than the rows that a fit would ask for, up to
 # so many columns and so many more for each step.
 _FEW_COLUMNS, _COLUMNS_A_STEP = 40, 2
-# A Gram matrix of this order, 128 MiB, is affordable however small X is.
-_AFFORDABLE_ORDER = 4096
+# A Gram matrix of this order, 128 MiB, is allowed however small X is: each target repays it.
+_LARGEST_GRAM = 4096
 # A search makes about e to the power of this share of the columns in nodes.
 _GROWTH = 0.3
 
@@ -39,7 +39,7 @@ def _likely_steps(c: Chunk) -> float:
 
 
 def _gram_fits(c: Chunk, *_: Any) -> bool:
-    return c.p <= max(c.n, _AFFORDABLE_ORDER)
+    return c.p <= max(c.n, _LARGEST_GRAM)
 
 
 def _gram_pays(c: Chunk, *_: Any) -> bool:

@@ -26,7 +26,9 @@ def test_it_reaches_the_optimum_of_a_linear_program(k, rng):
     X, _, Y = sparse_problem(rng, k=k)
     fit = fr.basis_pursuit(X, Y)
     assert_allclose(fit.predict(X), Y, atol=1e-11)
-    assert_allclose(abs(fit.coef).sum(axis=1), [least_norm(X, y) for y in Y], rtol=1e-9)
+    objective, least = abs(fit.coef).sum(axis=1), np.array([least_norm(X, y) for y in Y])
+    assert_allclose(objective, least, rtol=1e-9)
+    assert (objective * (1 - fit.gap) <= least * (1 + 1e-11)).all()
     assert fit.gap.max() < 1e-9 and fit.n_iter.max() < 150
 
 

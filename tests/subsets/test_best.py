@@ -74,6 +74,14 @@ def test_a_failed_fit_is_passed_over():
     assert best.score < spoilt.best(X_NEW[0], Y_NEW[0]).score < np.inf
 
 
+def test_targets_keep_their_labels_and_their_order():
+    targets, new = (pd.DataFrame(y, index=[*"abc"]) for y in (Y, Y_NEW))
+    path = fr.omp(X[0], targets, SIZES)
+    assert [*path.best(X_NEW[0], Y_NEW).to_pandas().index] == [*"abc"]
+    with pytest.raises(ValueError, match="another order"):
+        path.best(X_NEW[0], new[::-1])
+
+
 def test_wrong_rows_are_refused():
     table = pd.DataFrame(X[0], columns=[*"abcdefgh"])
     path = fr.lasso_path(table, Y[0] > 0, loss="logistic", n_l1s=5)

@@ -85,6 +85,12 @@ def test_polynomials_keep_their_digits(method):
     assert_allclose([fit.rss, true_rss(fit, X, y)], rss_of(*unit_form(X, y), range(12)), 1e-5)
 
 
+def test_coefficients_that_overflow_are_nan(rng):
+    X, y = problem("plain", 20, 5, rng)
+    with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
+        assert np.isnan(fr.omp(1e-200 * X, 1e200 * y, 2).coef).all()
+
+
 def test_noise_stops_at_the_first_size_that_meets_it(route, rng):
     X, y = problem("plain", 40, 60, rng)
     weights, noise = rng.uniform(1, 3, 40), np.array([100, 2, 0.5, 0.01, 0])
@@ -99,7 +105,8 @@ def test_noise_stops_at_the_first_size_that_meets_it(route, rng):
 def test_noise_that_no_fit_meets_is_reported(rng):
     X, y = problem("plain", 40, 6, rng)
     with pytest.warns(fr.SolverWarning, match="noise is below"):
-        fit = fr.omp(X, y, noise=0.01)
+        fit, path = fr.omp(X, y, noise=0.01), fr.omp(X, y, [3, 100], noise=0.01)
+    assert_array_equal(path.status, [0, fr.Status.RULE_NOT_MET])
     assert fit.status == fr.Status.RULE_NOT_MET
     assert_allclose(fit.coef, np.linalg.lstsq(X, y)[0])
 

@@ -97,7 +97,7 @@ def _adopt(search: Search, k: int, factored: Array, rank: int) -> None:
 
 
 @helper
-def _plant(search: Search, columns: Array, outside: float) -> None:
+def _plant(search: Search, columns: Array, outside: float, control: Array) -> None:
     """Make the root, and take the fits of forward stepwise as the first to beat."""
     span, labels, p, root = search.span, search.labels[0], len(columns), search.nodes[0]
     first = p
@@ -110,14 +110,19 @@ def _plant(search: Search, columns: Array, outside: float) -> None:
         copy(columns[labels[j]], factored[j - first])
     copy(span.target, factored[-1])
     root.first, root.bound, root.branched = first, outside, False
-    _adopt(search, 0, factored, factor_forward(factored, labels[first:], span.rounding, span.spare))
+    _adopt(
+        search,
+        0,
+        factored,
+        factor_forward(factored, labels[first:], span.rounding, span.spare, control),
+    )
     start_empty(search.incumbents, span, outside)
     for size in range(1, min(root.rows, len(span.factor.R)) + 1):
         offer(search.incumbents, span, columns, outside, labels[first : first + size])
 
 
 @helper
-def _put_in_order(search: Search, k: int) -> None:
+def _put_in_order(search: Search, k: int, control: Array) -> None:
     """Factor a node again, with the columns that cost most to drop first.
 
     Dependent columns have no such cost. They take the order of forward stepwise, which reveals
@@ -145,7 +150,9 @@ def _put_in_order(search: Search, k: int) -> None:
         for step in range(rank - 1):
             eliminate(factored, step)
     else:
-        rank = factor_forward(factored, search.labels[k, first:], rounding, search.span.spare)
+        rank = factor_forward(
+            factored, search.labels[k, first:], rounding, search.span.spare, control
+        )
     _adopt(search, k, factored, min(rank, len(rows)))
 
 
@@ -191,9 +198,9 @@ def run_search(
     `columns` holds a column a row, and `outside` is the rss that none of them can lower.
     """
     incumbents, k, count = search.incumbents, 0, 1
-    _plant(search, columns, outside)
+    _plant(search, columns, outside, control)
     if search.nodes[0].first + search.nodes[0].rows == len(columns):
-        _put_in_order(search, 0)
+        _put_in_order(search, 0, control)
     fill(search.unexplored, np.inf)
     while k >= 0 and not interrupted(control):
         node = search.nodes[k]
@@ -216,5 +223,5 @@ def run_search(
                 continue
             count += 1
             if node.bound < to_beat(incumbents, k + _SIZES_FOR_ORDERING):
-                _put_in_order(search, k)
+                _put_in_order(search, k, control)
     return count

@@ -49,7 +49,7 @@ class Steps(NamedTuple):
     rule: int
     sizes: Array
     order: Array  # sorts each row of sizes
-    noise: Array  # may be empty
+    deviation: Array  # of y's errors; may be empty
 
 
 @inline
@@ -137,9 +137,9 @@ def _follow_path(
     count, span = len(out.status), pursuit.span
     sizes, order = steps.sizes[row(steps.sizes, i, count)], steps.order[row(steps.order, i, count)]
     enough, going, met = 0.0, True, False
-    if len(steps.noise):
-        noise = steps.noise[row(steps.noise, i, count)]
-        enough = total_weight(pursuit.basis.design) * (noise / units.scale) ** 2
+    if len(steps.deviation):
+        deviation = steps.deviation[row(steps.deviation, i, count)]
+        enough = total_weight(pursuit.basis.design) * (deviation / units.scale) ** 2
     _set_priorities(pursuit, steps.rule)
     for a in order:
         while going and size_of(span) < sizes[a]:
@@ -148,7 +148,7 @@ def _follow_path(
             going = not (met or is_full(span) or interrupted(control))
             going = going and _step(X, pursuit, steps.rule)
         record_fit(pursuit, units, out, (i, a))
-        if len(steps.noise) and sizes[a] == np.inf and not met and not out.status[i, a]:
+        if len(steps.deviation) and not (going or met or out.status[i, a]):
             out.status[i, a] = Status.RULE_NOT_MET
 
 

@@ -110,6 +110,8 @@ def record(
     intercept = to_caller_units(design, blank, inverse_norm, units.scale, units.mean, coef)
     for slot in range(len(support)):
         blank[support[slot]] = 0.0
+    if intercept != intercept:
+        fill(coef, np.nan)
     out.intercept[at], out.n_nonzero[at] = intercept, len(support)
     out.rss[at] = solution.rss * units.scale * units.scale
     out.status[at] = Status.CONVERGED if intercept == intercept else Status.NOT_FINITE

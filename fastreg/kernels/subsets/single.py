@@ -72,7 +72,8 @@ def pursuit_workspace(n: int, p: int, size: int | None = None) -> Array:
     for_x, for_rest = pursuit_words(n, p, _task(n, p, most))
     narrow = min(p, WHOLE_COLUMNS)  # which has a whole Gram matrix
     for_x = max(for_x, pursuit_words(n, narrow, _task(n, narrow, most))[0])
-    return _workspace((for_x, for_rest), p, min(most, max(n, WHOLE_COLUMNS)))
+    longest = min(p, max(n, WHOLE_COLUMNS)) if size is None else max(size, 0)
+    return _workspace((for_x, for_rest), p, longest)
 
 
 @allocating
@@ -81,7 +82,9 @@ def best_subset_workspace(n: int, p: int, size: int | None = None) -> Array:
     most, tall = p if size is None else min(max(size, 0), p), min(p, n - 1)  # which is reduced
     words = best_subset_words(n, p, _task(n, p, most))
     others = best_subset_words(n, tall, _task(n, tall, most))
-    return _workspace((max(words[0], others[0]), max(words[1], others[1])), p, most)
+    return _workspace(
+        (max(words[0], others[0]), max(words[1], others[1])), p, p if size is None else max(size, 0)
+    )
 
 
 @inline

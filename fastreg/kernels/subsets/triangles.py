@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..chunks import interrupted
 from ..compiler.jit import Array, helper, inline
 from ..linalg.arrays import SAFE_SQUARE, copy, copy_matrix, dot, fill
 from ..linalg.householder import eliminate, tail_norm
@@ -114,7 +115,9 @@ def to_rows(columns: Array, triangle: Triangle) -> None:
 
 
 @helper
-def factor_forward(columns: Array, labels: Array, rounding: Array, spare: Array) -> int:
+def factor_forward(
+    columns: Array, labels: Array, rounding: Array, spare: Array, control: Array
+) -> int:
     """Factor the columns and, last, the target, in the order of forward stepwise.
 
     `labels` are rearranged with them. Returns the rank.
@@ -127,7 +130,7 @@ def factor_forward(columns: Array, labels: Array, rounding: Array, spare: Array)
             if length > rounding[labels[j]]:
                 gain = abs(dot(columns[j, k:], columns[p, k:])) / length
                 best, most = (j, gain) if gain > most else (best, most)
-        if best < 0:
+        if best < 0 or interrupted(control):
             return k
         copy(columns[best], spare)
         copy(columns[k], columns[best])
