@@ -33,7 +33,7 @@ FAMILIES = (
 )
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 CASES = [(k, contender) for k, row in enumerate(ROWS) for contender in row.contenders]
-SECONDS = 0.4
+SECONDS = 0.3
 
 
 @lru_cache(maxsize=1)
@@ -65,5 +65,5 @@ def test_speed(benchmark, k, contender):
     elapsed = time.perf_counter() - start
     row.check(data, answer, contender)
     del answer
-    least = 5 if contender == OURS or elapsed < SECONDS else 2 if elapsed < 3 else 1
+    least = 3 if contender == OURS or elapsed < SECONDS else 2 if elapsed < 1 else 1
     benchmark.pedantic(call, rounds=min(max(least, int(SECONDS / elapsed)), 300))

@@ -44,6 +44,7 @@ CALLS = {
     "forward_stepwise": lambda a: fr.forward_stepwise(X, a(Y), 3, intercept=True),
     "best_subset": lambda a: fr.best_subset(a(X), a(Y), [1, 4]),
     "basis_pursuit": lambda a: fr.basis_pursuit(X.T, a(S)),
+    "glm": lambda a: fr.glm(X, a(abs(Y)), "poisson", offset=a(Y[0]), errors="robust"),
     "ols": lambda a: fr.ols(a(X), a(Y[0])),
     "ridge": lambda a: fr.ridge(X, a(Y)[:, None], a(np.arange(30.0))),
     "ridge_cv": lambda a: fr.ridge_cv(X, a(Y), intercept=True),
