@@ -8,22 +8,33 @@ from ...kernels.losses import NAMED
 from ...kernels.newton.errors import EXACT_FIT
 from ...kernels.newton.lanes import CLASSICAL, HC3
 from ...kernels.status import Status
-from ..least_squares.products import over, times
+from ..least_squares.products import over, through, times
 from .general import fit_generally, null_deviance, sum_deviance
 from .information import Information
 
 # A difference of squares below this share of them has lost too many digits.
 _CANCELLED = 1e-4
+# y is read twice, in parts of so many elements that stay in the cache.
+_CACHED, _FEWEST_TARGETS = 60_000, 128
 
 
 def _least_squares(c: Chunk, information: Information) -> bool:
-    """The fit and its deviances from the factor at hand. False if that cannot be trusted."""
+    """The fit, its deviances and y's `squares` from the factor at hand. False if doubtful."""
     designs, W = information.designs, information.whitener
     y, means = designs.targets(c.y)
-    coordinates = times(times(y := repeated(y, c.count), designs.matrices), W.mT)
+    y, chain = repeated(y, c.count), [designs.matrices, W.mT]
+    if c.per_design > c.p:
+        chain = [c.shared(lambda: designs.matrices @ W.mT, "basis")]
+    coordinates = np.empty((c.count, c.p))
+    size = max(_CACHED // c.n, _FEWEST_TARGETS) if len(W) == 1 else c.count
+    for part in (slice(first, first + size) for first in range(0, c.count, size)):
+        through(y[part], chain, coordinates[part])
+        np.vecdot(y[part], y[part], out=c.null_deviance[part])
     c.status[:], c.n_iter[:], c.rank[:] = Status.CONVERGED, 1, c.p
     designs.restore(c, times(coordinates, W, c.coef if designs.plain else None), means)
-    c.null_deviance[:] = np.vecdot(y, y)
+    c.squares = c.null_deviance + repeated(information.weight, c.count) * repeated(
+        means**2, c.count
+    )
     c.deviance[:] = c.null_deviance - np.vecdot(coordinates, coordinates)
     return not (c.deviance < _CANCELLED * c.null_deviance).any()
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..._batch import Chunk, c_ordered, frozen, repeated
+from ..._inputs.containers import Array
 from ...kernels.losses import NAMED, Custom
 from ...kernels.newton.columns import Shared
 from ...kernels.newton.group import FAINT, Options, Problems
@@ -105,16 +106,23 @@ ROUTES = Routes(
 )
 
 
-def _void_exact_fits(c: Chunk) -> None:
-    """A ratio of rounding errors, as a constant y gives, must not pass for a discovery."""
-    precision, y = max(4 * np.finfo(c.dtype).eps, _SUMMED_PRECISION), c.y
-    weighted, likelihood = y, _has_plain_newton(c) and not c.loss.is_squared()
+def _weighted_sum(c: Chunk, power: int) -> Array:
+    """Of y, or of its squares."""
+    y = weighted = repeated(c.y, c.count)
     if c.weights.size:
         weights = repeated(c.weights, c.count)
-        y = np.where(weights > 0, repeated(y, c.count), 0)
-        weighted = weights * y
-    sizes = _SUMMED_PRECISION * weighted.sum(1) if likelihood else np.vecdot(y, weighted)
-    rounding = repeated(sizes if likelihood else precision**2 * sizes, c.count)
+        weighted = weights * (y := np.where(weights > 0, y, 0))
+    return weighted.sum(1) if power == 1 else np.vecdot(y, weighted)
+
+
+def _void_exact_fits(c: Chunk) -> None:
+    """A ratio of rounding errors, as a constant y gives, must not pass for a discovery."""
+    likelihood = _has_plain_newton(c) and not c.loss.is_squared()
+    if likelihood:
+        rounding = _SUMMED_PRECISION * _weighted_sum(c, 1)
+    else:
+        squares = _weighted_sum(c, 2) if c.squares is None else c.squares
+        rounding = max(4 * np.finfo(c.dtype).eps, _SUMMED_PRECISION) ** 2 * squares
     if (exact := (c.deviance <= rounding) & (rounding < np.inf)).any():
         c.r2[exact & (c.null_deviance <= rounding)] = np.nan
         if not (likelihood and c.errors == CLASSICAL):  # which assumes the noise
@@ -126,7 +134,7 @@ def solve(c: Chunk) -> None:
         setattr(c, name, np.empty(c.count, np.int64))
     if c.errors is None:
         return ROUTES(c)
-    c.null_deviance = np.empty(c.count)
+    c.null_deviance, c.squares = np.empty(c.count), None
     with np.errstate(all="ignore"):
         ROUTES(c)
         effect = times(c.coef, c.contrasts.mT, c.effect) if c.contrasts.size else c.coef
