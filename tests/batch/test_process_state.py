@@ -123,7 +123,8 @@ def count_page_faults_after_dask():
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
 def test_the_allocator_still_reuses_memory():
-    (arrays_faulted_in,) = output_of(start(count_page_faults_after_dask))
+    """An earlier test's cluster may have left the variable, which the child must not inherit."""
+    (arrays_faulted_in,) = output_of(start(count_page_faults_after_dask, MALLOC_TRIM_THRESHOLD_=""))
     assert int(arrays_faulted_in) < 5
 
 
