@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import check_array, validate_data
 
 from .._inputs.checks import NON_NEGATIVE, Range
-from .._inputs.containers import Array
+from .._inputs.containers import Array, real_array
 from .._results.base import Fit
 from .._results.warning import WARNING, SolverWarning
 
@@ -125,8 +125,8 @@ def sample_size(X: Array, weights: Array | None) -> float:
 
 def penalties(name: str, values: Any) -> Array:
     """A checked list of penalties."""
-    grid = check_array(np.atleast_1d(values), dtype=float, ensure_2d=False, input_name=name)
-    if grid.ndim != 1:
+    grid = np.array(real_array(name, values), float, ndmin=1)
+    if grid.ndim != 1 or not grid.size:
         raise ValueError(f"{name} must be a list of numbers, but has shape {grid.shape}")
     NON_NEGATIVE.check(name, grid)
     return grid
