@@ -91,6 +91,8 @@ _RANGES = (2, 1e6), (2, 1e5), (1, 2000)
 def _indexed(answer, index):
     if is_dataclass(answer):
         return replace(answer, **{f.name: getattr(answer, f.name)[index] for f in fields(answer)})
+    if isinstance(answer, tuple):
+        return tuple(_indexed(part, index) for part in answer)
     return answer[index]
 
 
