@@ -17,8 +17,8 @@ LIBRARIES = "numba numpy scipy scikit-learn spams-bin celer skglm jax pyrpca Ear
 INTRODUCTION = """\
 # Benchmarks
 
-`python -m bench` writes this page. It needs `pip install ".[bench,peers]"`; an absent peer is
-skipped. Rows on real data run when `FASTREG_DATA` names their folder (see
+`python -m bench` writes this page. It needs `pip install ".[bench,peers]"`, and R with glmnet and
+leaps; an absent peer is skipped. Rows on real data run when `FASTREG_DATA` names their folder (see
 [Architecture](architecture.md#tests)). [The sweep](sweep.md) covers randomly drawn shapes.
 
 ## Method

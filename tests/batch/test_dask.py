@@ -40,7 +40,7 @@ CALLS = {
     "lasso_path": lambda a: fr.lasso_path(a(X), a(Y), n_l1s=4),
     "lasso_cv": lambda a: fr.lasso_cv(X, a(Y), n_l1s=5, folds=a(np.arange(30) % 3)),
     "stability_selection": lambda a: fr.stability_selection(a(OWN), Y, [1, 3], n_resamples=9),
-    "omp": lambda a: fr.omp(a(OWN), Y, a(np.arange(14).reshape(7, 2)), noise=a(S[:, 0])),
+    "omp": lambda a: fr.omp(a(OWN), Y, a(np.arange(14).reshape(7, 2) % 7), noise=a(S[:, 0])),
     "forward_stepwise": lambda a: fr.forward_stepwise(X, a(Y), 3, intercept=True),
     "best_subset": lambda a: fr.best_subset(a(X), a(Y), [1, 4]),
     "basis_pursuit": lambda a: fr.basis_pursuit(X.T, a(S)),
