@@ -13,7 +13,7 @@ from .._inputs.containers import Array
 from .._results.base import Iterates
 from .._results.least_squares import EarlyStopFit, KrylovIterates
 from .._solvers.designs import precision_of
-from .._solvers.least_squares import descent, early_stopping, krylov, spectra
+from .._solvers.least_squares import descent, early_stopping, krylov
 from .filters import MOMENTUM, Momentum, momentum_of
 from .pgd import longest
 from .regression import REGRESSION_INPUTS, regression
@@ -71,7 +71,7 @@ _EARLY_STOP = Job(
     cost=early_stopping.cost,
     design=("X", "weights"),
     grain=8,
-    least_chunk=spectra.least_chunk,
+    least_chunk=early_stopping.least_chunk,
 )
 
 

@@ -19,7 +19,9 @@ from .splits import Split
 _NOT_HELD = np.empty((1, 0, 0)), np.empty((1, 0))
 _CONJUGATE = frozen(np.array([stepwise.CONJUGATE]))
 _NO_LIMIT = 2.0**62
-_TYPICAL_STEPS = 1000
+# Nesterov's search may take its whole million steps, so few calls may count as short. Most take far
+# fewer, and so a chunk still holds this many instances.
+_COSTED_STEPS, _LEAST_CHUNK = 20_000, 64
 
 
 class _Descent:
@@ -173,6 +175,10 @@ def cost(c: Chunk) -> float:
     r = min(c.n, c.p)
     search = (200 + 30 * r) * (10 if c.has_momentum else 1)
     if c.nesterov or c.conjugate:  # every step is taken, and the call must stay interruptible
-        steps = min(c.max_steps, r if c.conjugate else _TYPICAL_STEPS)
+        steps = min(c.max_steps, r if c.conjugate else _COSTED_STEPS)
         search += steps * (r + 0.1 * r * r * (c.rule == "holdout" or c.conjugate))
     return (spectra.cost(c) + search) * (2 if c.rule == "holdout" else 1)
+
+
+def least_chunk(c: Chunk) -> int:
+    return max(spectra.least_chunk(c), _LEAST_CHUNK if c.nesterov else 1)
