@@ -1,4 +1,4 @@
-"""Every function, through every interface, against its fastest peer on randomly drawn shapes.
+"""Squared-loss functions, through every interface, against their fastest peers on random shapes.
 
 `python -m bench.sweep` rewrites docs/sweep.md. With --only, it prints the cells that match.
 """
@@ -33,7 +33,8 @@ PAGE = """\
 of [Benchmarks](benchmarks.md). It draws {each} cells for each function and interface: p from 1 to
 2,000, n from 2 to 100,000 and batches from 1 to a million, all log-uniform within a budget of work;
 either dtype; own, shared or partly broadcast X; C or Fortran order; easy or ill-conditioned.
-[Speed limits](limits.md#speed) gives the causes of the losses.
+[Speed limits](limits.md#speed) gives the causes of the losses. It has no cells for other losses
+and penalties, `glm`, the subset methods, momentum or conjugate gradients.
 
 Times are for the whole call, and a call is long if either side needs {long}. A peer counts only if
 its answer passes the same check as fastreg's.
