@@ -122,7 +122,7 @@ def _draw(sections):
         axis.xaxis.set_major_formatter("{x:g}×")
         axis.grid(axis="x", alpha=0.3)
     patches = [plt.Rectangle((0, 0), 1, 1, color=f"C{k}") for k in range(len(sections))]
-    figure.legend(patches, sections, loc="outside upper center", ncols=len(sections))
+    figure.legend(patches, sections, loc="outside upper center", ncols=4)
     figure.savefig(DOCS / "figures" / "benchmarks.png", dpi=80)
 
 
