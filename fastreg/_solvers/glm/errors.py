@@ -8,7 +8,7 @@ from ...kernels.losses import NAMED
 from ...kernels.newton.errors import EXACT_FIT
 from ...kernels.newton.lanes import CLASSICAL, HC3
 from ...kernels.status import Status
-from ..least_squares.products import over, through, times
+from ..least_squares.products import Chain, over, through, times
 from .general import fit_generally, null_deviance, sum_deviance
 from .information import Information
 
@@ -22,9 +22,10 @@ def _least_squares(c: Chunk, information: Information) -> bool:
     """The fit, its deviances and y's `squares` from the factor at hand. False if doubtful."""
     designs, W = information.designs, information.whitener
     y, means = designs.targets(c.y)
-    y, chain = repeated(y, c.count), [designs.matrices, W.mT]
+    y = repeated(y, c.count)
+    chain: Chain = designs.matrices, W.mT
     if c.per_design > c.p:
-        chain = [c.shared(lambda: designs.matrices @ W.mT, "basis")]
+        chain = (c.shared(lambda: designs.matrices @ W.mT, "basis"),)
     coordinates = np.empty((c.count, c.p))
     size = max(_CACHED // c.n, _FEWEST_TARGETS) if len(W) == 1 else c.count
     for part in (slice(first, first + size) for first in range(0, c.count, size)):
