@@ -21,7 +21,9 @@ from ..interpreters import output_of, start
 
 
 def blas_threads():
-    return {entry["num_threads"] for entry in threadpool_info() if entry["user_api"] == "blas"}
+    """Of each BLAS that has threads: CVXPY loads one that was built without."""
+    libraries = (entry for entry in threadpool_info() if entry["user_api"] == "blas")
+    return {e["num_threads"] for e in libraries if e.get("threading_layer") != "disabled"}
 
 
 @pytest.fixture
