@@ -150,7 +150,8 @@ def test_a_stride_that_is_no_multiple_of_the_item_size(rng, shape):
 def test_the_kernel_refuses_wrong_sizes(rng):
     A, out = rng.standard_normal((8, 5)), np.zeros((8, 5))
     enough = kernels.svt_workspace(8, 5)
-    for target, work in (out, enough[:99]), (out, enough.astype(np.float32)), (out[1:], enough):
+    narrow = np.empty(len(enough), np.float32)
+    for target, work in (out, enough[:99]), (out, narrow), (out[1:], enough):
         assert kernels.svt(A, 1.0, target, work)[0] == fr.Status.BAD_SHAPE
     assert not out.any()
 
