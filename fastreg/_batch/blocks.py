@@ -41,7 +41,7 @@ def arrangement(job: Job[Any], batch: Shape, batches: Mapping[str, Shape]) -> tu
     design = [batches[name] for name in job.design if name in batches]
     order = sorted(range(len(batch)), key=lambda axis: [own[axis] == 1 for own in design])
     shared = [size for k, size in enumerate(batch) if all(own[k] == 1 for own in design)]
-    return tuple(order) * (order != sorted(order)), math.prod(shared) if design else 1
+    return tuple(order) * (order != sorted(order)), math.prod(shared) if job.design else 1
 
 
 def boxes(batch: Shape, size: int, last_size: int) -> Iterator[Box]:

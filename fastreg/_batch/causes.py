@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.containers import real_array
+from .._inputs.containers import is_sparse, real_array, shape_of
+from .._inputs.sparse import SparseX
 from .._results.warning import any_failed
 from ..kernels.status import Status
 from .job import Job
@@ -24,15 +25,17 @@ def cause_of(job: Job[Any], arguments: Mapping[str, Any], status: Any) -> str | 
     first = np.unravel_index(failed.argmax(), failed.shape)[: len(batch)]
     own = {}
     for name, value in arguments.items():
-        if value is not None:
+        if value is not None and not is_sparse(value):
             array = real_array(name, value)
             core = array.shape[max(array.ndim - len(job.cores[name]), 0) :]
             own[name] = np.broadcast_to(array, batch + core)[first]
 
-    weights = own.get("weights")
-    kept = np.broadcast_to(True if weights is None else weights > 0, own["X"].shape[:1])
+    weights, X = own.get("weights"), arguments["X"]
+    kept = np.broadcast_to(True if weights is None else weights > 0, shape_of(X)[-2:-1])
     if not kept.any():
         return "no row has a positive weight, so there is nothing to fit, and NaN is the answer"
+    if is_sparse(X) and (bad := kept & SparseX(X).bad_rows()).any():
+        return f"X holds NaN or infinity in row {bad.argmax()}; to leave it out, give it weight 0"
     for name, array in own.items():
         if job.inputs[name].allowed or (finite := np.isfinite(array)).all():
             continue

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._inputs.checks import flag, whole_number
-from .._inputs.containers import Array, is_lazy, real_array
+from .._inputs.containers import Array, is_lazy, is_sparse, real_array
 from .._inputs.labels import Axis, Place, check_labels, columns_of
+from .._inputs.sparse import SparseX
 from .._results.warning import any_failed, warn_of_failures
 from ..kernels.losses import NAMED
 from .blocks import without_repeats
@@ -74,7 +75,11 @@ def _solve(
         progress = flag("progress", progress)
     if (layouts := layouts_of(arguments)) is None:
         labels = check_labels(arguments, job.cores)
-        layouts = layouts_of(arguments := _as_arrays(job, arguments))
+        if job.takes_sparse and is_sparse(arguments["X"]):
+            options.update(X=SparseX(arguments["X"]), sparse=True)
+            arguments = {**arguments, "X": options["X"].outline}
+        else:
+            layouts = layouts_of(arguments := _as_arrays(job, arguments))
     if layouts and not progress and (call := quick_call(job, layouts, *options.items())):
         return call(arguments), labels
 
@@ -86,6 +91,8 @@ def _solve(
             allowed.check(name, without_repeats(array, array.ndim))
     options["dtype"] = job.dtype({name: array.dtype for name, array in arrays.items()})
     shapes = resolve(job, {name: array.shape for name, array in arrays.items()}, options)
+    if "sparse" in options:  # X is the same for all, so it travels with the options
+        del arrays["X"]
     arrays = {name: _at_full_rank(array, *shapes.inputs[name]) for name, array in arrays.items()}
 
     if any(map(is_lazy, arrays.values())):

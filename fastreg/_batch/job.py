@@ -60,6 +60,8 @@ class Chunk:
     control: Array
     #: The call's threads, if it is one long chunk.
     spare_threads: int = 0
+    #: Whether X is a `SparseX`.
+    sparse: bool = False
     _once: Callable[..., Any] | None = None
 
     if TYPE_CHECKING:
@@ -144,6 +146,8 @@ class Job(Generic[R]):
     least_chunk: Callable[[Chunk], int] = lambda chunk: 1
     #: Core axes that may have length 0.
     may_be_empty: tuple[str, ...] = ()
+    #: Whether X may be one `scipy.sparse` matrix.
+    takes_sparse: bool = False
 
     def __post_init__(self) -> None:
         if "_cores" not in vars(self.result):
@@ -187,7 +191,7 @@ class Job(Generic[R]):
         chunk = Chunk()
         vars(chunk).update(settings, count=count, batch_count=count, per_design=per_design)
         for name, spec in self.inputs.items():
-            if name not in given:
+            if name not in given and name not in settings:
                 shape = (1,) + (0,) * len(spec.core) if spec.core else 0
                 vars(chunk)[self.attribute(name)] = block = np.empty(
                     shape, spec.dtype or chunk.dtype

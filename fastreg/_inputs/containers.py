@@ -15,11 +15,25 @@ _FOR_TEXT = {
     "y": "for two classes, pass y == the positive label",
     "support": "for columns by name, pass X.columns.isin(names)",
 }
+_SPARSE = (
+    "A scipy.sparse X is taken by lasso, l1_max, lasso_path, lasso_cv, stability_selection, ridge, "
+    "glm, pgd, lipschitz, gradient_descent, conjugate_gradient, and a result's predict and best"
+)
 
 
 def is_lazy(value: object) -> bool:
     """Whether this is a Dask array. If Dask was never imported, it cannot be."""
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def is_sparse(value: object) -> bool:
+    """Whether this is an array or a matrix of `scipy.sparse`, which need not have been imported."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+
+
+def shape_of(X: Any) -> tuple[int, ...]:
+    """Of a design, dense or sparse."""
+    return X.shape if type(X) is np.ndarray or is_sparse(X) else real_array("X", X).shape
 
 
 def real_array(name: str, value: Any) -> Array:
@@ -50,7 +64,7 @@ def _from_container(name: str, value: Any) -> Array:
     if value is None:
         raise TypeError(f"{name} must hold real numbers, but is None")
     if hasattr(value, "nnz"):
-        raise TypeError(f"{name} is sparse, but must be dense: pass {name}.toarray()")
+        raise TypeError(f"{name} is sparse, but must be dense: pass {name}.toarray(). {_SPARSE}")
     if np.ma.is_masked(value := _keeping_masks(value)):
         raise ValueError(
             f"{name} has masked entries, which have no meaning here: fill or remove them first"

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.losses import NAMED, Loss
 from ..kernels.penalties import L1, Penalty, Sloped
-from .containers import Array, is_lazy, real_array
+from .containers import Array, is_lazy, real_array, shape_of
 from .labels import check_labels
 
 _L1 = L1()
@@ -29,7 +29,7 @@ def penalty_of(penalty: Any, X: Any, bounded: bool) -> Penalty:
         return _L1
     if not isinstance(penalty, Penalty):
         raise _not_a_penalty(penalty)
-    shape = real_array("X", X).shape
+    shape = shape_of(X)
     if len(shape) > 1 and not penalty.fits(shape[-1], bounded):
         name = type(penalty).__name__
         raise ValueError(f"penalties.{name} cannot serve X of shape {shape}: {penalty.needs}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._batch import ABSENT, Chunk, Spec, frozen, repeated
 from .._inputs.checks import NON_NEGATIVE, choice, whole_number
-from .._inputs.containers import Array, is_lazy, real_array
+from .._inputs.containers import Array, is_lazy, shape_of
 from .._inputs.labels import with_labels
 from ..kernels.losses import NAMED, Loss
 from ..kernels.selection import average_folds, held_out_errors
@@ -29,7 +29,7 @@ def folds_of(X: Any, folds: Any, rule: Any, seed: Any) -> tuple[Any, dict[str, A
         raise ValueError("seed shuffles rows into a number of folds: pass it or labels, not both")
     n_folds, rows = (
         whole_number("folds", folds, 2) if counted else 0,
-        real_array("X", X).shape[-2:-1],
+        shape_of(X)[-2:-1],
     )
     if rows and n_folds > rows[0]:
         raise ValueError(f"folds must be at most the {rows[0]} rows of X, but got {n_folds}")

@@ -1,0 +1,40 @@
+"""A `scipy.sparse` X, checked and in the one form that the solvers read."""
+
+from typing import Any
+
+import numpy as np
+
+from ..kernels.linalg.lapack import LARGEST_SIZE
+from .containers import Array, real_array
+
+
+class SparseX:
+    """It stands where a chunk has its block of X, and as a block of one matrix does.
+
+    `matrix` is in CSC form and float64, without duplicates. It may share the caller's memory.
+    """
+
+    def __init__(self, X: Any) -> None:
+        from scipy.sparse import csc_array
+
+        if X.ndim != 2 or max(X.shape) > LARGEST_SIZE:
+            raise ValueError(
+                "a sparse X must be one matrix of shape (n, p), which the batch shares, with n and "
+                f"p below 2**31, but has shape {X.shape}"
+            )
+        #: What the driver checks in its place: an array of its shape and dtype, without memory.
+        self.outline = np.broadcast_to(real_array("X", np.zeros((), X.dtype)), X.shape)
+        self.matrix = matrix = csc_array(X, dtype=np.float64)
+        matrix.check_format()
+        if not matrix.has_canonical_format:
+            self.matrix = matrix.copy()
+            self.matrix.sum_duplicates()
+        self.shape, self.size = (1, *X.shape), self.matrix.nnz
+
+    def __len__(self) -> int:
+        return 1
+
+    def bad_rows(self) -> Array:
+        """A mask of those that hold NaN or infinity."""
+        rows = self.matrix.indices[~np.isfinite(self.matrix.data)]
+        return np.bincount(rows, minlength=self.shape[1]) > 0
