@@ -1,9 +1,9 @@
 """The one driver behind every batched function: declare a `Job`, then `run` it."""
 
-from .blocks import ABSENT, c_ordered, frozen, repeated, row_of
 from .driver import run, values
 from .job import Chunk, Job, Spec
 from .quick import is_small_and_dense
+from .rows import ABSENT, c_ordered, frozen, repeated, row_of, rows_for
 
 __all__ = [
     "ABSENT",
@@ -15,6 +15,7 @@ __all__ = [
     "is_small_and_dense",
     "repeated",
     "row_of",
+    "rows_for",
     "run",
     "values",
 ]

@@ -95,32 +95,3 @@ def without_repeats(array: Array, rank: int) -> Array:
     if 0 not in array.strides[:rank]:
         return array
     return array[tuple(slice(None if stride else 1) for stride in array.strides[:rank])]
-
-
-def frozen(array: Array) -> Array:
-    """A read-only, C-ordered view like the driver's inputs, so that kernels compile once."""
-    if array.flags.c_contiguous and not array.flags.writeable:
-        return array
-    array = np.ascontiguousarray(array).view()
-    array.setflags(write=False)
-    return array
-
-
-#: An optional vector that was not given, as a chunk has it.
-ABSENT = frozen(np.empty((1, 0)))
-
-
-def repeated(block: Array, rows: int) -> Array:
-    """An input block with at least so many rows."""
-    return block if len(block) >= rows else frozen(block.repeat(rows // len(block), axis=0))
-
-
-def row_of(block: Array, i: int, count: int) -> Array:
-    """The part of an input block that serves instance i of `count`, as a block of one row."""
-    return block[i * len(block) // count :][:1]
-
-
-def c_ordered(matrices: Array) -> tuple[Array, bool]:
-    """The stack or, if that saves a copy, the stack of its transposes; and which it is."""
-    transposed = not matrices.flags.c_contiguous and matrices.mT.flags.c_contiguous
-    return frozen(matrices.mT if transposed else matrices), transposed

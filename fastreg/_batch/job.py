@@ -1,6 +1,7 @@
 """What a batched function declares, and what its solver is handed."""
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -13,6 +14,7 @@ from .._results.base import Result, Values
 from ..kernels.chunks import PROGRESS, STOP
 from ..kernels.status import Status
 from .blas import serial_blas
+from .rows import rows_for
 from .threads import new_pool
 
 R = TypeVar("R", bound=Result)
@@ -62,6 +64,7 @@ class Chunk:
     spare_threads: int = 0
     #: Whether X is a `SparseX`.
     sparse: bool = False
+    _job: "Job[Any]"
     _once: Callable[..., Any] | None = None
 
     if TYPE_CHECKING:
@@ -91,6 +94,26 @@ class Chunk:
 
         loaded = self.shares_design
         solve(out, self.shared(load, key) if loaded else np.empty(words), loaded)
+
+    def variant(
+        self, which: Array | None = None, outputs: Iterable[str] = (), **changes: Any
+    ) -> "Chunk":
+        """A chunk of the instances `which`, or of all, that shares no work with others.
+
+        It has these `outputs` to itself. If it has fewer instances, the rest are not for use.
+        """
+        other, job = copy(self), self._job
+        if which is not None:
+            other.count = len(which)
+            for name in map(job.attribute, job.inputs):
+                setattr(other, name, rows_for(getattr(self, name), which, self.count))
+        vars(other).update(changes, _once=None)
+        for name in outputs:
+            like = getattr(self, name)
+            setattr(other, name, np.empty((other.count, *like.shape[1:]), like.dtype))
+        designs = (len(getattr(other, name)) for name in job.design)
+        other.per_design = other.count // max(designs, default=other.count)
+        return other
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """As the built-in, but on the call's threads if this chunk has them to itself."""
@@ -189,6 +212,7 @@ class Job(Generic[R]):
     ) -> Chunk:
         """A whole batch as one chunk, without its outputs and the inputs that are `given`."""
         chunk = Chunk()
+        chunk._job = self
         vars(chunk).update(settings, count=count, batch_count=count, per_design=per_design)
         for name, spec in self.inputs.items():
             if name not in given and name not in settings:

@@ -1,12 +1,11 @@
 """Choosing a penalty from a grid, and extending a default grid that stops too soon."""
 
-from collections.abc import Callable, Iterable
-from copy import copy
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._batch import Chunk, Spec, frozen, repeated
+from .._batch import Chunk, Spec, frozen, repeated, rows_for
 from .._inputs.containers import Array
 from ..kernels.selection import choose_penalties
 
@@ -88,18 +87,3 @@ def _last_fall(grids: Array, scores: Array) -> Array:
 
 def _still_falling(grids: Array, scores: Array) -> Array:
     return _last_fall(grids, scores) > _LEVEL * abs(scores[:, -1])
-
-
-def rows_for(block: Array, which: Array, count: int) -> Array:
-    """The block that serves only the instances `which`, of `count`."""
-    return block if len(block) <= 1 else frozen(block[which * len(block) // count])
-
-
-def instances(c: Chunk, which: Array | None, inputs: Iterable[str]) -> Chunk:
-    """The chunk with only the instances `which` of these inputs. Its outputs are not for use."""
-    if which is None:
-        return c
-    part = copy(c)
-    vars(part).update({name: rows_for(getattr(c, name), which, c.count) for name in inputs})
-    part.count, part._once = len(which), None  # what was prepared for all would not fit them
-    return part

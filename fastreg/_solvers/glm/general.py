@@ -1,13 +1,11 @@
 """Fits of any size, rank and loss, by the solvers of ridge and of the lasso."""
 
 from copy import copy
-from typing import Any
 
 import numpy as np
 
 from ..._batch import ABSENT, Chunk, frozen, repeated
 from ..._inputs.containers import Array
-from ..._selection.choice import instances
 from ...kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from ...kernels.newton.rows import sum_rows
 from ...kernels.newton.single import PROHIBITIVE, tol_for
@@ -18,25 +16,8 @@ from ..least_squares import supports
 from ..least_squares.products import times
 from .information import Information, used_columns
 
-_INPUTS = "X", "y", "weights", "offset", "l2", "support", "contrasts"
 _SOLVED = "coef", "intercept", "n_iter", "status"
 _NO_ROWS = np.empty((0, 0))
-
-
-def variant(c: Chunk, outputs: tuple[str, ...], **changes: Any) -> Chunk:
-    """A chunk with those outputs to itself, which shares no work with others."""
-    other = copy(c)
-    vars(other).update(changes, _once=None)
-    for name in outputs:
-        like = getattr(c, name)
-        setattr(other, name, np.empty((other.count, *like.shape[1:]), like.dtype))
-    design = other.X, other.weights, other.support, other.l2
-    other.per_design = other.count // max(map(len, design))
-    return other
-
-
-def part_of(c: Chunk, which: Array, outputs: tuple[str, ...]) -> Chunk:
-    return variant(instances(c, which, _INPUTS), outputs)
 
 
 def _least_squares(c: Chunk, y: Array) -> None:
@@ -63,9 +44,7 @@ def fit_generally(c: Chunk) -> None:
 
 def _by_lasso(c: Chunk) -> None:
     factors = frozen(1.0 - c.support if c.support.size else np.zeros((1, c.p)))
-    lasso = variant(
-        c,
-        (),
+    lasso = c.variant(
         X=frozen(used_columns(c)) if c.support.size else c.X,
         penalty_factor=factors,
         gap=np.empty(c.count, c.dtype),
@@ -78,10 +57,10 @@ def _by_lasso(c: Chunk) -> None:
 @np.errstate(all="ignore")
 def _refit_whitened(c: Chunk, which: Array) -> None:
     """Without a penalty, any basis of X's span gives the same fit: take an orthonormal one."""
-    part = part_of(c, which, _SOLVED)
+    part = c.variant(which, _SOLVED)
     basis = Information(part, part.weights)
     Z = basis.whitened(repeated(basis.X, len(basis.means)) - basis.means[:, None])
-    rotated = variant(part, _SOLVED, X=frozen(Z.astype(c.dtype)), support=ABSENT)
+    rotated = part.variant(outputs=_SOLVED, X=frozen(Z.astype(c.dtype)), support=ABSENT)
     _by_lasso(rotated)
     coef = times(rotated.coef.astype(float), basis.whitener)
     c.coef[which], c.status[which] = coef, rotated.status
@@ -92,7 +71,7 @@ def _refit_whitened(c: Chunk, which: Array) -> None:
 def _shorten(c: Chunk) -> None:
     """Where several w give the same fit, take the shortest, as `ols` does."""
     outputs = "coef", "intercept", "status", "rank"
-    shortest = variant(c, outputs, l2=frozen(np.zeros(1)), standardize=False)
+    shortest = c.variant(outputs=outputs, l2=frozen(np.zeros(1)), standardize=False)
     with np.errstate(all="ignore"):
         _least_squares(shortest, predictors(c).astype(c.dtype))
     columns = repeated(c.support.sum(1), c.count) if c.support.size else c.p
@@ -120,7 +99,7 @@ def null_deviance(c: Chunk, constant: Array) -> Array:
     """Of the offset alone, with the best intercept for the instances where `constant` holds."""
     ones = frozen(np.broadcast_to(constant[:, None, None], (len(constant), c.n, 1)).astype(c.dtype))
     changes = {"X": ones, "p": 1, "support": ABSENT, "centre": False}
-    null = variant(c, ("intercept", "deviance", "n_iter", "rank", "status"), **changes)
+    null = c.variant(None, ("intercept", "deviance", "n_iter", "rank", "status"), **changes)
     null.coef, null.precision = np.empty((c.count, 1), c.dtype), np.finfo(float).eps
     fit_generally(null)
     sum_deviance(null)

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from ..._batch import Chunk, repeated
+from ..._batch import Chunk, repeated, rows_for
 from ..._inputs.containers import Array
-from ..._selection.choice import rows_for
 from ...kernels.newton.errors import HOLDS_CONSTANT
 from ..designs import Designs
 from ..least_squares.products import over

@@ -14,7 +14,7 @@ from ..designs import Designs
 from ..least_squares.products import over, times
 from ..routes import Route, Routes
 from .errors import fit_with_errors
-from .general import fit_generally, part_of, sum_deviance
+from .general import fit_generally, sum_deviance
 from .information import used_columns
 
 # Beyond these, a register's worth of problems leaves the caches; a few must stay nearer.
@@ -75,7 +75,7 @@ def _in_lanes(c: Chunk, shared: Shared | None = None) -> None:
     c.rank[:] = repeated(c.support.sum(1), c.count) if c.support.size else c.p
     if np.count_nonzero(c.status):
         left, names = np.flatnonzero(c.status), (*_FIELDS, "rank", *(_SPREADS if spreads else ()))
-        _in_general(rest := part_of(c, left, names))
+        _in_general(rest := c.variant(left, names))
         for name in names:
             getattr(c, name)[left] = getattr(rest, name)
 

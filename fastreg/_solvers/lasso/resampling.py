@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._batch import Chunk, frozen, repeated
 from ..._inputs.containers import Array
-from ..._selection.choice import Scores, choose, instances
+from ..._selection.choice import Scores, choose
 from ..._selection.folds import path_errors, score_folds
 from ..._selection.splits import row_weights, subsamples
 from ...kernels.chunks import PROGRESS
@@ -20,12 +20,11 @@ from .routes import PATHS, Request, cost, find_top, new_outputs, solve_at
 _GROUP_NS = 1e6
 # With the deviance down to this share, classes are separated: lower penalties only inflate the fit.
 _SEPARATED = 1e-3
-_BLOCKS = "X", "y", "offset", "weights", "l2", "penalty_factor", "folds"
 
 
 def cross_validate(c: Chunk) -> None:
     def score(which: Array | None, l1s: Array) -> Scores:
-        part = instances(c, which, _BLOCKS)
+        part = c if which is None else c.variant(which)
 
         def fit(kept: Array, held: Array) -> tuple[Array, Array]:
             out = _solve_on(part, kept[:, None], l1s)

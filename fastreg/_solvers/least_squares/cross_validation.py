@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._batch import Chunk, frozen, repeated
 from ..._inputs.containers import Array
-from ..._selection.choice import Scores, choose, instances
+from ..._selection.choice import Scores, choose
 from ..._selection.folds import score_folds
 from ...kernels.least_squares import held_out, leave_one_out
 from ...kernels.least_squares.leave_one_out import Fits
@@ -47,7 +47,7 @@ def _leave_one_out(c: Chunk, fits: Fits, which: Array | None, l2s: Array) -> Sco
 
 
 def _by_folds(whole: Chunk, which: Array | None, l2s: Array) -> Scores:
-    c = instances(whole, which, ("X", "y", "weights", "folds"))
+    c = whole if which is None else whole.variant(which)
 
     @np.errstate(all="ignore")
     def fit(kept: Array, held: Array) -> tuple[Array, Array]:

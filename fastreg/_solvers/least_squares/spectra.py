@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._batch import Chunk, frozen, repeated, row_of
+from ..._batch import Chunk, frozen, repeated, row_of, rows_for
 from ..._inputs.containers import Array
-from ..._selection.choice import rows_for
 from ...kernels.filters.horizon import FEW_ROWS
 from ...kernels.least_squares.leave_one_out import apply_ridge
 from ...kernels.linalg.gram_spectra import rotate

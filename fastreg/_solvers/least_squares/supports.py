@@ -4,9 +4,8 @@ from copy import copy
 
 import numpy as np
 
-from ..._batch import ABSENT, Chunk, frozen, repeated
+from ..._batch import ABSENT, Chunk, frozen, repeated, rows_for
 from ..._inputs.containers import Array
-from ..._selection.choice import rows_for
 from ...kernels.linalg.arrays import EPS
 from ..designs import Designs, plain_rounding
 from ..routes import Route, Routes
