@@ -13,7 +13,7 @@ from .._inputs.containers import Array
 from .._results.base import Iterates
 from .._results.least_squares import EarlyStopFit, KrylovIterates
 from .._solvers.designs import precision_of
-from .._solvers.least_squares import descent, early_stopping, krylov
+from .._solvers.least_squares import descent, early_stopping, krylov, spectra
 from .filters import MOMENTUM, Momentum, momentum_of
 from .pgd import longest
 from .regression import REGRESSION_INPUTS, regression
@@ -39,6 +39,7 @@ _DESCENT = Job(
     design=("X",),
     grain=8,
     least_chunk=descent.least_chunk,
+    scratch=lambda c: spectra.scratch(c) + 16 * c.K * min(c.n, c.p),
 )
 _CONJUGATE_GRADIENT = Job(
     inputs={name: _DESCENT.inputs[name] for name in ("X", "y", "steps", "l2")},
@@ -72,6 +73,7 @@ _EARLY_STOP = Job(
     design=("X", "weights"),
     grain=8,
     least_chunk=early_stopping.least_chunk,
+    scratch=spectra.scratch,
 )
 
 

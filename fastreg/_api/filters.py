@@ -41,6 +41,7 @@ _CONDITION = replace(
     solve=filters.solve_condition,
     cost=filters.condition_cost,
     grain=32,
+    scratch=filters.condition_scratch,
 )
 _RIDGE_RISK: Job[Any] = Job(
     inputs={**_MODEL, "l2s": Spec("K?", float, NON_NEGATIVE)},
@@ -56,6 +57,7 @@ _GD_RISK = replace(
     result=DescentRisk,
     solve=filters.solve_descent_risk,
     cost=filters.descent_risk_cost,
+    scratch=filters.descent_risk_scratch,
 )
 
 

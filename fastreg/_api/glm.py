@@ -42,6 +42,7 @@ _GLM: Job[Any] = Job(
     design=("X", "weights", "support", "l2"),
     grain=8,
     least_chunk=routes.least_chunk,
+    scratch=routes.scratch,
 )
 _GLM_ERRORS = replace(_GLM, outputs={**_GLM.outputs, **_ERRORS}, result=GlmErrors)
 _OLS_ERRORS = replace(_GLM, outputs={**_FIT, "rank": _COUNT, **_ERRORS}, result=OlsErrors)

@@ -32,6 +32,7 @@ _CV = Job(
     cost=lambda c: 2 * cost(c, c.A),
     design=(*DESIGN, "folds"),
     grain=16,
+    scratch=lambda c: 8 * (c.A * (c.p + 20) + 3 * c.n),
 )
 
 _STABILITY = Job(
@@ -42,6 +43,7 @@ _STABILITY = Job(
     cost=lambda c: c.n_resamples * cost(c, c.A),
     design=DESIGN,
     grain=64,
+    scratch=lambda c: 8 * (c.A * c.p + c.n),
 )
 
 

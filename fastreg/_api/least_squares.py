@@ -29,6 +29,7 @@ _RIDGE: Job[Any] = Job(
     design=("X", "weights", "l2"),
     grain=8,
     least_chunk=routes.least_chunk,
+    scratch=routes.scratch,
 )
 _OLS = replace(_RIDGE, outputs={**_RIDGE.outputs, "rank": Spec("", np.int64)}, result=OlsFit)
 _RIDGE_ON_SUPPORT = replace(
@@ -38,6 +39,7 @@ _RIDGE_ON_SUPPORT = replace(
     cost=supports.cost,
     design=("X", "weights"),
     least_chunk=spectra.least_chunk,
+    scratch=lambda c: 8 * c.n * c.p,
 )
 _OLS_ON_SUPPORT = replace(_RIDGE_ON_SUPPORT, outputs=_OLS.outputs, result=OlsFit)
 _MANY_PENALTIES = replace(
@@ -46,6 +48,7 @@ _MANY_PENALTIES = replace(
     cost=spectra.cost,
     design=("X", "weights"),
     least_chunk=spectra.least_chunk,
+    scratch=spectra.scratch,
 )
 _RIDGE_CV = replace(
     _MANY_PENALTIES,
@@ -65,6 +68,7 @@ _RIDGE_CV = replace(
     result=RidgeCVFit,
     solve=cross_validation.solve,
     cost=cross_validation.cost,
+    scratch=lambda c: spectra.scratch(c) + 32 * c.A,
 )
 
 

@@ -28,6 +28,7 @@ _COND = Job(
     solve=norms.solve_cond,
     cost=norms.spectrum_cost,
     grain=8,
+    scratch=norms.spectrum_scratch,
 )
 _NUCLEAR = replace(_COND, inputs={"x": _COND.inputs["A"]}, solve=norms.solve_nuclear)
 

@@ -13,10 +13,12 @@ from .shapes import Shape
 
 Box = tuple[slice, ...]
 
-# Long enough to hide the Python around a chunk, and short enough to balance threads.
-_CHUNK_NS = 3e6
-# The most that a chunk may take for the sake of a job's grain.
-_GRAIN_NS = 1e8
+# The shortest chunk, and the longest, which bounds the work that goes on after Ctrl-C.
+_CHUNK_NS, _LONGEST_NS = 3e6, 1e8
+# The Python around a chunk. It is slow, since the last kernel has pushed it out of the caches.
+_PYTHON_NS = 3e5
+# A chunk grows only while its temporaries stay in the last cache, and with the allocator.
+_SCRATCH_BYTES = 2**24
 # Up to this, a call runs on the calling thread: it ends before Ctrl-C or a bar could matter.
 _QUICK_NS = 2e7
 
@@ -25,11 +27,19 @@ def is_quick(job: Job[Any], whole: Chunk) -> bool:
     return whole.count > 0 and whole.count * job.cost(whole) < _QUICK_NS
 
 
-def chunk_size(job: Job[Any], whole: Chunk, share: float = 1.0) -> int:
-    """Instances in a chunk, or in one that takes only a `share` of the usual time."""
+def chunk_size(job: Job[Any], whole: Chunk, copied: float = 0.0, share: float = 1.0) -> int:
+    """Instances in a chunk, or in one that takes only a `share` of the usual time.
+
+    On enough cores a call takes one chunk's time, plus the Python of all chunks in turn. That sum
+    is least where a chunk takes the geometric mean of the whole work and of one chunk's Python.
+    `copied` is the bytes that the driver holds for each instance.
+    """
     cost = max(job.cost(whole), 1.0)
-    grain = job.grain if job.grain * cost <= _GRAIN_NS else math.ceil(_GRAIN_NS / cost)
-    return max(math.ceil(share * _CHUNK_NS / cost / grain) * grain, job.least_chunk(whole))
+    balanced = min(math.sqrt(whole.count * cost * _PYTHON_NS), _LONGEST_NS)
+    affordable = cost * _SCRATCH_BYTES / max(job.scratch(whole) + copied, 1)
+    duration = share * max(min(balanced, affordable), _CHUNK_NS)
+    grain = min(job.grain, math.ceil(_LONGEST_NS / cost))
+    return max(math.ceil(duration / cost / grain) * grain, job.least_chunk(whole))
 
 
 def arrangement(job: Job[Any], batch: Shape, batches: Mapping[str, Shape]) -> tuple[Shape, int]:
@@ -78,6 +88,13 @@ def input_block(view: Array, batch: Shape, spec: Spec, dtype: np.dtype[Any]) -> 
         view, narrow = np.empty(full + core, spec.dtype or dtype), view
         view[...] = narrow
     return normalised(view.reshape((math.prod(full), *core)), spec, dtype)
+
+
+def is_ready(array: Array, batch: Shape, spec: Spec, dtype: np.dtype[Any]) -> bool:
+    """Whether every block of this input is a view of it."""
+    dense = array.flags.c_contiguous or (spec.any_order and array.mT.flags.c_contiguous)
+    own, usable = array.shape[: len(batch)], array.dtype == (spec.dtype or dtype)
+    return dense and usable and array.flags.aligned and spanned(own, batch) == own
 
 
 def normalised(block: Array, spec: Spec, dtype: np.dtype[Any]) -> Array:

@@ -167,6 +167,8 @@ class Job(Generic[R]):
     grain: int = 1
     #: The fewest instances worth a chunk, however long they take.
     least_chunk: Callable[[Chunk], int] = lambda chunk: 1
+    #: Rough bytes for one instance, of the arrays that a solver makes for a whole chunk at once.
+    scratch: Callable[[Chunk], float] = lambda chunk: 0
     #: Core axes that may have length 0.
     may_be_empty: tuple[str, ...] = ()
     #: Whether X may be one `scipy.sparse` matrix.

@@ -2,9 +2,11 @@
 
 import math
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import nullcontext
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,28 @@ import numpy as np
 from .._inputs.containers import Array
 from .._results.warning import any_failed
 from .blas import serial_blas
-from .blocks import Box, arrangement, boxes, chunk_size, input_block, is_quick, within
+from .blocks import (
+    Box,
+    arrangement,
+    boxes,
+    chunk_size,
+    input_block,
+    is_quick,
+    is_ready,
+    spanned,
+    within,
+)
 from .job import Chunk, Job
 from .resources import default_threads, usable_memory
 from .shapes import Shape, Shapes
-from .threads import run_tasks
+from .threads import Task, run_tasks
 
 # Smaller matrices never make BLAS start its threads.
 _BLAS_ELEMENTS = 64 * 64
 # Bytes of a result that is too small to be worth the look-up of the memory limit.
 _ALWAYS_FITS = 2**28
+# Chunks that are cut at once, while the code that does so is in the caches.
+_CUT_AT_ONCE = 64
 
 
 def solve_in_memory(
@@ -90,7 +104,14 @@ class _Batch:
             for name, (core, _) in shapes.outputs.items()
         }
         self.outputs = {name: self._new(np.empty, batch, name) for name in job.returned}
-        self.varying: dict[str, Array] = {}
+        self.unseen = [name for name in self.layouts if name not in job.returned]
+        #: Blocks for the whole batch, by attribute, of which each chunk gets a view.
+        self.blocks = {
+            name: array.reshape(template.count, *self.layouts[name][0])
+            for name, array in self.outputs.items()
+        }
+        #: The inputs that each chunk converts or repeats for itself.
+        self.unready: dict[str, Array] = {}
         self._lock = threading.Lock()
 
     def _new(self, fill: Callable[..., Array], batch: Shape, name: str) -> Array:
@@ -101,52 +122,76 @@ class _Batch:
         return input_block(view, shape, self.job.inputs[name], self.template.dtype)
 
     def solve(self, inputs: dict[str, Array], threads: int | None, progress: bool | None) -> None:
-        rank, size = len(self.batch), chunk_size(self.job, self.template)
+        job, whole, rank, design = self.job, self.template, len(self.batch), []
         for name, array in inputs.items():
             if math.prod(array.shape[:rank]) == 1:
-                block = self._block(name, array, self.batch)
-                setattr(self.template, self.job.attribute(name), block)
+                setattr(whole, job.attribute(name), self._block(name, array, self.batch))
+                continue
+            design += [array] * (name in job.design)
+            if is_ready(array, self.batch, job.inputs[name], whole.dtype):
+                self.blocks[job.attribute(name)] = self._block(name, array, self.batch)
             else:
-                self.varying[name] = array
+                self.unready[name] = array
+        size, last_size = (chunk_size(job, whole, self._copied(), share) for share in (1, 0.3))
+        tasks = _in_runs(self._tasks(boxes(self.batch, size, last_size), design))
         largest_core = max(math.prod(array.shape[rank:]) for array in inputs.values())
-        count, tasks = self.template.count, self._tasks(size)
-        threads = threads or default_threads()
-        self.template.spare_threads = threads if count <= size else 0
+        count, threads = whole.count, threads or default_threads()
+        whole.spare_threads = threads if count <= size else 0
         threads = min(threads, -(-count // size))
         # Chunks side by side would fight over BLAS's threads.
         uses_blas = count > size and largest_core >= _BLAS_ELEMENTS
         with serial_blas() if uses_blas else nullcontext():
-            if threads == 1 and not progress and is_quick(self.job, self.template):
+            if threads == 1 and not progress and is_quick(job, whole):
                 for _, task in tasks:
                     task(np.zeros(2))
             else:
                 run_tasks(tasks, count, threads, progress)
 
-    def _tasks(self, size: int) -> Iterator[tuple[int, Callable[[Array], None]]]:
-        design = [self.varying[name] for name in self.job.design if name in self.varying]
-        previous, once = None, _Once()
-        for box in boxes(self.batch, size, chunk_size(self.job, self.template, 0.3)):
+    def _copied(self) -> float:
+        """Bytes for each instance."""
+        rank, layouts = len(self.batch), (self.layouts[name] for name in self.unseen)
+        size: float = sum(math.prod(core) * dtype.itemsize for core, dtype in layouts)
+        for array in self.unready.values():
+            rows = math.prod(spanned(array.shape[:rank], self.batch))
+            size += 8 * math.prod(array.shape[rank:]) * rows / self.template.count
+        return size
+
+    def _tasks(self, cuts: Iterator[Box], design: list[Array]) -> Iterator[Task]:
+        previous, once, start = None, _Once(), 0
+        runs = [
+            (name, rows, self.template.count // len(rows)) for name, rows in self.blocks.items()
+        ]
+        for box in cuts:
             if (current := [within(array, box) for array in design]) != previous:
                 previous, once = current, _Once()
-            shape = self.outputs[self.job.returned[0]][box].shape[: len(self.batch)]
-            yield math.prod(shape), partial(self._solve_box, box, shape, once)
+            shape = (*(part.stop - part.start for part in box), *self.batch[len(box) :])
+            stop = start + math.prod(shape)
+            views = {name: rows[start // run : -(-stop // run)] for name, rows, run in runs}
+            given = {**vars(self.template), **views, "count": stop - start, "_once": once}
+            yield stop - start, partial(self._solve_box, given, box, shape)
+            start = stop
 
-    def _solve_box(self, box: Box, shape: tuple[int, ...], once: _Once, control: Array) -> None:
-        chunk, count = Chunk(), math.prod(shape)
-        attributes = vars(chunk)
-        attributes.update(vars(self.template), count=count, control=control, _once=once)
-        for name, array in self.varying.items():
+    def _solve_box(
+        self, attributes: dict[str, Any], box: Box, shape: Shape, control: Array
+    ) -> None:
+        chunk = Chunk()
+        chunk.__dict__, chunk.control = attributes, control
+        for name, array in self.unready.items():
             block = self._block(name, array[within(array, box)], shape)
             attributes[self.job.attribute(name)] = block
-        unseen = self.layouts.keys() - self.job.returned
-        for name in self.layouts:
-            part = self._new(np.empty, shape, name) if name in unseen else self.outputs[name][box]
-            attributes[name] = part.reshape((count, *self.layouts[name][0]))
+        for name in self.unseen:
+            attributes[name] = self._new(np.empty, (chunk.count,), name)
         self.job.solve(chunk)
-        if not (unseen and any_failed(chunk.status)):
+        if not (self.unseen and any_failed(chunk.status)):
             return
-        for name in unseen:
+        for name in self.unseen:
             with self._lock:
                 if name not in self.outputs:
                     self.outputs[name] = self._new(np.zeros, self.batch, name)
             self.outputs[name][box] = attributes[name].reshape(shape + self.layouts[name][0])
+
+
+def _in_runs(tasks: Iterator[Task]) -> Iterator[Task]:
+    while run := deque(islice(tasks, _CUT_AT_ONCE)):
+        while run:
+            yield run.popleft()  # so that what a design's chunks share goes when they do

@@ -12,6 +12,9 @@ from .._inputs.containers import Array
 from ..kernels.chunks import PROGRESS, STOP
 from .blas import serial_blas
 
+#: A chunk's instances, and the function that solves it, given its `control`.
+Task = tuple[int, Callable[[Array], None]]
+
 _BAR_DELAY_S = 2.0
 _POLL_S = 0.1
 
@@ -21,25 +24,22 @@ def new_pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "fastreg", serial_blas.limit_worker)
 
 
-def run_tasks(
-    tasks: Iterator[tuple[int, Callable[[Array], None]]],
-    total: int,
-    threads: int,
-    progress: bool | None,
-) -> None:
-    """Run each (instances, task) as `task(control)` on a worker, while this thread watches."""
+def run_tasks(tasks: Iterator[Task], total: int, threads: int, progress: bool | None) -> None:
+    """Run each task on a worker, while this thread watches."""
     controls = np.zeros((threads, 8))  # a cache line each
-    running, finished = np.zeros(threads), np.zeros(threads)
+    running, finished = [0] * threads, [0] * threads
     turn = threading.Lock()
 
     def work(k: int) -> None:
-        while not controls[k, STOP]:
+        control = controls[k]
+        flags = control.data  # a memoryview, which spares each turn NumPy's indexing
+        while not flags[STOP]:
             with turn:
                 running[k], task = next(tasks, (0, None))
             if task is None:
                 return
-            task(controls[k])
-            controls[k, PROGRESS] = 0
+            task(control)
+            flags[PROGRESS] = 0
             finished[k] += running[k]
 
     pool, bar = new_pool(threads), _bar(total, True) if progress and sys.stderr else None
@@ -54,7 +54,7 @@ def run_tasks(
             if bar is None and progress is None and waited >= _BAR_DELAY_S and _someone_watches():
                 bar = _bar(total, False)
             if bar is not None:
-                bar.update(finished.sum() + running @ controls[:, PROGRESS] - bar.n)
+                bar.update(sum(finished) + controls[:, PROGRESS] @ running - bar.n)
             if not pending:
                 return
     finally:

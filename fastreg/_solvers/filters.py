@@ -45,12 +45,20 @@ def condition_cost(c: Chunk) -> float:
     return (0.1 * c.K + 2 + momentum_cost(c)) * (c.r + 4)
 
 
+def condition_scratch(c: Chunk) -> float:
+    return 32 * c.K * (c.has_momentum and c.weak_strong)
+
+
 def ridge_risk_cost(c: Chunk) -> float:
     return 20 + (c.K + 4) * (c.r + 2)
 
 
 def descent_risk_cost(c: Chunk) -> float:
     return 20 + (c.K + 4 + 10 * momentum_cost(c)) * (c.r + 2)
+
+
+def descent_risk_scratch(c: Chunk) -> float:
+    return 32 * c.K * min(c.r, 4 * LANES) * c.has_momentum
 
 
 def in_rising_order(steps: Array, out: Array, solve: Callable[[Array], None]) -> None:

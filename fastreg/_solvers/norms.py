@@ -36,3 +36,7 @@ def norm_cost(c: Chunk) -> float:
 
 def spectrum_cost(c: Chunk) -> float:
     return svd.cost(c.n, c.p, vectors=False)
+
+
+def spectrum_scratch(c: Chunk) -> float:
+    return 8 * (c.n * c.p + 6 * min(c.n, c.p) ** 2)

@@ -32,6 +32,10 @@ def cost(c: Chunk) -> float:
     return 50 + c.n * (2 + 0.1 * c.p + passes * (c.p + 4) * (0.3 + 0.01 * c.p))
 
 
+def scratch(c: Chunk) -> float:
+    return 0 if _lanes_pay(c) or _sharing_pays(c) else 8 * c.n * (1 + c.p / c.per_design)
+
+
 def least_chunk(c: Chunk) -> int:
     return min(c.per_design, 256) if c.loss.is_squared() else 1
 

@@ -158,6 +158,10 @@ def cost(c: Chunk) -> float:
     return factor / c.per_design + 5 + 0.02 * size + 0.2 * c.n + c.p + staging
 
 
+def scratch(c: Chunk) -> float:
+    return 8 if c.plain else 8 * (c.n * c.p / c.per_design + c.n + 3 * c.p)
+
+
 def least_chunk(c: Chunk) -> int:
     """Up to a few targets for each unknown, it costs less to solve than to invert."""
     whole = c.per_design <= 2 * min(c.n, c.p)

@@ -222,5 +222,11 @@ def cost(c: Chunk) -> float:
     return svd.cost(c.n, c.p) / c.per_design + 5 + 0.3 * c.n + 0.03 * (c.n + c.p) * min(c.n, c.p)
 
 
+def scratch(c: Chunk) -> float:
+    """Rough bytes for an instance's share of the factors, and for its vectors."""
+    r = min(c.n, c.p)
+    return 8 * ((c.n * c.p + 6 * r * r) / c.per_design + c.n + 3 * c.p + 10)
+
+
 def least_chunk(c: Chunk) -> int:
     return min(c.per_design, _TARGETS)
