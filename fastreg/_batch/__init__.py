@@ -1,5 +1,6 @@
 """The one driver behind every batched function: declare a `Job`, then `run` it."""
 
+from .blocks import in_groups
 from .driver import run, values
 from .job import Chunk, Job, Spec
 from .quick import is_small_and_dense
@@ -12,6 +13,7 @@ __all__ = [
     "Spec",
     "c_ordered",
     "frozen",
+    "in_groups",
     "is_small_and_dense",
     "repeated",
     "row_of",

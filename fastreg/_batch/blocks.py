@@ -27,19 +27,36 @@ def is_quick(job: Job[Any], whole: Chunk) -> bool:
     return whole.count > 0 and whole.count * job.cost(whole) < _QUICK_NS
 
 
+def _balanced(work: float) -> float:
+    """The nanoseconds for each part of so much work.
+
+    On enough cores it all takes one part's time, plus the Python of all parts in turn. That sum is
+    least where a part takes the geometric mean of the work and of one part's Python.
+    """
+    return min(math.sqrt(work * _PYTHON_NS), _LONGEST_NS)
+
+
 def chunk_size(job: Job[Any], whole: Chunk, copied: float = 0.0, share: float = 1.0) -> int:
     """Instances in a chunk, or in one that takes only a `share` of the usual time.
 
-    On enough cores a call takes one chunk's time, plus the Python of all chunks in turn. That sum
-    is least where a chunk takes the geometric mean of the whole work and of one chunk's Python.
     `copied` is the bytes that the driver holds for each instance.
     """
     cost = max(job.cost(whole), 1.0)
-    balanced = min(math.sqrt(whole.count * cost * _PYTHON_NS), _LONGEST_NS)
     affordable = cost * _SCRATCH_BYTES / max(job.scratch(whole) + copied, 1)
-    duration = share * max(min(balanced, affordable), _CHUNK_NS)
+    duration = share * max(min(_balanced(whole.count * cost), affordable), _CHUNK_NS)
     grain = min(job.grain, math.ceil(_LONGEST_NS / cost))
     return max(math.ceil(duration / cost / grain) * grain, job.least_chunk(whole))
+
+
+def in_groups(c: Chunk, repeats: int, cost: float, scratch: float) -> list[range]:
+    """Groups of a chunk's folds or subsamples to solve at once, and to give to `Chunk.map`.
+
+    `cost` and `scratch` are for one instance on one of them.
+    """
+    each = c.count * cost
+    duration = _balanced(repeats * each) if c.spare_threads else _LONGEST_NS
+    size = math.ceil(min(duration / each, _SCRATCH_BYTES / (c.count * scratch)))
+    return [range(repeats)[first : first + size] for first in range(0, repeats, size)]
 
 
 def arrangement(job: Job[Any], batch: Shape, batches: Mapping[str, Shape]) -> tuple[Shape, int]:

@@ -4,6 +4,9 @@ import numpy as np
 
 from .._inputs.containers import Array
 
+# From so many elements on, a copy should release the GIL, which `repeat` does not.
+_LONG_COPY = 2**13
+
 
 def frozen(array: Array) -> Array:
     """A read-only, C-ordered view like the driver's inputs, so that kernels compile once."""
@@ -20,7 +23,14 @@ ABSENT = frozen(np.empty((1, 0)))
 
 def repeated(block: Array, rows: int) -> Array:
     """An input block with at least so many rows."""
-    return block if len(block) >= rows else frozen(block.repeat(rows // len(block), axis=0))
+    if len(block) >= rows:
+        return block
+    copies, core = rows // len(block), block.shape[1:]
+    if block.size * copies < _LONG_COPY:
+        return frozen(block.repeat(copies, axis=0))
+    out = np.empty((len(block), copies, *core), block.dtype)
+    out[:] = block[:, None]
+    return frozen(out.reshape(-1, *core))
 
 
 def row_of(block: Array, i: int, count: int) -> Array:

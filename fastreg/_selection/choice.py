@@ -7,15 +7,12 @@ import numpy as np
 
 from .._batch import Chunk, Spec, frozen, repeated, rows_for
 from .._inputs.containers import Array
-from ..kernels.selection import choose_penalties
+from ..kernels.selection import Choice, choose_penalties
 
 # Each extension takes a default grid's low end this much lower, with as many points as before.
 _EXTENSION = 1e-3
 # Twelve more decades: beyond them a penalty is lost in the rounding of the correlations.
 _MOST_EXTENSIONS = 4
-# A score that fell by less than this share over the grid's last decade has levelled off. Near a
-# penalty of 0 it is smooth, so all lower penalties together could gain a ninth of that.
-_LEVEL = 1e-3
 
 #: The outputs that `choose` writes.
 CHOICE_OUTPUTS = {"scores": Spec("A"), "at_edge": Spec("", bool), "grid_too_short": Spec("", bool)}
@@ -23,7 +20,7 @@ CHOICE_OUTPUTS = {"scores": Spec("A"), "at_edge": Spec("", bool), "grid_too_shor
 
 class Scores(NamedTuple):
     mean: Array  # (count, A), in float64
-    error: Array  # its standard error; it may have no columns unless the rule is "1se"
+    error: Array  # its standard error
     status: Array  # (count,): the worst of the fits behind them
 
 
@@ -42,48 +39,22 @@ def choose(
     None. `extend` says that the grids are defaults, which descend and may go on, unless the
     score is down to `enough` times that at their top.
     """
-    scores, penalty = score(None, grids), np.empty(c.count)
-
-    def pick() -> None:
-        rule = frozen(grids), scores.mean, scores.error, one_se
-        choose_penalties(*rule, penalty, c.at_edge, c.grid_too_short)
-
-    pick()
-    for _ in range(_MOST_EXTENSIONS):
-        which = (
-            np.flatnonzero(_best_at_low_end(c, grids, scores)) if extend else np.empty(0, np.intp)
-        )
-        if len(which):
-            mean = scores.mean[which]
-            done = (enough > 0) & (mean[:, -1] <= enough * mean[:, 0])
-            which = which[_still_falling(rows_for(grids, which, c.count), mean) & ~done]
-        if not len(which):
+    scores = score(None, grids)
+    found = Choice(np.empty(c.count), c.at_edge, c.grid_too_short, np.empty(c.count, bool))
+    for extensions in range(_MOST_EXTENSIONS + 1):
+        choose_penalties(frozen(grids), scores.mean, scores.error, one_se, found)
+        if enough:
+            found.falling[scores.mean[:, -1] <= enough * scores.mean[:, 0]] = False
+        (which,) = found.falling.nonzero()
+        if not (extend and len(which)) or extensions == _MOST_EXTENSIONS:
             break
-        longer = rows_for(grids, which, c.count) * np.geomspace(1, _EXTENSION, grids.shape[1])
+        lower = _EXTENSION ** (np.arange(grids.shape[1]) / max(grids.shape[1] - 1, 1))
+        longer = frozen(rows_for(grids, which, c.count) * lower)
         grids = repeated(grids, c.count).copy()
         grids[which] = longer
-        for whole, part in zip(scores, score(which, frozen(longer)), strict=True):
+        for whole, part in zip(scores, score(which, longer), strict=True):
             whole[which] = part
-        pick()
-    c.grid_too_short &= not extend
+    if extend:
+        c.grid_too_short.fill(False)
     c.scores[:] = scores.mean
-    return penalty, grids, scores
-
-
-@np.errstate(invalid="ignore")
-def _best_at_low_end(c: Chunk, grids: Array, scores: Scores) -> Array:
-    """Or within a standard error of it, after a fall by more than that in the last decade."""
-    if not scores.error.size:
-        return c.grid_too_short
-    margin, last = scores.error[:, -1], scores.mean[:, -1]
-    near = (last <= scores.mean.min(1) + margin) & (_last_fall(grids, scores.mean) > margin)
-    return c.grid_too_short | near
-
-
-def _last_fall(grids: Array, scores: Array) -> Array:
-    decade_above = (np.count_nonzero(grids >= 10 * grids[:, -1:], axis=1) - 1).clip(0)
-    return scores[np.arange(len(scores)), repeated(decade_above, len(scores))] - scores[:, -1]
-
-
-def _still_falling(grids: Array, scores: Array) -> Array:
-    return _last_fall(grids, scores) > _LEVEL * abs(scores[:, -1])
+    return found.penalty, grids, scores

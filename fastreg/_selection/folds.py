@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._batch import ABSENT, Chunk, Spec, frozen, repeated
+from .._batch import ABSENT, Chunk, Spec, frozen, in_groups, repeated
 from .._inputs.checks import NON_NEGATIVE, choice, whole_number
 from .._inputs.containers import Array, is_lazy, shape_of
 from .._inputs.labels import with_labels
@@ -48,26 +48,35 @@ def _numbered(folds: Any) -> Any:
 
 
 def score_folds(
-    c: Chunk, fit: Callable[[Array, Array], tuple[Array, Array]], by_class: bool = False
+    c: Chunk,
+    fit: Callable[[Array, Array], tuple[Array, Array]],
+    by_class: bool = False,
+    needs: tuple[float, float] | None = None,
 ) -> Scores:
-    """`fit(kept, held)` trains on one set of row weights, (m, n), and is tested on the other.
+    """`fit(kept, held)` trains on row weights, (m, folds, n), and is tested on the other rows.
 
-    It returns the summed held-out errors, (count, A), and each instance's worst status.
+    It returns the summed held-out errors, (folds, count, A), and each instance's worst status.
+    It gets one fold at a time, unless it `needs` a known cost and scratch, as for `in_groups`.
     """
-    labels = c.folds if c.folds.size else shuffled_rows(c, range(1), by_class)[:, 0] % c.n_folds
-    weights = repeated(row_weights(c), len(labels))
-    labels = repeated(labels, len(weights))
-    names, done = np.unique(labels), itertools.count(1)
+    if c.folds.size:
+        labels, names = c.folds, np.unique(c.folds)
+    else:
+        labels, names = shuffled_rows(c, range(1), by_class)[:, 0] % c.n_folds, np.arange(c.n_folds)
+    weights = repeated(row_weights(c), len(labels))[:, None]
+    labels, done = repeated(labels, len(weights))[:, None], itertools.count(1)
+    groups = (
+        in_groups(c, len(names), *needs) if needs else [range(k, k + 1) for k in range(len(names))]
+    )
 
-    def score(label: float) -> tuple[Array, Array, Array]:
-        held = weights * (labels == label)
+    def score(folds: range) -> tuple[Array, Array, Array]:
+        held = weights * (labels == names[folds.start : folds.stop, None])
         errors, status = fit(frozen(weights - held), frozen(held))
-        c.tick(next(done) / len(names))
-        return errors, repeated(held.sum(1), c.count), status
+        c.tick(next(done) / len(groups))
+        return errors, held.sum(2).T, status[None]
 
-    errors, sizes, statuses = map(np.array, zip(*c.map(score, names), strict=True))
+    errors, sizes, statuses = map(np.concatenate, zip(*c.map(score, groups), strict=True))
     scores = Scores(np.empty(errors.shape[1:]), np.empty(errors.shape[1:]), statuses.max(0))
-    average_folds(errors, sizes, scores.mean, scores.error)
+    average_folds(frozen(errors), frozen(sizes.T), scores.mean, scores.error)
     return scores
 
 

@@ -1,6 +1,7 @@
 """Grids, random splits, held-out scores and the choice of a penalty."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from .simd.workspace import padded
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 # Held-out rows predicted at a time.
 _PANEL = 64
+# A score that fell by less than this share over the grid's last decade has levelled off. Near a
+# penalty of 0 it is smooth, so all lower penalties together could gain a ninth of that.
+_LEVEL = 1e-3
 
 
 @inline
@@ -112,48 +116,65 @@ def held_out_errors(
 
 @kernel
 def average_folds(errors: Array, sizes: Array, mean: Array, standard_error: Array) -> None:
-    """From each fold's summed errors, (folds, count, A), and its weight, (folds, count)."""
+    """From each fold's summed errors, (folds, count, A), and a block of its weight, (m, folds)."""
     for i in range(len(mean)):
-        weight, folds = 0.0, 0
-        for size in sizes[:, i]:
+        own, weight, folds = sizes[row(sizes, i, len(mean))], 0.0, 0
+        for size in own:
             weight, folds = weight + size, folds + (size > 0)
         for a in range(mean.shape[1]):
             summed = spread = 0.0
-            for k in range(len(sizes)):
+            for k in range(len(own)):
                 summed += errors[k, i, a]
-            for k in range(len(sizes)):
-                if sizes[k, i] > 0 and summed != 0:  # relative, as squares of squares can overflow
-                    share = errors[k, i, a] / summed * (weight / sizes[k, i])
-                    spread += sizes[k, i] * (share - 1) ** 2
+            for k in range(len(own)):
+                if own[k] > 0 and summed != 0:  # relative, as squares of squares can overflow
+                    share = errors[k, i, a] / summed * (weight / own[k])
+                    spread += own[k] * (share - 1) ** 2
             mean[i, a] = summed / weight
             standard_error[i, a] = abs(mean[i, a]) * math.sqrt(spread / weight / (folds - 1))
 
 
 @kernel
-def choose_penalties(
-    grids: Array,
-    scores: Array,
-    errors: Array,
-    one_se: bool,
-    chosen: Array,
-    edge: Array,
-    too_short: Array,
-) -> None:
-    """Ties go to the larger penalty, and a score that is not finite gives NaN.
+def count_selected(coef: Array, status: Array, counts: Array, worst: Array) -> None:
+    """Sum over the draws, which are the second of three axes. A NaN makes its count NaN."""
+    for d in range(len(coef)):
+        fill(counts[d], 0.0)
+        fill(worst[d], 0)
+        for draw in range(coef.shape[1]):
+            for j, w in enumerate(coef[d, draw]):
+                counts[d, j] += (w != 0) + 0 * w
+            for j, code in enumerate(status[d, draw]):
+                worst[d, j] = max(worst[d, j], code)
 
-    A grid is `too_short` if its least penalty beats the others and is above 0.
-    """
+
+class Choice(NamedTuple):
+    """For each instance."""
+
+    penalty: Array
+    at_edge: Array
+    too_short: Array  # the least penalty beats the others, and is above 0
+    falling: Array  # lower penalties would score better, if the grid descends
+
+
+@kernel
+def choose_penalties(grids: Array, scores: Array, errors: Array, one_se: bool, out: Choice) -> None:
+    """Ties go to the larger penalty, and a score that is not finite gives NaN."""
     for i in range(len(scores)):
         grid, score, best, finite = grids[row(grids, i, len(scores))], scores[i], 0, True
         least = most = grid[0]
+        fall = score[0] - score[-1]  # over the last decade
         for a in range(len(grid)):
             finite &= abs(score[a]) < np.inf
             least, most = min(least, grid[a]), max(most, grid[a])
             if score[a] < score[best] or (score[a] == score[best] and grid[a] > grid[best]):
                 best = a
-        chosen[i] = grid[best] if finite else np.nan
-        edge[i], too_short[i] = chosen[i] in (least, most), 0 < chosen[i] == least < most
+            if grid[a] >= 10 * grid[-1]:
+                fall = score[a] - score[-1]
+        chosen = grid[best] if finite else np.nan
+        out.at_edge[i], out.too_short[i] = chosen in (least, most), 0 < chosen == least < most
+        near = finite and score[-1] - score[best] <= errors[i, -1] < fall
+        out.falling[i] = (out.too_short[i] or near) and fall > _LEVEL * abs(score[-1])
         if one_se and finite:
             for a in range(len(grid)):
                 if score[a] <= score[best] + errors[i, best]:
-                    chosen[i] = max(chosen[i], grid[a])
+                    chosen = max(chosen, grid[a])
+        out.penalty[i] = chosen

@@ -51,7 +51,7 @@ def _by_folds(whole: Chunk, which: Array | None, l2s: Array) -> Scores:
 
     @np.errstate(all="ignore")
     def fit(kept: Array, held: Array) -> tuple[Array, Array]:
-        prepare = partial(Split, c, kept, held)
+        prepare = partial(Split, c, kept[:, 0], held[:, 0])
         split = c.shared(prepare, held.tobytes()) if whole.shares_design else prepare()
         svd, rows = split.training, max(len(l2s), len(split.share))
         y, means = svd.designs.targets(c.y)
@@ -60,7 +60,7 @@ def _by_folds(whole: Chunk, which: Array | None, l2s: Array) -> Scores:
             parts.append(out := np.empty((c.count, some.shape[1])))
             work = held_out.held_out_workspace(svd.s.shape[1], some.shape[1])
             held_out.held_out_chunk(split.images, svd.s, some, *targets, out, work)
-        return np.concatenate(parts, axis=1), np.zeros(c.count, np.int8)
+        return np.concatenate(parts, axis=1)[None], np.zeros(c.count, np.int8)
 
     return score_folds(c, fit)
 
