@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run, values
-from .._inputs.checks import FRACTION, NON_NEGATIVE, POSITIVE, STEPS, choice, whole_number
-from .._inputs.containers import Array
+from .._inputs.checks import FRACTION, NON_NEGATIVE, POSITIVE, STEPS, Range, choice, whole_number
+from .._inputs.containers import Array, is_sparse
 from .._results.base import Iterates
 from .._results.least_squares import EarlyStopFit, KrylovIterates
+from .._solvers import sparse
 from .._solvers.designs import precision_of
-from .._solvers.least_squares import descent, early_stopping, krylov, spectra
+from .._solvers.least_squares import descent, early_stopping, krylov, spectra, stepping
 from .filters import MOMENTUM, Momentum, momentum_of
 from .pgd import longest
 from .regression import REGRESSION_INPUTS, regression
@@ -51,6 +52,16 @@ _CONJUGATE_GRADIENT = Job(
     grain=8,
     least_chunk=lambda c: min(c.per_design, 16),
 )
+_SPARSE_STEPS = Range(
+    f"whole and from 0 to {sparse.MOST_STEPS:.0e} for a sparse X, on which they are taken one by "
+    "one; ridge gives their limit",
+    high=sparse.MOST_STEPS,
+    whole=True,
+)
+_SPARSE_DESCENT = sparse.job_for_sparse(
+    _DESCENT, stepping.solve, inputs={**_DESCENT.inputs, "steps": Spec("K?", float, _SPARSE_STEPS)}
+)
+_SPARSE_CONJUGATE_GRADIENT = sparse.job_for_sparse(_CONJUGATE_GRADIENT, sparse.conjugate_gradients)
 _EARLY_STOP = Job(
     inputs={
         **REGRESSION_INPUTS,
@@ -102,7 +113,9 @@ def gradient_descent(
         "has_step": step_size is not None,
         "precision": precision_of(X),
     }
-    return values(_DESCENT, arguments, threads, progress, **options)
+    return values(
+        _SPARSE_DESCENT if is_sparse(X) else _DESCENT, arguments, threads, progress, **options
+    )
 
 
 def conjugate_gradient(
@@ -122,7 +135,8 @@ def conjugate_gradient(
     """
     arguments = {"X": X, "y": y, "steps": steps, "l2": l2}
     options = {"longest": longest(steps), "precision": precision_of(X)}
-    return values(_CONJUGATE_GRADIENT, arguments, threads, progress, **options)
+    job = _SPARSE_CONJUGATE_GRADIENT if is_sparse(X) else _CONJUGATE_GRADIENT
+    return values(job, arguments, threads, progress, **options)
 
 
 def early_stop(

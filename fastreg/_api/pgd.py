@@ -16,6 +16,7 @@ from .._inputs.terms import bounds_of, loss_of, penalty_of
 from .._results.base import Values
 from .._results.pgd import ProximalIterates, UnboundedIterates
 from .._solvers.pgd import bound_cost, bound_each, cost, iterate
+from .._solvers.sparse import least_chunk
 from ..kernels.losses import Loss
 from ..kernels.penalties import Penalty
 from .regression import REGRESSION_INPUTS
@@ -29,6 +30,7 @@ _LIPSCHITZ = Job(
     solve=bound_each,
     cost=bound_cost,
     design=("X",),
+    takes_sparse=True,
 )
 _PGD = Job(
     inputs={
@@ -49,6 +51,8 @@ _PGD = Job(
     cost=cost,
     design=("X", "weights"),
     grain=64,
+    least_chunk=least_chunk,
+    takes_sparse=True,
 )
 _UNBOUNDED_PGD = replace(_PGD, result=UnboundedIterates)
 

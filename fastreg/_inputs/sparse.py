@@ -1,11 +1,12 @@
 """A `scipy.sparse` X, checked and in the one form that the solvers read."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ..kernels.linalg.lapack import LARGEST_SIZE
-from .containers import Array, real_array
+from .containers import Array, is_lazy, real_array
 
 
 class SparseX:
@@ -33,6 +34,17 @@ class SparseX:
 
     def __len__(self) -> int:
         return 1
+
+    def __iter__(self) -> Iterator[Any]:
+        yield self.matrix
+
+    def times(self, coef: Any) -> Array:
+        """X·w for each w along the last axis, in the dtype that a dense X would give."""
+        (_, n, p), dtype = self.shape, np.result_type(coef.dtype, self.outline.dtype)
+        if is_lazy(coef):
+            return coef.map_blocks(self.times, chunks=(*coef.chunks[:-1], (n,)), dtype=dtype)
+        fits = (self.matrix @ coef.reshape(-1, p).T).T
+        return np.ascontiguousarray(fits, dtype).reshape(*coef.shape[:-1], n)
 
     def bad_rows(self) -> Array:
         """A mask of those that hold NaN or infinity."""

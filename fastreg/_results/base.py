@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs.checks import flag
-from .._inputs.containers import Array, is_lazy, mask_as_nan, real_array
+from .._inputs.containers import Array, is_lazy, is_sparse, mask_as_nan, real_array
 from .._inputs.labels import Place, check_columns, check_labels
+from .._inputs.sparse import SparseX
 from ..kernels.losses import NAMED, Loss
 from ..kernels.status import Status
 from .axes import batch_shape, indexed
@@ -147,17 +148,19 @@ class Fit(Result):
         check_columns(X, self._columns)
         if offset is not None:
             check_labels({"X": X, "offset": offset}, {"X": "mp", "offset": "m"})
-        X = real_array("X", mask_as_nan(X))
-        if X.ndim < 2 or X.shape[-1] != self.coef.shape[-1]:
+        rows: Any = X if is_sparse(X) else real_array("X", mask_as_nan(X))
+        if rows.ndim < 2 or rows.shape[-1] != self.coef.shape[-1]:
             p = self.coef.shape[-1]
-            raise ValueError(f"X must have shape (..., m, {p}), but has shape {X.shape}")
-        if self._path_axes or X.ndim == 2:
-            eta = self.coef @ X.swapaxes(-1, -2)
+            raise ValueError(f"X must have shape (..., m, {p}), but has shape {rows.shape}")
+        if is_sparse(X):
+            eta = SparseX(X).times(self.coef)
+        elif self._path_axes or rows.ndim == 2:
+            eta = self.coef @ rows.swapaxes(-1, -2)
         else:
-            eta = (X @ self.coef[..., None])[..., 0]
+            eta = (rows @ self.coef[..., None])[..., 0]
         eta = eta + self.intercept[..., None]
         if offset is not None:
-            offset, m = real_array("offset", mask_as_nan(offset)).astype(eta.dtype), X.shape[-2]
+            offset, m = real_array("offset", mask_as_nan(offset)).astype(eta.dtype), eta.shape[-1]
             if offset.shape[-1:] not in ((), (m,)):
                 raise ValueError(f"offset must have shape (..., {m}), but has shape {offset.shape}")
             eta = eta + (offset[..., None, :] if self._path_axes and offset.ndim else offset)

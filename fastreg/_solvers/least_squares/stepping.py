@@ -1,5 +1,7 @@
 """Gradient descent one step at a time, for an X too large to factor for so few steps."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._batch import Chunk, repeated
@@ -22,14 +24,14 @@ def solve(c: Chunk) -> None:
         _descend(c, X, slice(d * run, (d + 1) * run))
 
 
-def _norm(X: Array) -> float:
-    """‖X‖₂ by Lanczos; NaN unless X is finite."""
+def spectral_norm(X: Any, tol: float = 1e-6) -> float:
+    """‖X‖₂ by Lanczos, for a dense or sparse X; NaN unless it is finite."""
     from scipy.sparse.linalg import svds
 
     if not 0 < (size := np.float64(abs(X).max())) < np.inf or min(X.shape) == 1:
-        return size * np.linalg.norm(X / (size or 1))
+        return size * np.sqrt(((X / (size or 1)) ** 2).sum())
     start = np.random.default_rng(0).standard_normal(min(X.shape))
-    return size * svds(X / size, 1, v0=start, tol=1e-6, return_singular_vectors=False)[0]
+    return size * svds(X / size, 1, v0=start, tol=tol, return_singular_vectors=False)[0]
 
 
 def _curvature_shown(points: list[Array], gradients: list[Array]) -> float:
@@ -46,7 +48,8 @@ def _descend(c: Chunk, X: Array, own: slice) -> None:
         return repeated(block, c.count)[own]
 
     def curvature() -> Array:
-        return (c.shared(lambda: _norm(X)) if c.shares_design else _norm(X)) ** 2 + l2
+        norm = c.shared(lambda: spectral_norm(X)) if c.shares_design else spectral_norm(X)
+        return norm**2 + l2
 
     y, steps, l2, values = rows(c.y), rows(c.steps), rows(c.l2), c.values[own]
     step_size = (

@@ -13,11 +13,14 @@ import numpy as np
 from ..chunks import interrupted, row
 from ..compiler.jit import Array, allocating, formula, helper, inline, kernel
 from ..design.dense import column_norms
+from ..design.sparse import sparse_design_of
 from ..design.staging import rounding_of
 from ..linalg.arrays import EPS, copy, copy_matrix, dot, fill, norm
 from ..linalg.column_gram import gram_in_any_order
 from ..linalg.magnitudes import is_squarable, peak
 from ..linalg.products import matvec
+from ..linalg.sparse_matrix import Lines, sparse_variant
+from ..linalg.sparse_products import sparse_matvec
 from ..simd import LANES, any_lane, load, load_first, store, store_first, total, zeros
 from ..simd.views import operand, oriented, shaped
 from ..simd.workspace import (
@@ -75,6 +78,9 @@ def _times(A: Array, x: Array, out: Array) -> None:
         for j in range(0, len(A), LANES):
             zero, left = zeros(out), len(A) - j
             store(load_first(zero, A, j, left) * load_first(zero, x, j, left), out, j)
+
+
+sparse_variant(_times)(sparse_matvec)
 
 
 @inline
@@ -260,6 +266,17 @@ def krylov_chunk(
             formed = d
         penalty, wanted = l2[row(l2, i, count)], operand(steps[row(steps, i, count)])
         status[i] = _solve(cg, A, G, rounding, own, penalty, wanted, out[i], control)
+
+
+@kernel
+def sparse_krylov_chunk(
+    X: Lines, blocks: tuple, longest: float, out: Array, status: Array, work: Array, control: Array
+) -> None:
+    (y, l2, steps, rounding), (count, _, p), A = blocks, out.shape, sparse_design_of(X)
+    cg, G = _take_all(arena(work), len(A), p, longest, False)
+    for i in range(count):
+        own, wanted = operand(y[row(y, i, count)]), operand(steps[row(steps, i, count)])
+        status[i] = _solve(cg, A, G, rounding, own, l2[row(l2, i, count)], wanted, out[i], control)
 
 
 @inline

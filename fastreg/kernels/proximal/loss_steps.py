@@ -7,6 +7,8 @@ from ..compiler.terms import by_class
 from ..linalg.lane_algebra import get, put
 from ..linalg.products import matmul
 from ..linalg.row_sums import add_rows, by_strips, find_support
+from ..linalg.sparse_matrix import Lines
+from ..linalg.sparse_products import dot_lines, sum_lines
 from ..losses import Loss
 from ..penalties import Penalty
 from ..simd import (
@@ -67,6 +69,14 @@ class Predictors(NamedTuple):
     support: Array
 
 
+class SparseDesign(NamedTuple):
+    """For a block of one row."""
+
+    X: Lines
+    fits: Array  # those of `Observations`, with an axis for any lanes
+    shape: tuple[int, ...]  # as in `Block`
+
+
 @inline
 def take_observations(memory: Arena, rows: int, size: int, like: Array) -> Observations:
     width, strip = padded(size, like), _STRIP * lanes(like)
@@ -77,7 +87,7 @@ def take_observations(memory: Arena, rows: int, size: int, like: Array) -> Obser
 @helper
 def steps_on_loss(
     loss: Loss,
-    design: RowsDesign | LaneDesigns,
+    design: RowsDesign | LaneDesigns | SparseDesign,
     observed: Observations,
     penalty: Penalty,
     block: Block,
@@ -208,14 +218,24 @@ def _in_rows(
             out[0, j] = total(get(supports.sums, j))
         return
     times_x(design, points, fits)
-    zero = zeros(out, _STRIP)
-    for i in range(0, fits.size, lanes(zero)):
-        store(
-            _slopes(loss, observed, plan.weighted, load(zero, observed.fits, i), i),
-            observed.fits,
-            i,
-        )
+    _fits_to_slopes(loss, observed, plan.weighted, fits.size)
     matmul(fits[:, : plan.n], forms.X, out)
 
 
-_gradients = by_class({RowsDesign: _in_rows, LaneDesigns: _in_lanes})
+@helper
+def _on_sparse(
+    design: SparseDesign, loss: Loss, observed: Observations, plan: Plan, points: Array, out: Array
+) -> None:
+    sum_lines(design.X, shaped(points, design.shape), design.fits)
+    _fits_to_slopes(loss, observed, plan.weighted, design.fits.size)
+    dot_lines(design.X, design.fits, shaped(out, design.shape))
+
+
+@inline
+def _fits_to_slopes(loss: Loss, observed: Observations, weighted: bool, size: int) -> None:
+    fits, zero = observed.fits, zeros(observed.fits, _STRIP)
+    for i in range(0, size, lanes(zero)):
+        store(_slopes(loss, observed, weighted, load(zero, fits, i), i), fits, i)
+
+
+_gradients = by_class({RowsDesign: _in_rows, LaneDesigns: _in_lanes, SparseDesign: _on_sparse})

@@ -17,7 +17,7 @@ from .block import Block, Plan, per_row, take_block
 from .instances import Inputs, Outputs
 from .lane_steps import LaneDesigns, steps_in_lanes
 from .leaps import LONGEST_LEAP
-from .loss_steps import Observations, steps_on_loss, take_observations
+from .loss_steps import Observations, SparseDesign, steps_on_loss, take_observations
 from .row_steps import steps_in_rows
 from .rows_design import RowsDesign
 
@@ -50,7 +50,7 @@ def take_scratch(
 def run_block(
     loss: Loss,
     penalty: Penalty,
-    design: RowsDesign | LaneDesigns,
+    design: RowsDesign | LaneDesigns | SparseDesign,
     scratch: Scratch,
     plan: Plan,
     inputs: Inputs,

@@ -1,0 +1,120 @@
+"""Products with a sparse matrix, for one vector, (size,), or one in each lane, (size, lanes)."""
+
+import numpy as np
+
+from ..compiler.jit import Array, helper, inline
+from ..simd import LANES, Vector, any_lane, entry, set_entry, zeros
+from ..simd.views import shaped
+from ..simd.workspace import stack
+from .arrays import copy_matrix, fill
+from .products import matvec
+from .row_sums import combine
+from .sparse_matrix import Lines, Sparse, is_centred, line_count, sparse_variant
+
+# From this many entries on, one sum would wait on itself for longer than a second loop costs.
+_LONG_LINE = 32
+
+
+@inline
+def zero_entry(array: Array) -> Vector:
+    return 0.0 if array.ndim == 1 else zeros(array)
+
+
+@inline
+def dot_line(lines: Lines, k: int, x: Array) -> Vector:
+    """With the stored entries of line k."""
+    places, values = lines.places, lines.values
+    first, end = lines.starts[np.uintp(k)], lines.starts[np.uintp(k + 1)]
+    even = odd = zero_entry(x)
+    if end - first >= _LONG_LINE:
+        one, two = np.uintp(1), np.uintp(2)
+        while first + one < end:
+            even += values[first] * entry(x, places[first])
+            odd += values[first + one] * entry(x, places[first + one])
+            first += two
+    for at in range(first, end):
+        even += values[at] * entry(x, places[at])
+    return even + odd
+
+
+@inline
+def add_line(lines: Lines, k: int, factor: Vector, out: Array) -> None:
+    """Likewise."""
+    for at in range(lines.starts[np.uintp(k)], lines.starts[np.uintp(k + 1)]):
+        i = lines.places[at]
+        set_entry(out, i, entry(out, i) + lines.values[at] * factor)
+
+
+@helper
+def dot_lines(lines: Lines, x: Array, out: Array) -> None:
+    """out[k] = line k · x"""
+    for k in range(line_count(lines)):
+        set_entry(out, k, dot_line(lines, k, x))
+    if is_centred(lines):
+        along = zero_entry(x)
+        for i in range(lines.length):
+            along += lines.constant[i] * entry(x, i)
+        for k in range(line_count(lines)):
+            set_entry(out, k, entry(out, k) - lines.shifts[k] * along)
+
+
+@helper
+def sum_lines(lines: Lines, x: Array, out: Array) -> None:
+    """out = Σ x[k]·line k"""
+    fill(shaped(out, (out.size,)), 0.0)
+    along, centred = zero_entry(x), is_centred(lines)
+    for k in range(line_count(lines)):
+        factor = entry(x, k)
+        if any_lane(factor != 0):
+            add_line(lines, k, factor, out)
+            if centred:
+                along += lines.shifts[k] * factor
+    if centred:
+        for i in range(min(lines.length, len(out))):
+            set_entry(out, i, entry(out, i) - lines.constant[i] * along)
+
+
+@helper
+def dot_lines_with_each(lines: Lines, vectors: Array, out: Array, spare: Array) -> None:
+    """`dot_lines` for each row of `vectors` and of `out`. `spare` is as in `Lines`."""
+    count, centred = line_count(lines), is_centred(lines)
+    for first in range(0, len(vectors), LANES):
+        size, along = min(LANES, len(vectors) - first), zeros(spare)
+        if size == 1:
+            dot_lines(lines, vectors[first], out[first])
+            continue
+        copy_matrix(vectors[first : first + size, : lines.length].T, spare)
+        if centred:
+            for i in range(lines.length):
+                along += lines.constant[i] * entry(spare, i)
+        spread_products(lines, count, spare, along, out[first : first + size])
+
+
+@inline
+def spread_products(lines: Lines, count: int, panel: Array, along: Vector, out: Array) -> None:
+    """Give row i of `out` the products of `count` lines with lane i of the panel.
+
+    `along` is the panel's product with the constant.
+    """
+    lanes, centred = shaped(stack(LANES, np.float64), (1, LANES)), is_centred(lines)
+    for k in range(count):
+        product = dot_line(lines, k, panel)
+        set_entry(lanes, 0, product - lines.shifts[k] * along if centred else product)
+        for i in range(len(out)):
+            out[i, k] = lanes[0, i]
+
+
+@sparse_variant(matvec)
+@inline
+def sparse_matvec(A: Sparse, x: Array, out: Array) -> None:
+    if A.by_columns:
+        sum_lines(A.lines, x, out[: len(A)])
+    else:
+        dot_lines(A.lines, x, out)
+
+
+@sparse_variant(combine)
+@inline
+def _combine(M: Sparse, x: Array, rows: Array, out: Array) -> None:
+    """x is 0 outside `rows`."""
+    sum_lines(M[: rows[len(rows) - 1] + 1 if len(rows) else 0].lines, x, out)
