@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
+from .._batch.observations import OBSERVATIONS, observations
 from .._inputs.checks import NON_NEGATIVE, Range, choice
-from .._inputs.containers import is_lazy, real_array, unmasked
+from .._inputs.containers import is_lazy, real_array
 from .._inputs.terms import loss_of
 from .._results.glm import GlmErrors, GlmFit, OlsErrors
 from .._solvers.glm import routes
 from ..kernels.losses import Loss
 from ..kernels.newton.lanes import CLASSICAL, HC3, SANDWICH
-from .regression import REGRESSION_INPUTS, SUPPORT, regression
+from .regression import SUPPORT, regression
 
 _COUNT = Spec("", np.int64)
 _FIT = {"coef": Spec("p"), "intercept": Spec(), "deviance": Spec("", float)}
@@ -29,8 +30,7 @@ _ERRORS = {
 }
 _GLM: Job[Any] = Job(
     inputs={
-        **REGRESSION_INPUTS,
-        "offset": Spec("n", float, optional=True),
+        **OBSERVATIONS,
         "l2": Spec("", float, NON_NEGATIVE),
         "support": SUPPORT,
         "contrasts": Spec("C p", float, Range("finite", -sys.float_info.max), optional=True),
@@ -102,7 +102,7 @@ def glm(
     matrix, or "robust" from the sandwich. With `contrasts`, (..., C, p), they are for contrasts·w.
     See Nelder and Wedderburn (1972).
     """
-    offset, weights = unmasked(offset, weights)
+    X, y, weights, offset = observations(X, y, weights, offset).values()
     data, options = regression(X, y, weights, intercept, standardize)
     data |= {"offset": offset, "l2": l2, "support": support, "contrasts": contrasts}
     options["loss"] = loss_of(loss)

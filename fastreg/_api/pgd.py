@@ -10,8 +10,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, values
+from .._batch.observations import OBSERVATIONS, observations
 from .._inputs.checks import NON_NEGATIVE, POSITIVE, Range, flag
-from .._inputs.containers import Array, is_lazy, masks_as_weights, real_array, unmasked
+from .._inputs.containers import Array, is_lazy, real_array
 from .._inputs.terms import bounds_of, loss_of, penalty_of
 from .._results.base import Values
 from .._results.pgd import ProximalIterates, UnboundedIterates
@@ -19,12 +20,11 @@ from .._solvers.pgd import bound_cost, bound_each, cost, iterate
 from .._solvers.sparse import least_chunk
 from ..kernels.losses import Loss
 from ..kernels.penalties import Penalty
-from .regression import REGRESSION_INPUTS
 
 _LARGEST = sys.float_info.max
 
 _LIPSCHITZ = Job(
-    inputs={"X": REGRESSION_INPUTS["X"], "l2": Spec("", float, NON_NEGATIVE)},
+    inputs={"X": OBSERVATIONS["X"], "l2": Spec("", float, NON_NEGATIVE)},
     outputs={"values": Spec()},
     result=Values,
     solve=bound_each,
@@ -34,8 +34,7 @@ _LIPSCHITZ = Job(
 )
 _PGD = Job(
     inputs={
-        **REGRESSION_INPUTS,
-        "offset": Spec("n", float, optional=True),
+        **OBSERVATIONS,
         "l1": Spec("", float, NON_NEGATIVE),
         "steps": Spec("K?", float, Range("whole and from 0 to 1e18", high=1e18, whole=True)),
         "l2": Spec("", float, NON_NEGATIVE),
@@ -97,9 +96,7 @@ def pgd(
     A loss without one backtracks.
     """
     loss, positive = loss_of(loss), flag("positive", positive)
-    X, y, weights = masks_as_weights(X, y, weights)
-    offset, weights = unmasked(offset, weights)
-    arguments = {"X": X, "y": y, "weights": weights, "offset": offset, "l1": l1, "steps": steps}
+    arguments = observations(X, y, weights, offset) | {"l1": l1, "steps": steps}
     arguments |= {"l2": l2, "penalty_factor": penalty_factor, **bounds_of(bounds)}
     bounded = positive or bounds is not None or penalty_factor is not None
     return values(
@@ -108,7 +105,7 @@ def pgd(
         threads,
         progress,
         loss=loss,
-        penalty=penalty_of(penalty, X, bounded),
+        penalty=penalty_of(penalty, arguments["X"], bounded),
         positive=positive,
         accelerate=flag("accelerate", accelerate),
         longest=longest(steps),

@@ -3,15 +3,11 @@
 from typing import Any
 
 from .._batch import Spec
-from .._inputs.checks import NON_NEGATIVE, Range, flag
+from .._batch.observations import REGRESSION_INPUTS as REGRESSION_INPUTS
+from .._inputs.checks import Range, flag
 from .._inputs.containers import masks_as_weights
 from .._solvers.designs import precision_of
 
-REGRESSION_INPUTS = {
-    "X": Spec("n p", any_order=True),
-    "y": Spec("n"),
-    "weights": Spec("n", float, NON_NEGATIVE, optional=True),
-}
 SUPPORT = Spec("p", float, Range("a mask of True and False", high=1.0, whole=True), optional=True)
 
 

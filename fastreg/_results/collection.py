@@ -1,4 +1,4 @@
-"""A result of Dask arrays as one Dask collection.
+"""A result as one Dask collection, even if its arrays are in memory.
 
 Dask would otherwise rebuild it from its fields alone, without its loss and its columns' names.
 """
@@ -23,12 +23,9 @@ class DaskCollection:
         return result
 
     def __dask_graph__(self) -> Any:
-        """None for a result in memory, which is then no collection."""
-        if not (graphs := [array.__dask_graph__() for array in self._lazy_fields().values()]):
-            return None
         from dask.highlevelgraph import HighLevelGraph
 
-        return HighLevelGraph.merge(*graphs)
+        return HighLevelGraph.merge(*(a.__dask_graph__() for a in self._lazy_fields().values()))
 
     def __dask_keys__(self) -> list[Any]:
         return [array.__dask_keys__() for array in self._lazy_fields().values()]
@@ -43,11 +40,15 @@ class DaskCollection:
 
     @property
     def __dask_optimize__(self) -> Any:
-        return vars(self)["status"].__dask_optimize__
+        from dask.array import Array
+
+        return Array.__dask_optimize__
 
     @property
     def __dask_scheduler__(self) -> Any:
-        return vars(self)["status"].__dask_scheduler__
+        from dask.array import Array
+
+        return Array.__dask_scheduler__
 
     def __dask_postcompute__(self) -> Finish:
         steps = {name: array.__dask_postcompute__() for name, array in self._lazy_fields().items()}

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
-from .._inputs.checks import NON_NEGATIVE
-from .._inputs.containers import Array, masks_as_weights
+from .._batch.observations import OBSERVATIONS, observations
+from .._inputs.containers import Array
 from .._inputs.labels import Axis, Labelled, check_columns
 from .._selection.validation import choose_on_validation, validation_cost
 from ..kernels.status import Status
@@ -55,10 +55,7 @@ def _job(fields: tuple[str, ...]) -> Job[BestFit]:
     return Job(
         inputs={
             "path": Spec("K p"),
-            "X": Spec("n p", any_order=True),
-            "y": Spec("n"),
-            "weights": Spec("n", float, NON_NEGATIVE, optional=True),
-            "offset": Spec("n", float, optional=True),
+            **OBSERVATIONS,
             **{f"path_{name}": Spec("K", dtype) for name, dtype in dtypes.items()},
         },
         outputs={
@@ -102,10 +99,9 @@ class Path(Fit):
         check_columns(X, self._columns)
         if (shape := np.shape(X))[-1:] != (p := self.coef.shape[-1],):
             raise ValueError(f"X must have shape (..., m, {p}), but has shape {shape}")
-        X, y, weights = masks_as_weights(X, y, weights)
         fields = tuple(name for name in _CARRIED if hasattr(self, name))
         carried = {_CARRIED[name][0]: getattr(self, name) for name in fields}
-        arguments = {"path": self._labelled(), "X": X, "y": y, "weights": weights, "offset": offset}
+        arguments = {"path": self._labelled(), **observations(X, y, weights, offset)}
         arguments |= {f"path_{name}": value for name, value in carried.items()}
         loss = self.loss  # type: ignore[attr-defined]
         fit = run(_job(fields), arguments, threads, progress, loss=loss, carried=tuple(carried))

@@ -299,3 +299,14 @@ class TestOnACluster:
         gate.touch()
         assert_same(fit, fr.lasso(X, y, 1.0))
         assert victim not in client.run(os.getpid).values()
+
+
+def test_dask_keeps_the_loss_and_the_labels_of_a_result_in_memory():
+    pd = pytest.importorskip("pandas")
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.random((30, 2)), columns=["a", "b"]), rng.random(30) < 0.5
+    fit, lazy = fr.glm(X, y, "logistic"), da.ones(3).sum()
+    passed = dask.delayed(lambda result: result)(fit).compute()
+    for same in dask.compute(fit)[0], dask.compute(fit, lazy)[0], dask.persist(fit)[0], passed:
+        np.testing.assert_array_equal(same.predict(X), fit.predict(X))
+        assert list(same.to_pandas()["coef"].columns) == ["a", "b"]

@@ -93,3 +93,11 @@ def test_wrong_rows_are_refused():
         path.best(X[0, :, 1:], Y[0] > 0)
     with pytest.raises(ValueError, match="from 0 to 1"):
         path.best(table, Y[0])
+
+
+def test_a_masked_offset_drops_its_row():
+    rng = np.random.default_rng(0)
+    X, y, offset = rng.random((30, 4)), rng.random(30), rng.random(30)
+    path, kept = fr.lasso_path(X, y, n_l1s=5), offset < 0.8
+    best = path.best(X, y, offset=np.ma.array(offset, mask=~kept))
+    assert best.score == pytest.approx(path.best(X[kept], y[kept], offset=offset[kept]).score)
