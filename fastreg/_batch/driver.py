@@ -76,7 +76,7 @@ def _solve(
     if (layouts := layouts_of(arguments)) is None:
         labels = check_labels(arguments, job.cores)
         if job.takes_sparse and is_sparse(arguments["X"]):
-            options.update(X=SparseX(arguments["X"]), sparse=True)
+            options.update(X=SparseX(arguments["X"]), sparse_x=True)
             arguments = {**arguments, "X": options["X"].outline}
         else:
             layouts = layouts_of(arguments := _as_arrays(job, arguments))
@@ -91,7 +91,7 @@ def _solve(
             allowed.check(name, without_repeats(array, array.ndim))
     options["dtype"] = job.dtype({name: array.dtype for name, array in arrays.items()})
     shapes = resolve(job, {name: array.shape for name, array in arrays.items()}, options)
-    if "sparse" in options:  # X is the same for all, so it travels with the options
+    if "sparse_x" in options:  # X is the same for all, so it travels with the options
         del arrays["X"]
     arrays = {name: _at_full_rank(array, *shapes.inputs[name]) for name, array in arrays.items()}
 

@@ -63,7 +63,7 @@ class Chunk:
     #: The call's threads, if it is one long chunk.
     spare_threads: int = 0
     #: Whether X is a `SparseX`.
-    sparse: bool = False
+    sparse_x: bool = False
     _job: "Job[Any]"
     _once: Callable[..., Any] | None = None
 

@@ -33,7 +33,7 @@ _LONG_COLUMNS, _MANY_TARGETS = 64, 16
 @np.errstate(over="ignore")
 def bound_each(c: Chunk) -> None:
     def of_each_x() -> Array:
-        if c.sparse:
+        if c.sparse_x:
             return np.array([sparse.squared_norm_bound(c.X.matrix, c.dtype, False)], c.dtype)
         bounds = np.empty(len(c.X), c.dtype)
         lipschitz_chunk(c.X, bounds, np.empty(lipschitz_words(c.n, c.p, bounds)))
@@ -43,14 +43,14 @@ def bound_each(c: Chunk) -> None:
 
 
 def bound_cost(c: Chunk) -> float:
-    if c.sparse:
+    if c.sparse_x:
         return 2 + sparse.iterations_cost(c) / c.per_design
     side = min(c.n, c.p)
     return 2 + (200 + c.n * c.p + 0.02 * side * side * (max(c.n, c.p) + 4 * side)) / c.per_design
 
 
 def cost(c: Chunk) -> float:
-    if c.sparse:
+    if c.sparse_x:
         return bound_cost(c) + c.p * c.K + sparse.iterations_cost(c)
     step = c.p * (8 + min(c.p, c.n)) if c.loss.is_squared() else 3 * c.n * (c.p + 6)
     return bound_cost(c) + c.p * c.K + 0.02 * (c.n * c.p + c.longest * step)
@@ -63,7 +63,7 @@ def iterate(c: Chunk) -> None:
     plan = Plan(c.n, c.p, c.per_design, float(c.longest * c.per_design), *choices, bounded)
     data, columns = (c.y, c.weights, c.offset), (c.penalty_factor, c.low, c.high)
     inputs = Inputs(*data, c.l1, c.l2, *columns, c.step_size, c.w0, c.steps, c.steps.argsort())
-    solve = _on_sparse if c.sparse else ROUTES
+    solve = _on_sparse if c.sparse_x else ROUTES
     solve(c, plan, inputs, Outputs(c.values, c.status, c.stable_step))
     if np.count_nonzero(c.status):
         check_targets(c.loss, c.y, c.weights)

@@ -32,14 +32,15 @@ _SMALL_ORDER = 400
 # That method's relative error in the norm, and the margin that covers it many times over.
 _ROUGH_NORM, _MARGIN = 1e-3, 1.01
 _USUAL_STEPS = 100
+_PLAIN: Any = "C_CONTIGUOUS", "ALIGNED", "WRITEABLE"
 #: Of gradient descent, which has no closed form on a sparse X.
 MOST_STEPS = 10**7
 
 
 def lines_of(matrix: Any) -> Lines:
     """The columns of a `SparseX.matrix`, in the one set of types for which kernels compile."""
-    places = np.require(matrix.indices, np.int32, "CAW").view(np.uint32)
-    entries = matrix.indptr.astype(np.uintp), places, np.require(matrix.data, None, "CAW")
+    places = np.require(matrix.indices, np.int32, _PLAIN).view(np.uint32)
+    entries = matrix.indptr.astype(np.uintp), places, np.require(matrix.data, None, _PLAIN)
     return Lines(*entries, np.empty(0), np.empty(0), np.empty((0, 0)), matrix.shape[0], 0)
 
 
@@ -54,7 +55,7 @@ def product_cost(c: Chunk) -> float:
 
 
 def least_chunk(c: Chunk) -> int:
-    return min(c.per_design, 8 * LANES // c.dtype.itemsize) if c.sparse else 1
+    return min(c.per_design, 8 * LANES // c.dtype.itemsize) if c.sparse_x else 1
 
 
 def _scratch(c: Chunk) -> float:

@@ -32,6 +32,12 @@ def sparse_design_of(X: Lines) -> Sparse:
 
 
 @inline
+def columns_of(design: Design) -> Lines:
+    matrix: Sparse = design.matrix
+    return matrix[: row_count(design)].lines
+
+
+@inline
 def most_entries(X: Lines) -> int:
     """That a design may have, with room for the columns that are filled in."""
     return 2 * len(X.values) + X.length
@@ -74,7 +80,7 @@ def _load_design(X: Sparse, weights: Array, intercept: bool, design: Design) -> 
     """A column that is not finite gets a `norm` of NaN."""
     if not select_rows(len(X), weights, intercept, design):
         return False
-    (n, p), given, out = X.shape, X.lines, design.matrix.lines
+    (n, p), given, out = X.shape, X.lines, columns_of(design)
     count, root_weight, finite = row_count(design), math.sqrt(total_weight(design)), True
     new_place = shaped(out.spare, (2, n))[0]
     fill(new_place, -1.0)
@@ -89,10 +95,10 @@ def _load_design(X: Sparse, weights: Array, intercept: bool, design: Design) -> 
         first, shift = end, 0.0
         for at in range(given.starts[j], given.starts[j + 1]):
             place = new_place[given.places[at]]
-            i = np.uint32(np.intp(max(place, 0.0)))
-            value = design.root[i] * given.values[at] if place >= 0 else 0.0
-            out.places[end], out.values[end] = i, value
-            shift, end = shift + value * out.constant[i], end + np.uintp(place >= 0)
+            row = np.uint32(np.intp(max(place, 0.0)))
+            value = design.root[row] * given.values[at] if place >= 0 else 0.0
+            out.places[end], out.values[end] = row, value
+            shift, end = shift + value * out.constant[row], end + np.uintp(place >= 0)
         length = _length(out.values, first, end)
         share = (shift / length) ** 2 if length else 0.0
         design.mean[j], design.norm[j] = shift / root_weight, length * math.sqrt(max(1 - share, 0))
@@ -107,7 +113,7 @@ def _load_design(X: Sparse, weights: Array, intercept: bool, design: Design) -> 
 
 @helper
 def _fill_in(X: Lines, j: int, design: Design, first: int) -> None:
-    out, count = design.matrix.lines, row_count(design)
+    out, count = columns_of(design), row_count(design)
     column, values = shaped(out.spare, (2, X.length))[1], out.values[first : first + count]
     for i in range(count):
         column[design.rows[i]], out.places[first + i] = 0.0, i

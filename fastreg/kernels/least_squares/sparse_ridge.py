@@ -11,7 +11,7 @@ import numpy as np
 from ..chunks import interrupted, report_progress, row
 from ..compiler.jit import Array, helper, inline, kernel
 from ..design.dense import Design, deviation, load_design, load_target, row_count, total_weight
-from ..design.sparse import sparse_design_of, take_sparse_design
+from ..design.sparse import columns_of, sparse_design_of, take_sparse_design
 from ..design.units import to_caller_units
 from ..lasso_solver.problem import HUGE, noise
 from ..linalg.arrays import copy, dot, fill, norm
@@ -102,7 +102,7 @@ def sparse_ridge(
 @helper
 def _scale(design: Design, support: Array, standardize: bool, factors: Array) -> float:
     """Apply the options, and divide by the longest column's length. Returns that, or else NaN."""
-    lines, lengths = design.matrix.lines, design.norm
+    lines, lengths = columns_of(design), design.norm
     if not 0 < total_weight(design) < np.inf:
         return np.nan
     for j in range(len(support)):
@@ -171,7 +171,7 @@ def _weight(length: float, l2: Vector, scaled: bool) -> Vector:
 def _iterate(design: Design, state: _Iteration, scaled: bool, most: int, control: Array) -> None:
     w, gradient, direction, residual, image, _, _ = state
     n, p, zero = row_count(design), len(w), zero_entry(w)
-    lines, l2, going = design.matrix[:n].lines, entry(state.l2, 0), entry(state.going, 0)
+    lines, l2, going = columns_of(design), entry(state.l2, 0), entry(state.going, 0)
     rounding, size, previous, misfit = noise(n) ** 2, zero, zero + np.inf, zero
     for j in range(p):
         size += _weight(design.norm[j], l2, scaled) * design.norm[j] ** 2

@@ -80,7 +80,7 @@ def line_count(lines: Lines) -> int:
 
 @inline
 def entry_count(lines: Lines) -> int:
-    return np.intp(lines.starts[line_count(lines)] - lines.starts[0])
+    return int(np.intp(lines.starts[line_count(lines)] - lines.starts[0]))
 
 
 @inline
