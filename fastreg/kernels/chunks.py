@@ -25,7 +25,7 @@ def _fresh_flag(typing: Any, control: Any) -> Any:
     """An atomic read, which the optimiser cannot lift out of a loop."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = array_of(context, builder, control, args[0]).data
+        data = array_of(builder, args[0]).data
         flag = builder.gep(builder.bitcast(data, INTP.as_pointer()), [INTP(STOP)])
         return builder.load_atomic(flag, "monotonic", 8)
 

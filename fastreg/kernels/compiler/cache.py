@@ -19,7 +19,7 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
@@ -33,25 +33,31 @@ def _sources(folder: Traversable) -> Iterator[bytes]:
 
 
 # Read at import, so that it describes the code in memory even if a file is edited later.
-_SOURCE_STAMP = _digest(*_sources(files(__name__.rsplit(".", 2)[0])))
+SOURCE_STAMP = digest(*_sources(files(__name__.rsplit(".", 2)[0])))
+
+
+def is_cacheable(signature: Any) -> bool:
+    """The stamp would miss an edit to a loss or a penalty that is defined elsewhere."""
+    classes = (getattr(kind, "instance_class", KernelCache) for kind in signature)
+    return all(kind.__module__.split(".")[0] == "fastreg" for kind in classes)
 
 
 def _entry_name(base: str, key: object) -> str:
-    return f"{base}.{_digest(key, numba.__version__, numba.config.BOUNDSCHECK)}.nbc"
+    return f"{base}.{digest(key, numba.__version__, numba.config.BOUNDSCHECK)}.nbc"
 
 
 class _Entries(IndexDataCacheFile):
     def __init__(self, folder: str, base: str) -> None:
-        super().__init__(folder, base, _SOURCE_STAMP)
+        super().__init__(folder, base, SOURCE_STAMP)
         self._base = base
 
     def save(self, key: object, data: object) -> None:
-        self._save_data(_entry_name(self._base, key), (_SOURCE_STAMP, self._dump(data)))
+        self._save_data(_entry_name(self._base, key), (SOURCE_STAMP, self._dump(data)))
 
     def load(self, key: object) -> object:
         with suppress(OSError, EOFError, pickle.UnpicklingError):  # missing, or cut short
             stamp, payload = self._load_data(_entry_name(self._base, key))
-            if stamp == _SOURCE_STAMP:
+            if stamp == SOURCE_STAMP:
                 return pickle.loads(payload)
         return None
 
@@ -76,8 +82,6 @@ class KernelCache(NullCache):
         return self._disk.load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: object) -> None:
-        # The stamp would miss an edit to a loss or a penalty that is defined elsewhere.
-        classes = (getattr(kind, "instance_class", KernelCache) for kind in signature)
-        if all(kind.__module__.split(".")[0] == "fastreg" for kind in classes):
+        if is_cacheable(signature):
             with suppress(OSError):
                 self._disk.save_overload(signature, compiled)

@@ -17,8 +17,8 @@ from .pipeline import HelperCompiler
 
 _DOUBLES = types.CPointer(types.float64)
 _SIGNATURE = types.void(_DOUBLES, _DOUBLES, types.intp, types.intp)
-# Their addresses may be held for as long as the process lives.
-_ALIVE: list[Any] = []
+#: Callbacks by address, which may be held for as long as the process lives.
+ALIVE: dict[int, Any] = {}
 # From the C calling convention to Numba's.
 _ADAPTER = """
 declare i32 @OURS(ptr, ptr, double)
@@ -61,7 +61,7 @@ def address_of(loop: Callable[..., None], exp: Compiled, expected: str) -> int:
         compiled = cfunc(_SIGNATURE, pipeline_class=_linking(exp), error_model="numpy")(loop)
     except (NumbaError, TypeError) as error:
         raise TypeError(f"{expected}, but Numba cannot compile it as one") from error
-    _ALIVE.append(compiled)
+    ALIVE[compiled.address] = compiled
     return compiled.address
 
 
@@ -70,8 +70,7 @@ def call_back(typing: Any, address: Any, first: Any, second: Any, rows: Any, col
     """Call the loop at `address` on the memory of two float64 arrays."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        arrays = zip((first, second), args[1:3], strict=True)
-        values = [array_of(context, builder, kind, array).data for kind, array in arrays]
+        values = [array_of(builder, array).data for array in args[1:3]]
         kind = ir.FunctionType(ir.VoidType(), [values[0].type] * 2 + [INTP] * 2)
         builder.call(builder.inttoptr(args[0], kind.as_pointer()), [*values, *args[3:]])
 

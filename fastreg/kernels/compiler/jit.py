@@ -16,6 +16,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from .cache import KernelCache
+from .linking import link
 from .pipeline import HelperCompiler, KernelCompiler
 
 if config.DISABLE_JIT:
@@ -42,11 +43,19 @@ def _with_constant_text(type_of: Compiled, value: Any) -> Any:
     return types.literal(value) if type(value) is str else type_of(value)
 
 
+def _has_name(dispatcher: Compiled) -> bool:
+    module = sys.modules.get(dispatcher.__module__)
+    return getattr(module, dispatcher.__qualname__, None) is dispatcher
+
+
 def _reduce_to_name(dispatcher: Compiled, protocol: int) -> Any:
     """Pickle by name where there is one: by value, a kernel loses its pipeline and its cache."""
-    name = dispatcher.__qualname__
-    named = getattr(sys.modules.get(dispatcher.__module__), name, None) is dispatcher
-    return name if named else dispatcher.__reduce__()
+    return dispatcher.__qualname__ if _has_name(dispatcher) else dispatcher.__reduce__()
+
+
+def _linked(dispatcher: Compiled, cached: bool, signature: Any) -> Any:
+    args = tuple(getattr(signature, "args", signature))
+    return link(dispatcher, args, loadable=cached and _has_name(dispatcher))
 
 
 def _compiler(
@@ -57,6 +66,8 @@ def _compiler(
         dispatcher.get_call_template = partial(_without_literals, dispatcher.get_call_template)
         dispatcher.typeof_pyval = partial(_with_constant_text, dispatcher.typeof_pyval)
         dispatcher.__reduce_ex__ = partial(_reduce_to_name, dispatcher)
+        if "no_cpython_wrapper" not in flags:
+            dispatcher.get_overload = partial(_linked, dispatcher, cached)
         if cached:
             dispatcher._cache = KernelCache(function)
         return dispatcher

@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Any, ClassVar, Self
 
 from numba import TypingError, types
+from numba.core.imputils import lower_constant
 from numba.extending import (
     intrinsic,
     models,
@@ -20,6 +21,8 @@ from numba.extending import (
     typeof_impl,
 )
 
+from .callbacks import ALIVE
+from .codegen import INTP
 from .jit import INLINED, Compiled, inline
 
 
@@ -80,6 +83,18 @@ register_model(_TermType)(models.TupleModel)
 @typeof_impl.register(Term)
 def _type_of_term(term: Term, context: Any) -> _TermType:
     return _TermType(tuple(typeof_impl(field, context) for field in term), type(term))
+
+
+@lower_constant(_TermType)
+def _constant_term(context: Any, builder: Any, kind: _TermType, term: Term) -> Any:
+    """A callback's address is marked as this process's, so that Numba never caches it."""
+    fields = [
+        builder.ptrtoint(context.add_dynamic_addr(builder, field, "a callback"), INTP)
+        if isinstance(field, int) and field in ALIVE
+        else context.get_constant_generic(builder, part, field)
+        for part, field in zip(kind, term, strict=True)
+    ]
+    return context.make_tuple(builder, kind, fields)
 
 
 def _compile_on_demand(model: Callable[..., Any]) -> None:

@@ -34,7 +34,7 @@ def routine(name: str, library: str = "lapack") -> Compiled:
             pointers = []
             for kind, value in zip(arguments, unpack(builder, args[0]), strict=True):
                 if isinstance(kind, types.Array):
-                    pointer = array_of(context, builder, kind, value).data
+                    pointer = array_of(builder, value).data
                 else:
                     if isinstance(kind, types.Integer):
                         _check_size(context, builder, value, kind)

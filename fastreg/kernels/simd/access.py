@@ -65,7 +65,7 @@ def list_places(typing: Any, mask: Any, first: Any, out: Any, size: Any) -> Any:
         packed = call_llvm(builder, name, kind, order, chosen, kind(None))
         found = builder.ctpop(builder.bitcast(chosen, ir.IntType(mask.lanes)))
         end = builder.add(args[3], builder.zext(found, INTP))
-        length = array_of(context, builder, out, args[2]).nitems
+        length = array_of(builder, args[2]).nitems
         fits = builder.icmp_signed("<", order, each(builder.sub(length, args[3])))
         pointer = element_pointer(context, builder, (out, types.intp), args[2:])
         pointer, places = (
@@ -90,7 +90,7 @@ def _collected(context: Any, builder: Any, like: Any, kind: Any, array: Any, pla
 
 
 def _at_most_last(context: Any, builder: Any, kind: Any, array: Any, i: Any) -> Any:
-    length = builder.extract_value(array_of(context, builder, kind, array).shape, 0)
+    length = builder.extract_value(array_of(builder, array).shape, 0)
     last = builder.sub(length, INTP(1))
     return builder.select(builder.icmp_signed("<", i, last), i, last)
 
@@ -135,7 +135,7 @@ def transpose_tile(typing: Any, like: Any, source: Any, target: Any, i: Any, j: 
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         side = like.lanes
-        shape = array_of(context, builder, source, args[1]).shape
+        shape = array_of(builder, args[1]).shape
         rows, columns = (builder.sub(builder.extract_value(shape, k), args[3 + k]) for k in (0, 1))
 
         def line(access: Any, value: Any, array: int, start: Any, k: int, extent: Any) -> Any:

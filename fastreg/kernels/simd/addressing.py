@@ -19,7 +19,7 @@ def _indices(context: Any, builder: Any, kind: Any, index: Any) -> list[Any]:
 
 def element_pointer(context: Any, builder: Any, kinds: Any, args: Any) -> Any:
     """The address of array[index], given (array, index)."""
-    array = array_of(context, builder, kinds[0], args[0])
+    array = array_of(builder, args[0])
     *leading, last = _indices(context, builder, kinds[1], args[1])
     assert len(leading) + 1 == kinds[0].ndim
     row = builder.bitcast(array.data, ADDRESS)
@@ -32,7 +32,7 @@ def _check_bounds(context: Any, builder: Any, kinds: Any, args: Any) -> None:
     length = INTP(kinds[0].lanes * kinds[0].registers)
     if len(args) == 4:
         length = builder.select(builder.icmp_signed("<", args[3], length), args[3], length)
-    shape = unpack(builder, array_of(context, builder, kinds[1], args[1]).shape)
+    shape = unpack(builder, array_of(builder, args[1]).shape)
     first = _indices(context, builder, kinds[2], args[2])
     last = builder.add(first[-1], builder.sub(length, INTP(1)))
     with builder.if_then(builder.icmp_signed(">", length, INTP(0))):

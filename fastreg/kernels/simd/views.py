@@ -14,7 +14,7 @@ def shaped(typing: Any, array: Any, shape: Any) -> Any:
     kind = array.copy(ndim=len(shape))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = array_of(context, builder, array, args[0]).data
+        data = array_of(builder, args[0]).data
         return bare_view(context, builder, kind, data, unpack(builder, args[1]))
 
     signature = kind(array, types.UniTuple(types.intp, len(shape)))
@@ -23,7 +23,7 @@ def shaped(typing: Any, array: Any, shape: Any) -> Any:
 
 def _retyped(array: Any, kind: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = array_of(context, builder, array, args[0])
+        source = array_of(builder, args[0])
         shape, strides = (unpack(builder, x) for x in (source.shape, source.strides))
         return bare_view(context, builder, kind, source.data, shape, strides)
 
@@ -42,7 +42,7 @@ def oriented(typing: Any, array: Any, flip: Any) -> Any:
     kind = array.copy(layout="A", readonly=True)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = array_of(context, builder, array, args[0])
+        source = array_of(builder, args[0])
         shape, strides = (unpack(builder, x) for x in (source.shape, source.strides))
         for axes in shape, strides:
             axes[-2:] = (builder.select(args[1], axes[-1 - k], axes[k - 2]) for k in (0, 1))
@@ -85,7 +85,7 @@ def following(typing: Any, array: Any) -> Any:
     kind = types.Array(array.dtype, 1, "C", readonly=True)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = array_of(context, builder, array, args[0])
+        source = array_of(builder, args[0])
         return bare_view(
             context, builder, kind, builder.gep(source.data, [source.nitems]), [source.nitems]
         )

@@ -45,7 +45,7 @@ def arena(typing: Any, work: Any) -> Any:
     kind = types.CPointer(types.intp)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = array_of(context, builder, work, args[0])
+        array = array_of(builder, args[0])
         first = builder.ptrtoint(array.data, INTP)
         last = builder.add(first, builder.mul(array.nitems, array.itemsize))
         return _cursor(builder, first, last if work.dtype == types.float64 else first)
