@@ -1,4 +1,4 @@
-"""What the sweep times: each function and interface, with its peers and their rough cost."""
+"""The sweep's cells for filters, squared loss with L1 or L2, and the nuclear norm."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,53 +8,23 @@ import numpy as np
 from fastreg.estimators import EarlyStoppingRegressor
 
 from . import core, estimators, formulas, interfaces, lasso, least_squares, lowrank
+from .budgets import (
+    descents,
+    elements,
+    lasso_cost,
+    one_design,
+    one_target,
+    own,
+    plain,
+    products,
+    some_rows,
+    stack,
+    svd,
+    vectors,
+)
 from .lowrank_problems import passing_square
 from .rows import in_order, regression
 from .shapes import Family
-
-
-def _products(s, weight=1):
-    """The cost of a Gram matrix for each X, and a product for each y."""
-    gram = 500 + s.n * s.p * (2 + 0.05 * min(s.n, s.p))
-    return weight * (s.designs * gram + s.count * (10 + 2 * (s.n + s.p) + 0.1 * s.n * s.p))
-
-
-def _svd(s):
-    return _products(s) + s.designs * (2000 + s.n * s.p * (15 + 0.5 * min(s.n, s.p)))
-
-
-def _descents(s, steps):
-    return _products(s, 2) + steps * s.count * s.p * (3 + 0.2 * min(s.n, s.p))
-
-
-def _own(s):
-    return s._replace(designs=s.count)
-
-
-def _plain(s):
-    """For functions that have no X."""
-    return _own(s)._replace(order="C", hard=False)
-
-
-def _vectors(s):
-    return _plain(s)._replace(n=1)
-
-
-def _stack(s):
-    """A batch in C order, as a loop's first compilation sees it."""
-    return _own(s._replace(count=max(s.count, 2), order="C"))
-
-
-def _some_rows(s):
-    return s._replace(n=max(s.n, 8))
-
-
-def _one_design(s):
-    return s._replace(designs=1)
-
-
-def _one_target(s):
-    return s._replace(count=1, designs=1, n=max(s.n, 10))
 
 
 def _filter(s, _, *, condition):
@@ -122,7 +92,7 @@ def _matrices(build):
 
 
 def _any_matrix(s):
-    return _own(s)._replace(hard=False)
+    return own(s)._replace(hard=False)
 
 
 def _full_matrix(s):
@@ -131,12 +101,12 @@ def _full_matrix(s):
 
 def _window(s):
     side = min(max(s.p, 40), 160)
-    return _plain(s._replace(count=1, n=side, p=side, dtype=np.float64))
+    return plain(s._replace(count=1, n=side, p=side, dtype=np.float64))
 
 
 def _clip(s):
     """n frames of about p pixels, or more."""
-    return _plain(s._replace(count=1, n=max(s.n, 10), p=max(round(s.p**0.5), 10) ** 2))
+    return plain(s._replace(count=1, n=max(s.n, 10), p=max(round(s.p**0.5), 10) ** 2))
 
 
 def _background(s, seed):
@@ -157,25 +127,16 @@ def _every_step(s, _):
 
 
 def _stopping_cost(s):
-    return _svd(s) + 100 * s.count * (5 + min(s.n, s.p))
-
-
-def _elements(weight):
-    return lambda s: s.count * (20 + weight * s.n * s.p) + 5000 * s.n
-
-
-def _lasso_cost(s, solves=1):
-    calls = s.count * (1000 if s.shared else 5000) + s.designs * 30_000
-    return solves * (calls + _descents(s, 200 if s.hard else 20))
+    return svd(s) + 100 * s.count * (5 + min(s.n, s.p))
 
 
 def _pgd_cost(s):
     """With the trials of chunk sizes, and the check."""
-    return 4 * _descents(s, 200) + 3e6 * min(s.designs, 12) + 50 * min(s.count, 12) * s.n * s.p
+    return 4 * descents(s, 200) + 3e6 * min(s.designs, 12) + 50 * min(s.count, 12) * s.n * s.p
 
 
 def _loop_cost(solves):
-    return lambda s: _lasso_cost(_own(s), solves) + min(s.count, 20) * s.designs**0.5 * solves * 1e5
+    return lambda s: lasso_cost(own(s), solves) + min(s.count, 20) * s.designs**0.5 * solves * 1e5
 
 
 _ridge, _ols = _least_squares(least_squares.ridge_row), _least_squares(least_squares.ols_row)
@@ -184,78 +145,78 @@ _svt = _matrices(lowrank.svt_row)
 _whole = partial(Family, single_calls=False)
 
 FAMILIES = {
-    "gd_filter": Family(partial(_filter, condition=False), _elements(30), _plain),
-    "gd_condition": Family(partial(_filter, condition=True), _elements(30), _plain),
-    "ridge_filter": Family(formulas.ridge_filter_row, _elements(5), _vectors),
-    "soft_threshold": Family(formulas.soft_threshold_row, _elements(5), _vectors),
-    "norm": Family(formulas.norm_row, _elements(5), _vectors),
-    "gd_risk": Family(partial(formulas.risk_row, descent=True), _elements(30), _plain),
-    "ridge_risk": Family(partial(formulas.risk_row, descent=False), _elements(30), _plain),
-    "lipschitz": Family(formulas.lipschitz_row, _svd, _own),
+    "gd_filter": Family(partial(_filter, condition=False), elements(30), plain),
+    "gd_condition": Family(partial(_filter, condition=True), elements(30), plain),
+    "ridge_filter": Family(formulas.ridge_filter_row, elements(5), vectors),
+    "soft_threshold": Family(formulas.soft_threshold_row, elements(5), vectors),
+    "norm": Family(formulas.norm_row, elements(5), vectors),
+    "gd_risk": Family(partial(formulas.risk_row, descent=True), elements(30), plain),
+    "ridge_risk": Family(partial(formulas.risk_row, descent=False), elements(30), plain),
+    "lipschitz": Family(formulas.lipschitz_row, svd, own),
     "pgd": Family(_pgd, _pgd_cost),
-    "l1_max": Family(formulas.l1_max_row, _products),
-    "lasso": Family(_lasso, _lasso_cost),
+    "l1_max": Family(formulas.l1_max_row, products),
+    "lasso": Family(_lasso, lasso_cost),
     "lasso_path": Family(partial(_path, cv=False), _loop_cost(10)),
-    "lasso_cv": Family(partial(_path, cv=True), _loop_cost(100), _some_rows),
-    "stability_selection": Family(_stability, _loop_cost(50), _some_rows),
-    "ridge": Family(_ridge, _svd),
-    "ols": Family(_ols, _svd),
-    "cond": Family(_least_squares(least_squares.cond_row), _svd, _own),
+    "lasso_cv": Family(partial(_path, cv=True), _loop_cost(100), some_rows),
+    "stability_selection": Family(_stability, _loop_cost(50), some_rows),
+    "ridge": Family(_ridge, svd),
+    "ols": Family(_ols, svd),
+    "cond": Family(_least_squares(least_squares.cond_row), svd, own),
     "gradient_descent": Family(
-        _least_squares(least_squares.descent_row), lambda s: _svd(s) + _descents(s, 4)
+        _least_squares(least_squares.descent_row), lambda s: svd(s) + descents(s, 4)
     ),
     "ridge_cv": Family(
-        _least_squares(least_squares.ridge_cv_row), lambda s: _svd(s) + _products(s, 20)
+        _least_squares(least_squares.ridge_cv_row), lambda s: svd(s) + products(s, 20)
     ),
     "early_stop": Family(_early_stop, _stopping_cost),
-    "svt": Family(_svt, lambda s: 2 * _svd(s), _any_matrix),
+    "svt": Family(_svt, lambda s: 2 * svd(s), _any_matrix),
     "robust_pca": Family(
-        _matrices(lowrank.robust_pca_batch_row), lambda s: 50 * _svd(s), _full_matrix
+        _matrices(lowrank.robust_pca_batch_row), lambda s: 50 * svd(s), _full_matrix
     ),
-    "complete": Family(_matrices(lowrank.soft_impute_row), lambda s: 50 * _svd(s), _full_matrix),
+    "complete": Family(_matrices(lowrank.soft_impute_row), lambda s: 50 * svd(s), _full_matrix),
     "tilt": _whole(lambda s, _: lowrank.tilt_row(s.p), lambda s: 0, _window),
-    "separate_background": _whole(_background, lambda s: 50 * _svd(s), _clip),
+    "separate_background": _whole(_background, lambda s: 50 * svd(s), _clip),
     "kernels.soft_threshold": _whole(
         interfaces.in_loop(formulas.soft_threshold_row, interfaces.threshold_loop),
-        _elements(5),
-        _vectors,
+        elements(5),
+        vectors,
     ),
     "kernels.gd_step, condition": _whole(
         interfaces.through(_every_step, lambda s, data: interfaces.condition_loop(data, s.n)),
-        _elements(30),
-        _plain,
+        elements(30),
+        plain,
     ),
     "kernels.prox_gradient": _whole(
-        interfaces.own_loss_row, lambda s: _svd(s) + 200 * s.count * (200 + s.p * s.p), _stack
+        interfaces.own_loss_row, lambda s: svd(s) + 200 * s.count * (200 + s.p * s.p), stack
     ),
     "kernels.l1_max": _whole(
-        interfaces.in_loop(formulas.l1_max_row, interfaces.l1_max_loop), _products, _stack
+        interfaces.in_loop(formulas.l1_max_row, interfaces.l1_max_loop), products, stack
     ),
     "kernels.svt": _whole(
         interfaces.through(_svt, lambda s, A: interfaces.svt_loop(A, lowrank.middling(s.n, s.p))),
-        lambda s: 2 * _svd(s),
-        lambda s: _any_matrix(_stack(s)),
+        lambda s: 2 * svd(s),
+        lambda s: _any_matrix(stack(s)),
     ),
-    "kernels.lasso": _whole(interfaces.in_loop(_lasso, interfaces.lasso_loop), _lasso_cost, _stack),
-    "kernels.pgd": _whole(interfaces.in_loop(_pgd, interfaces.pgd_loop), _pgd_cost, _stack),
-    "kernels.ridge": _whole(interfaces.in_loop(_ridge, interfaces.ridge_loop), _svd, _stack),
-    "kernels.ols": _whole(interfaces.in_loop(_ols, interfaces.ols_loop), _svd, _stack),
+    "kernels.lasso": _whole(interfaces.in_loop(_lasso, interfaces.lasso_loop), lasso_cost, stack),
+    "kernels.pgd": _whole(interfaces.in_loop(_pgd, interfaces.pgd_loop), _pgd_cost, stack),
+    "kernels.ridge": _whole(interfaces.in_loop(_ridge, interfaces.ridge_loop), svd, stack),
+    "kernels.ols": _whole(interfaces.in_loop(_ols, interfaces.ols_loop), svd, stack),
     **{
         name: _whole(
-            _estimator(name, alpha=0.05), lambda s: _lasso_cost(s) + 1e5 * s.count, _one_design
+            _estimator(name, alpha=0.05), lambda s: lasso_cost(s) + 1e5 * s.count, one_design
         )
         for name in ("Lasso", "ElasticNet")
     },
-    "LassoCV": _whole(_estimator("LassoCV"), partial(_lasso_cost, solves=100), _one_target),
-    "Ridge": _whole(_estimator("Ridge"), _svd, _one_design),
+    "LassoCV": _whole(_estimator("LassoCV"), partial(lasso_cost, solves=100), one_target),
+    "Ridge": _whole(_estimator("Ridge"), svd, one_design),
     "RidgeCV": _whole(
         _estimator("RidgeCV", alphas=estimators.ALPHAS),
-        lambda s: _svd(s) + _products(s, 40),
-        _one_design,
+        lambda s: svd(s) + products(s, 40),
+        one_design,
     ),
     "EarlyStoppingRegressor": _whole(
-        interfaces.through(_early_stop, _stopping_regressor), _stopping_cost, _one_design
+        interfaces.through(_early_stop, _stopping_regressor), _stopping_cost, one_design
     ),
-    "lasso in Dask": _whole(interfaces.under_dask(_lasso), _lasso_cost, _stack),
-    "ridge in Dask": _whole(interfaces.under_dask(_ridge), _products, _stack),
+    "lasso in Dask": _whole(interfaces.under_dask(_lasso), lasso_cost, stack),
+    "ridge in Dask": _whole(interfaces.under_dask(_ridge), products, stack),
 }

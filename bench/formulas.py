@@ -141,6 +141,73 @@ def l1_max_row(shape, seed):
     )
 
 
+def _gram_map(X):
+    G = X.mT @ X
+    return lambda w: _times(w, G)
+
+
+def _matrix_map(X):
+    return lambda w: _times(_times(w, X.mT), X)
+
+
+def _times(rows, matrices):
+    return rows @ matrices if matrices.ndim == 2 else np.vecmat(rows, matrices)
+
+
+def _iterations_row(name, shape, seed, ours, iterate, **peers):
+    """`iterate(w ↦ XᵀXw, Xᵀy)` runs on the Gram matrix, and on X itself."""
+    maps = {"NumPy": _matrix_map} | ({"NumPy, Gram": _gram_map} if shape.p <= 2 * shape.n else {})
+    for key, curvature in maps.items():
+        peers[key] = lambda X, y, curvature=curvature: iterate(curvature(X), _times(y, X))
+    return agreeing_row(name, shape, _regression(shape, seed), ours, peers, shared=shape.shared)
+
+
+def krylov_steps(shape):
+    """Few enough that a peer need not keep its directions orthogonal."""
+    return min(max(min(shape.n, shape.p) // 2, 1), 10)
+
+
+def conjugate_gradient_row(shape, seed):
+    def iterate(curvature, pull):
+        w, direction, size = np.zeros_like(pull), pull.copy(), np.vecdot(pull, pull)
+        for _ in range(krylov_steps(shape)):
+            image = curvature(direction)
+            step = (size / np.vecdot(direction, image))[:, None]
+            w += step * direction
+            pull -= step * image
+            size, before = np.vecdot(pull, pull), size
+            direction *= (size / before)[:, None]
+            direction += pull
+        return w
+
+    ours = partial(fr.conjugate_gradient, steps=krylov_steps(shape))
+    return _iterations_row("conjugate_gradient", shape, seed, ours, iterate)
+
+
+def heavy_ball_row(shape, seed, steps=100, beta=0.9):
+    step_size = 0.05 / (1 + shape.p / shape.n)
+
+    def iterate(curvature, pull):
+        w, move = np.zeros((2, *pull.shape))
+        for _ in range(steps):
+            move *= beta
+            move += pull
+            move -= curvature(step_size * w)
+            w += move
+        return step_size * w
+
+    def by_eigh(X, y):
+        values, vectors = np.linalg.eigh(X.mT @ X)
+        z = iterate(lambda w: values * w, np.ones_like(values))
+        if X.ndim == 2:
+            return y @ (X @ ((vectors * z) @ vectors.T))
+        return _times(z * _times(_times(y, X), vectors), vectors.mT)
+
+    ours = partial(fr.gradient_descent, steps=steps, step_size=step_size, momentum=beta)
+    peers = {"NumPy, eigh": by_eigh} if shape.p <= shape.n else {}
+    return _iterations_row("gradient_descent", shape, seed, ours, iterate, **peers)
+
+
 def risk_row(shape, _, *, descent):
     """At n steps or penalties, for spectra of length p."""
     path = np.geomspace(1, 1e6, shape.n).round()

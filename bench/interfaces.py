@@ -51,6 +51,78 @@ def ols_loop(X, y):
 
 
 @njit
+def logistic_lasso_loop(X, y, l1):
+    count, n, p = X.shape
+    coef, work = np.zeros((count, p)), kernels.lasso_workspace(n, p)
+    for i in range(count):
+        kernels.lasso(X[i], y[i], l1[i], coef[i], work, loss="logistic")
+    return coef
+
+
+@njit
+def logistic_pgd_loop(X, y, l1, steps):
+    count, n, p = X.shape
+    coef, work = np.zeros((count, p)), kernels.pgd_workspace(n, p)
+    for i in range(count):
+        kernels.pgd(X[i], y[i], l1[i], steps, coef[i], work, loss="logistic")
+    return coef
+
+
+@njit
+def glm_loop(X, y):
+    count, n, p = X.shape
+    coef, work = np.zeros((count, p)), kernels.glm_workspace(n, p)
+    for i in range(count):
+        kernels.glm(X[i], y[i], "logistic", coef[i], work)
+    return coef
+
+
+@njit
+def conjugate_gradient_loop(X, y, steps):
+    count, n, p = X.shape
+    coef, work = np.empty((count, p)), kernels.conjugate_gradient_workspace(n, p)
+    for i in range(count):
+        kernels.conjugate_gradient(X[i], y[i], steps, coef[i], work)
+    return coef
+
+
+@njit
+def omp_loop(X, y, size):
+    count, n, p = X.shape
+    coef, work = np.empty((count, p)), kernels.pursuit_workspace(n, p, size)
+    for i in range(count):
+        kernels.omp(X[i], y[i], size, coef[i], work)
+    return coef
+
+
+@njit
+def forward_stepwise_loop(X, y, sizes):
+    count, n, p = X.shape
+    coef, work = np.empty((count, len(sizes), p)), kernels.pursuit_workspace(n, p, len(sizes))
+    for i in range(count):
+        kernels.forward_stepwise(X[i], y[i], sizes, coef[i], work)
+    return coef
+
+
+@njit
+def best_subset_loop(X, y, sizes):
+    count, n, p = X.shape
+    coef, work = np.empty((count, len(sizes), p)), kernels.best_subset_workspace(n, p, len(sizes))
+    for i in range(count):
+        kernels.best_subset(X[i], y[i], sizes, coef[i], work)
+    return coef
+
+
+@njit
+def basis_pursuit_loop(X, y):
+    count, n, p = X.shape
+    coef, work = np.empty((count, p)), kernels.pursuit_workspace(n, p)
+    for i in range(count):
+        kernels.basis_pursuit(X[i], y[i], coef[i], work)
+    return coef
+
+
+@njit
 def l1_max_loop(X, y):
     out, work = np.empty(len(X)), kernels.lasso_workspace(X.shape[1], X.shape[2])
     for i in range(len(X)):

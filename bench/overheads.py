@@ -14,6 +14,7 @@ import numpy as np
 
 import fastreg as fr
 
+from .gil import shares
 from .growth import batches, single_problems
 from .interfaces import lasso_loop, pgd_loop, ridge_loop
 from .report import duration
@@ -134,7 +135,8 @@ def start_up():
 
 if __name__ == "__main__":
     table = []
-    for measure in scaling, precision, own_loops, one_call, start_up, batches, single_problems:
+    measures = scaling, shares, precision, own_loops, one_call, start_up, batches, single_problems
+    for measure in measures:
         for line in measure():
             print(*line, sep=" | ", flush=True)
             table.append(line)

@@ -21,7 +21,9 @@ class Session:
 
     def run(self, line):
         print(line, file=self._process.stdin)
-        assert self._process.stdout.readline(), "R has stopped"
+        if not self._process.stdout.readline():
+            session.cache_clear()  # so that the next row starts it again
+            raise AssertionError("R has stopped")
 
     def send(self, name, stack):
         """Make a list of the vectors or matrices along the first axis."""

@@ -24,6 +24,8 @@ class Shape(NamedTuple):
     dtype: type
     order: str
     hard: bool
+    #: The loss, the penalty or the like, where a family has several.
+    variant: str = ""
 
     @property
     def shared(self):
@@ -37,6 +39,7 @@ class Shape(NamedTuple):
     def __str__(self):
         sharing = "shared X" if self.shared else f"{self.designs} different X"
         parts = [
+            self.variant,
             f"{self.count:,} × ({self.n:,}×{self.p:,})",
             sharing * (self.designs < self.count),
             "float32" * (self.dtype == np.float32),
@@ -58,6 +61,7 @@ class Family:
     narrow: Callable[[Shape], Shape] = lambda shape: shape
     #: Whether a batch of one is passed to fastreg without its batch axis.
     single_calls: bool = True
+    variants: tuple[str, ...] = ()
 
     def draw(self, rng):
         """A quarter are single problems. The kind is drawn once, so the budget favours none."""
@@ -67,12 +71,13 @@ class Family:
             "CF"[rng.integers(2)],
             bool(rng.integers(2)),
         )
+        variant = str(rng.choice(self.variants)) if self.variants else ""
         for attempt in itertools.count():
             drawn, n, p = (round(x) for x in np.exp(rng.uniform(*np.log(_RANGES).T)))
             if attempt % _TRIES == 0:
                 count = 1 if single else drawn
             designs = (count, 1, min(round(count ** rng.uniform(0.1, 0.5)), 30))[sharing]
-            shape = self.narrow(Shape(count - count % designs, n, p, designs, *kind))
+            shape = self.narrow(Shape(count - count % designs, n, p, designs, *kind, variant))
             elements = shape.designs * shape.n * shape.p + shape.count * (shape.n + shape.p)
             if elements <= _MOST_ELEMENTS and self.cost(shape) <= _BUDGET:
                 return shape
@@ -89,6 +94,8 @@ _RANGES = (2, 1e6), (2, 1e5), (1, 2000)
 
 
 def _indexed(answer, index):
+    if callable(answer):  # it fetches the answer from R, which holds only the last
+        return answer
     if is_dataclass(answer):
         return replace(answer, **{f.name: getattr(answer, f.name)[index] for f in fields(answer)})
     if isinstance(answer, tuple):

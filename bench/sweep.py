@@ -1,4 +1,4 @@
-"""Squared-loss functions, through every interface, against their fastest peers on random shapes.
+"""Every function, through every interface, against its fastest peers on random shapes.
 
 `python -m bench.sweep` rewrites docs/sweep.md. With --only, it prints the cells that match.
 """
@@ -17,12 +17,14 @@ from typing import NamedTuple
 import matplotlib.pyplot as plt
 import numpy as np
 
-from .cells import FAMILIES
+from .cells import FAMILIES as SQUARED
 from .environment import ONE_THREAD
+from .general_cells import FAMILIES as GENERAL
 from .report import DOCS, duration, table, versions
 from .rows import OURS
 from .shapes import Shape
 
+FAMILIES = SQUARED | GENERAL
 PEER_SECONDS = 2
 # In a shorter call, the Python around the kernels is a large share of the time.
 LONG_SECONDS = 3e-4
@@ -33,8 +35,8 @@ PAGE = """\
 of [Benchmarks](benchmarks.md). It draws {each} cells for each function and interface: p from 1 to
 2,000, n from 2 to 100,000 and batches from 1 to a million, all log-uniform within a budget of work;
 either dtype; own, shared or partly broadcast X; C or Fortran order; easy or ill-conditioned.
-[Speed limits](limits.md#speed) gives the causes of the losses. It has no cells for other losses
-and penalties, `glm`, the subset methods, momentum or conjugate gradients.
+[Speed limits](limits.md#speed) gives the causes of the losses. Cells for other losses and
+penalties, `glm`, the subset methods, momentum and conjugate gradients are in float64.
 
 Times are for the whole call, and a call is long if either side needs {long}. A peer counts only if
 its answer passes the same check as fastreg's.
@@ -163,14 +165,15 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m bench.sweep", description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--each", type=int, default=8, help="cells for each function")
-    parser.add_argument("--only", metavar="REGEX", help="the functions to time")
+    parser.add_argument("--only", metavar="REGEX", help="matches 'function | problem'")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     cells, wrong = [], []
     for k, (name, family) in enumerate(FAMILIES.items()):
         rng = np.random.default_rng([arguments.seed, k])
-        for _ in range(arguments.each if re.search(arguments.only or "", name) else 0):
-            shape = family.draw(rng)
+        for shape in (family.draw(rng) for _ in range(arguments.each)):
+            if not re.search(arguments.only or "", f"{name} | {shape}"):
+                continue
             try:
                 if cell := measure(name, shape):
                     cells.append(cell)
