@@ -16,6 +16,15 @@ def corrupted(shape, rank, share, seed=0):
     return L + (rng.random(shape) < share) * rng.choice([-1.0, 1.0], shape), L
 
 
+def noisy_and_corrupted(shape, rank, noise, outliers, missing=0.0, seed=0):
+    """(M, L), where L has standard normal factors and a share of M is off by up to 10."""
+    rng = np.random.default_rng(seed)
+    L = low_rank(shape, rank, rng) * shape[-1]
+    M = L + noise * rng.standard_normal(shape)
+    M += (rng.random(shape) < outliers) * rng.uniform(-10, 10, shape)
+    return np.where(rng.random(shape) < missing, np.nan, M), L
+
+
 def sampled(shape, rank, cells, seed=0):
     """(M, L), where M is NaN but for so many cells of L."""
     rng = np.random.default_rng(seed)

@@ -37,11 +37,16 @@ _COMPLETE = Job(
     cost=lambda c: 2e5 + (1000 if c.cv else 100) * svt_cost(c.m, c.n),
 )
 _ROBUST_PCA = Job(
-    inputs={"M": Spec("m n"), "sparse_weight": Spec("", float, POSITIVE, optional=True)},
-    outputs={"low_rank": Spec("m n"), "sparse": Spec("m n"), **REPORT},
+    inputs={
+        "M": Spec("m n"),
+        "sparse_weight": Spec("", float, POSITIVE, optional=True),
+        "noise": Spec("", float, NON_NEGATIVE, optional=True),
+    },
+    outputs={"low_rank": Spec("m n"), "sparse": Spec("m n"), "noise": Spec("", float), **REPORT},
     result=RobustPCA,
     solve=robust.solve,
-    cost=lambda c: (150 if c.tol else 15) * svt_cost(c.m, c.n),
+    cost=lambda c: (150 if c.tol else 15) * (1 + 3 * c.auto) * svt_cost(c.m, c.n),
+    scratch=lambda c: (64 if c.auto else 8) * c.m * c.n + 2000,
 )
 
 
@@ -105,6 +110,7 @@ def robust_pca(
     M: ArrayLike,
     *,
     sparse_weight: ArrayLike | None = None,
+    noise: ArrayLike | Literal["auto"] | None = None,
     tol: float | None = None,
     max_iter: int = MAX_ITER,
     threads: int | None = None,
@@ -115,10 +121,19 @@ def robust_pca(
     M is (..., m, n), with NaN or a mask for missing cells, where L fills in and S is 0. The weight
     is (...), and 1/√max(m, n) by default.
 
-    `gap` bounds how far the objective at (L, M − L) is above the optimum, as a share of it. By
+    `noise` (...) allows dense noise of that standard deviation, and "auto" estimates it. The
+    objective then gains ‖M − L − S‖²/(2·penalty), where the penalty is 1.5·noise·(√m + √n): stable
+    principal component pursuit (Zhou, Li, Wright, Candès, Ma 2010).
+
+    `gap` bounds how far the objective at L and its best S is above the optimum, as a share. By
     default the solver stops when the relative dual residual has come down to 1e-3 (1e-2 for
     millions of cells) and then ‖M − L − S‖ to 1e-6·‖L‖; the gap is then true but loose. With a
     `tol`, it stops when gap ≤ tol and ‖M − L − S‖ ≤ max(tol, 1e-6)·‖L‖.
     """
-    arguments = {"M": mask_as_nan(M), "sparse_weight": sparse_weight}
-    return run(_ROBUST_PCA, arguments, threads, progress, **stopping(tol, max_iter))
+    if auto := isinstance(noise, str):
+        choice("noise", noise, ("auto",))
+    elif isinstance(noise, bool):
+        raise TypeError(f"noise must be a standard deviation or 'auto', but got {noise}")
+    noise = None if auto else noise
+    arguments = {"M": mask_as_nan(M), "sparse_weight": sparse_weight, "noise": noise}
+    return run(_ROBUST_PCA, arguments, threads, progress, auto=auto, **stopping(tol, max_iter))

@@ -9,13 +9,15 @@ from .base import Result
 
 @dataclass(frozen=True, eq=False)
 class RobustPCA(Result):
-    """`low_rank` and `sparse` are (..., m, n); `rank`, `gap` and `n_iter` are (...)."""
+    """`low_rank` and `sparse` are (..., m, n); `rank`, `gap`, `n_iter` and `noise` are (...)."""
 
     low_rank: Array
     sparse: Array
     rank: Array
     gap: Array
     n_iter: Array
+    #: The standard deviation that was allowed for, given or estimated.
+    noise: Array | None = None
 
     advice = {
         **Result.advice,

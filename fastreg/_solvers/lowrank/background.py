@@ -9,7 +9,7 @@ from .robust import instance_of, split_matrices, split_of, standard_weight
 
 
 def solve(c: Chunk) -> None:
-    split = split_of(c, c.background, c.foreground)
+    split = split_of(c, ("background", "foreground"))
     for i, _, (frames, weight) in instances(c, c.frames, c.given_sparse_weight):
         frames = shown = frames.reshape(c.t, c.h, c.w, -1)
         c.sparse_weight[i] = weight or standard_weight(c.t, frames[0].size)[0]

@@ -18,25 +18,35 @@ def _peak(M: Array, axes: tuple[int, ...] | None = None) -> Array:
     return np.fmax(np.fmax.reduce(M, axes, initial=0), -np.fmin.reduce(M, axes, initial=0))
 
 
+def peaks(M: Array) -> Array:
+    """Of each matrix of a stack."""
+    return _peak(M, (1, 2)).astype(float)
+
+
+def units_of(sizes: Array) -> Array:
+    """As `unit_of`, for each of several finite peaks."""
+    return np.ldexp(1.0, np.frexp(sizes)[1].clip(-1000, 1000))
+
+
 def unit_of(M: Array) -> float:
     """A power of two near M's largest entry, so that no square overflows; inf if M holds one."""
     peak = float(_peak(M))
     return power_of_two(min(peak, np.finfo(M.dtype).max / 4)) if peak < math.inf else peak
 
 
-def with_scales(M: Array, weight: Array) -> Stack:
+def with_scales(M: Array, weight: Array, penalty: Array) -> Stack:
     """All but the peaks come from a sample."""
     top, low, left, right = (_RECTANGLES * np.repeat(M.shape[1:], 2)[:, None]).astype(int)
     a, b, c, d = M[:, [top, top, low, low], [left, right, left, right]].swapaxes(0, 1)
     with np.errstate(all="ignore"):  # offsets cancel around a rectangle
         reliefs = np.abs((a - b) - (c - d)) / np.maximum(np.abs(a), np.abs(d))
     # One outlier spoils a whole rectangle, so the median may be spoilt too.
-    relief = _quantile(reliefs, 8 * np.finfo(M.dtype).eps, 0.25).clip(max=1)
-    typical = _quantile(np.abs(a), 0, 0.5)
-    return Stack(frozen(M), frozen(weight), _peak(M, (1, 2)).astype(float), typical, relief)
+    relief = quantile_above(reliefs, 8 * np.finfo(M.dtype).eps, 0.25).clip(max=1)
+    typical = quantile_above(np.abs(a), 0, 0.5)
+    return Stack(frozen(M), frozen(weight), frozen(penalty), peaks(M), typical, relief)
 
 
-def _quantile(samples: Array, least: float, share: float) -> Array:
+def quantile_above(samples: Array, least: float, share: float) -> Array:
     """Of each row's values above `least`; infinite if it has none."""
     valid = samples > least
     ranks = (share * valid.sum(axis=1)).astype(int)

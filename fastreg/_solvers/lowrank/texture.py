@@ -126,7 +126,7 @@ def solve(c: Chunk) -> None:
             patch.fill(math.nan)
         else:
             resample(image, c.transform[i], patch)
-    patches, split = c.rectified.reshape(c.count, c.h, -1), split_of(c, c.low_rank, c.sparse)
+    patches, split = c.rectified.reshape(c.count, c.h, -1), split_of(c)
     # Interpolation blurs the patch, so its split deserves no more care than a large matrix's.
     split_matrices(
         c, patches, standard_weight(*patches.shape[1:]), split, splitting.ROUGHLY_SETTLED

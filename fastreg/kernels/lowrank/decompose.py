@@ -27,6 +27,7 @@ from .splitting import (
     extract_sparse,
     note_spectrum,
     resume,
+    set_penalty,
     start,
     update_cells,
     wants_certificate,
@@ -102,10 +103,12 @@ class Split(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """Matrices, their sparse weights, and their scales."""
+    """Matrices, their sparse weights, their penalties, and their scales."""
 
     M: Array
     weight: Array
+    #: The noise is charged its squares over twice this; 0 allows none.
+    penalty: Array
     peak: Array
     #: The median magnitude of the cells that are not 0.
     typical: Array
@@ -124,6 +127,7 @@ def robust_pca_chunk(state: State, stack: Stack, out: Split, work: Array, contro
         load_tall(operand(M[k]), shaped(cells.data, shape))
         rescale(cells.data, 1 / unit)
         state.bound, state.relief = stack.weight[row(stack.weight, i, count)], stack.relief[k]
+        set_penalty(state, stack.penalty[row(stack.penalty, i, count)] / unit)
         start(state, cells.data, cells.dual, cells.target)
         _solve(state, cells, control)
         extract_sparse(state, cells.data, cells.low, cells.dual, cells.target)

@@ -1,8 +1,9 @@
 """The alternating direction method (ADMM) behind completion, robust PCA and TILT.
 
 All three minimise ‖L‖_* + Σ h(M − L) over the observed cells. The conjugate of h is ½·penalty·y²
-on |y| ≤ bound, which makes h an L1 norm (penalty 0), a square (no bound) or a constraint (both).
-So the dual problem is to maximise ⟨Y, M⟩ − ½·penalty·‖Y‖² with ‖Y‖₂ ≤ 1 and |Y| ≤ bound.
+on |y| ≤ bound. That is Huber's loss: an L1 norm at penalty 0, a square without a bound, and with
+neither a constraint. So the dual problem is to maximise ⟨Y, M⟩ − ½·penalty·‖Y‖² with ‖Y‖₂ ≤ 1 and
+|Y| ≤ bound.
 
 An iteration thresholds the singular values of a matrix `target` = X + Y/μ to get L, and then moves
 X, the copy of L that h sees, and Y, cell by cell. This file holds everything but the thresholding
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.jit import Array, kernel
+from ..compiler.jit import Array, formula, helper, kernel
 from ..linalg.arrays import EPS
 from ..prox import shrink
 from ..simd import LANES, load_first, maximum, minimum, store_first, total, where, zeros
@@ -31,7 +32,8 @@ _REALS = (
     "stride direction record",  # μ's last move, and the least residual so far
     "nuclear frobenius spread",  # of L; the last is its typical singular value over the threshold
     "moved mismatch",  # the squared changes of Y and of μX
-    "dual_squares overlap misfit misfit_squares",  # ‖Y‖², ⟨Y, M⟩, ‖M − L‖₁ and ‖M − L‖²
+    "dual_squares overlap misfit",  # ‖Y‖², ⟨Y, M⟩ and ‖M − L‖₁
+    "misfit_squares outliers",  # ‖·‖² of M − L within the `_cut`, and ‖·‖₁ of what is beyond
     "primal dual",  # the residuals: the changes of Y and of μX, over ‖Y‖
     "objective lower_bound gap sensitivity",  # the last is ‖Y‖₂ − 1 over the larger residual
 )
@@ -50,6 +52,8 @@ STATE = np.dtype((np.record, _FIELDS + [(name, "i8") for name in " ".join(_COUNT
 WELL_SETTLED, ROUGHLY_SETTLED, FEASIBLE = 1e-3, 1e-2, 1e-6
 #: Offsets count towards ‖L‖ there for at most this many times what stands on them.
 MOST_OFFSET = 100.0
+#: Before μ rises, ‖X − L‖ must also be down to this share of any noise, or L would take some in.
+NOISE_RESOLVED = 0.01
 
 # The rest were tuned for the fewest iterations over random problems and real clips.
 # `settled` is SETTLED_SCALE·cells^SETTLED_POWER: in a small matrix, a few cells can move L far.
@@ -72,6 +76,8 @@ FIRST_SENSITIVITY, SENSITIVITY_MARGIN = 0.25, 1.3
 RECHECK_FACTOR, RECHECK_AFTER = 1.5, 50
 # To count as settled, the primal residual is under MOST_PRIMAL, and ‖Y‖₂ − 1 under EXCESS·settled.
 MOST_PRIMAL, EXCESS = 0.2, 10.0
+# For a matrix of unit scale, any penalty above this times its cells gives 0.
+AMPLE_PENALTY = 1e9
 # In roundings: the least gap that can be proved, and the least residual that can be reached.
 GAP_ROUNDINGS, RESIDUAL_ROUNDINGS = 64, 8
 
@@ -88,13 +94,24 @@ def new_state(shape: tuple[int, ...], tol: float, max_iter: int) -> State:
     return state
 
 
-@kernel
+@formula
+def set_penalty(state: State, penalty: float) -> None:
+    state.penalty = min(penalty, AMPLE_PENALTY * state.cells)
+
+
+@helper
+def _cut(state: State) -> float:
+    """The misfit from which a cell is an outlier."""
+    return state.bound * state.penalty if state.bound < math.inf else math.inf
+
+
+@helper
 def _relative(state: State, share: float) -> float:
     """A tolerance as a share of ‖L‖: lower where L is mostly offsets, and above rounding."""
     return max(share * min(MOST_OFFSET * state.relief, 1.0), RESIDUAL_ROUNDINGS * state.eps, 1e-13)
 
 
-@kernel
+@helper
 def _resolution(state: State) -> float:
     """The share of ‖L‖ below which a singular value or an outlier is not counted."""
     return max(_relative(state, FEASIBLE), state.data_eps)
@@ -147,16 +164,16 @@ def note_spectrum(state: State, values: Array) -> None:
     state.nuclear, state.frobenius, state.rank = nuclear, math.sqrt(squares), resolved
     state.spread = state.mu * math.exp(logs / len(values)) if len(values) else 1.0
     state.moved = state.mismatch = state.dual_squares = 0.0
-    state.overlap = state.misfit = state.misfit_squares = 0.0
+    state.overlap = state.misfit = state.misfit_squares = state.outliers = 0.0
 
 
 @kernel
 def update_cells(state: State, data: Array, low: Array, dual: Array, target: Array) -> None:
     """Move X and Y for a run of cells, and add to the sums that judge them. NaN data is missing."""
     mu, tau, bound, relaxation = state.mu, 1 / state.mu, state.bound, state.relaxation
-    damping = 1 / (1 + mu * state.penalty)
+    damping, cut = 1 / (1 + mu * state.penalty), _cut(state)
     zero = zeros(stack(1, np.float64))  # the arithmetic is float64, whatever the storage
-    moved = mismatch = squares = overlap = misfit = misfit_squares = zero
+    moved = mismatch = squares = overlap = misfit = misfit_squares = outliers = zero
     for i in range(0, len(data), LANES):
         count = len(data) - i
         m, z = load_first(zero, data, i, count), load_first(zero, low, i, count)
@@ -168,51 +185,57 @@ def update_cells(state: State, data: Array, low: Array, dual: Array, target: Arr
         new_y = minimum(maximum(pull, -bound), bound)
         store_first(new_y, dual, i, count)
         store_first(relaxed + tau * (2 * new_y - y), target, i, count)
-        shift, residual = mu * (relaxed - x) + (new_y - y), where(m == m, m - z, zero)
+        shift, residual = mu * (relaxed - x) + (new_y - y), where(m == m, abs(m - z), zero)
+        within = minimum(residual, cut)
         moved += (new_y - y) * (new_y - y)
         mismatch += shift * shift
         squares += new_y * new_y
         overlap += where(m == m, new_y * m, zero)
-        misfit += abs(residual)
-        misfit_squares += residual * residual
+        misfit += residual
+        misfit_squares += within * within
+        outliers += residual - within
     state.moved += total(moved)
     state.mismatch += total(mismatch)
     state.dual_squares += total(squares)
     state.overlap += total(overlap)
     state.misfit += total(misfit)
     state.misfit_squares += total(misfit_squares)
+    state.outliers += total(outliers)
 
 
-@kernel
+@helper
 def _dual_objective(state: State, dual_norm: float) -> float:
     scale = 1 / max(dual_norm, 1.0)
     return scale * (state.overlap - 0.5 * state.penalty * scale * state.dual_squares)
 
 
-@kernel
+@helper
 def _larger_residual(state: State) -> float:
     return max(state.primal, state.dual)
 
 
-@kernel
+@helper
 def _goal(state: State) -> float:
     return max(state.tol, GAP_ROUNDINGS * state.eps)
 
 
-@kernel
+@helper
 def _at_rounding_level(state: State) -> bool:
     step = math.sqrt(max(state.moved, state.mismatch))
     return step <= 2 * state.eps * (state.mu * state.frobenius + math.sqrt(state.dual_squares))
 
 
-@kernel
+@helper
 def _is_within(state: State, share: float) -> bool:
-    """Whether ‖X − L‖ is at most this share of ‖L‖."""
-    distance = state.primal * math.sqrt(state.dual_squares) / state.mu
-    return distance <= _relative(state, share) * state.frobenius
+    """Whether ‖X − L‖ is at most this share of ‖L‖ and the noise, which is penalty·Y."""
+    size = math.sqrt(state.dual_squares)
+    distance, noise = state.primal * size / state.mu, state.penalty * size
+    resolved = max(NOISE_RESOLVED * noise, _relative(state, FEASIBLE) * state.frobenius)
+    close = distance <= _relative(state, share) * state.frobenius + share * noise
+    return close and (noise == 0 or distance <= resolved)
 
 
-@kernel
+@helper
 def _gap_may_decide(state: State) -> bool:
     """Outliers and offsets swell the objective, so that a small gap alone says little about L."""
     close = _is_within(state, max(state.tol, FEASIBLE))
@@ -226,11 +249,10 @@ def wants_certificate(state: State) -> bool:
     size = math.sqrt(state.dual_squares) + 1e-300
     state.primal = math.sqrt(state.moved) / (state.relaxation * size)
     state.dual = math.sqrt(state.mismatch) / (state.relaxation * size)
-    if state.bound < math.inf:
-        loss = state.bound * state.misfit
-    elif state.penalty > 0:
-        loss = 0.5 * state.misfit_squares / state.penalty
-    else:  # the most that matching the observed cells can add to the nuclear norm
+    loss = state.bound * state.outliers if state.bound < math.inf else 0.0
+    if state.penalty > 0:
+        loss += 0.5 * state.misfit_squares / state.penalty
+    elif state.bound == math.inf:  # the most that matching the cells can add to the nuclear norm
         loss = min(math.sqrt(state.side * state.misfit_squares), state.misfit)
     state.objective = state.nuclear + loss
 
@@ -269,9 +291,7 @@ def certify(state: State, dual_norm: float) -> None:
 
 
 @kernel
-def advance(state: State) -> float:
-    """Decide the status and the next μ; `target` must then gain the returned multiple of Y."""
-    size, tau = math.sqrt(state.dual_squares), 1 / state.mu
+def decide_status(state: State) -> None:
     state.gap = max(state.objective - state.lower_bound, 0.0) / max(state.objective, 1e-300)
     gap = state.gap if _gap_may_decide(state) else math.inf
     if math.isnan(state.objective):
@@ -282,7 +302,14 @@ def advance(state: State) -> float:
         state.status = Status.PRECISION_LIMIT.value
     elif state.n_iter >= state.max_iter:
         state.status = Status.MAX_ITER.value
-    else:
+
+
+@kernel
+def advance(state: State) -> float:
+    """Decide the status and the next μ; `target` must then gain the returned multiple of Y."""
+    size, tau = math.sqrt(state.dual_squares), 1 / state.mu
+    decide_status(state)
+    if state.status == RUNNING:
         state.mu *= _growth(state)
         state.relaxation = 1.0 if state.finishing or state.n_iter < 2 else state.most_relaxation
         step = min(_larger_residual(state), 0.1)
@@ -290,7 +317,7 @@ def advance(state: State) -> float:
     return 1 / state.mu - tau
 
 
-@kernel
+@helper
 def _growth(state: State) -> float:
     """The factor for μ, chosen to keep the two residuals in balance."""
     if state.finishing:
@@ -328,9 +355,9 @@ def add_multiple(target: Array, multiple: float, dual: Array) -> None:
 
 @kernel
 def extract_sparse(state: State, data: Array, low: Array, dual: Array, out: Array) -> None:
-    """M − L where Y is at its bound and the difference is resolved; exactly 0 elsewhere."""
-    saturated = state.bound * (1 - 2 * state.eps)
+    """M − L beyond the cut, where Y is at its bound and that is resolved; exactly 0 elsewhere."""
+    saturated, cut = state.bound * (1 - 2 * state.eps), _cut(state)
     resolution = _resolution(state) * state.frobenius / math.sqrt(state.cells)
     for i in range(len(data)):
-        residual = data[i] - low[i]
+        residual = shrink(data[i] - low[i], -cut, cut)
         out[i] = residual if abs(dual[i]) >= saturated and abs(residual) > resolution else 0.0
