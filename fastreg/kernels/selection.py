@@ -10,35 +10,15 @@ from .compiler.jit import Array, allocating, inline, kernel
 from .linalg.arrays import fill
 from .linalg.row_sums import combine, find_support
 from .losses import Loss
+from .shuffle import random_order
 from .simd import LANES, iota, load, total, where, zeros
 from .simd.workspace import padded
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 # Held-out rows predicted at a time.
 _PANEL = 64
 # A score that fell by less than this share over the grid's last decade has levelled off. Near a
 # penalty of 0 it is smooth, so all lower penalties together could gain a ninth of that.
 _LEVEL = 1e-3
-
-
-@inline
-def _scrambled(x: np.uint64) -> np.uint64:
-    """The SplitMix64 finaliser (Steele, Lea and Flood, 2014)."""
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))
-
-
-@inline
-def _random_order(seed: int, draw: int, out: Array) -> None:
-    """A permutation of range(len(out)) that depends on nothing but its two integers."""
-    state = _scrambled(np.uint64(seed) + _GOLDEN)
-    state = _scrambled(_scrambled(state) + np.uint64(draw))
-    for i in range(len(out)):
-        state += _GOLDEN
-        j = ((_scrambled(state) >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
-        out[i] = out[j]
-        out[j] = i
 
 
 @inline
@@ -61,7 +41,7 @@ def deal(weights: Array, seed: int, first: int, order: Array, out: Array) -> Non
         for weight in weights[d]:
             present += weight > 0
         for draw in range(out.shape[1]):
-            _random_order(seed, first + draw, order[:present])
+            random_order(seed, first + draw, order[:present])
             seen = 0
             for i in range(weights.shape[1]):
                 out[d, draw, i] = order[seen] if weights[d, i] > 0 else -1
