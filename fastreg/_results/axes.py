@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import fields
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -33,7 +32,7 @@ def batch_shape(result: Result) -> tuple[int, ...]:
 
 def arrays_of(result: Result, derived: bool = False) -> dict[str, Any]:
     """The fields that are present, each with all the batch axes; and perhaps those derived."""
-    batch, names = batch_shape(result), [field.name for field in fields(result)]
+    batch, names = batch_shape(result), result._array_names()
     arrays = {
         name: getattr(result, name) for name in [*names, *(result.derived if derived else ())]
     }

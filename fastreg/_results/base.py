@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import InitVar, dataclass, field
+from dataclasses import InitVar, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -78,6 +78,10 @@ class Result(DaskCollection):
         if not (batch := batch_shape(self)):
             raise TypeError("a result for one instance has no batch axis to iterate over")
         return (self[i] for i in range(batch[0]))
+
+    def _array_names(self) -> list[str]:
+        """Of the arrays that indexing, printing and tables read."""
+        return [own.name for own in fields(self)]
 
     def to_pandas(self) -> Any:
         """A `DataFrame` with a row for each instance, and each point of a path or row of a matrix.
