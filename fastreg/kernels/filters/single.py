@@ -16,6 +16,9 @@ from . import nesterov
 from .descent import FARTHEST, SLOWEST, filter_at, rate_of, stability
 from .heavy_ball import at_rest, leap
 
+# The stable limit of a·(s² + l2) is 2, and this leaves room for squares in float32.
+_SURELY_STABLE = 1.999
+
 
 def _method(momentum: float | str) -> tuple[float, bool]:
     """A heavy ball's β, and whether it is Nesterov's momentum instead."""
@@ -37,6 +40,11 @@ def _check(
     if not (_holds_filter(z, s) and _holds_filter(move, s)):
         return Status.BAD_SHAPE
     peak, usable = 0.0, steps >= 0 and 0 < step_size < np.inf and 0 <= l2 < np.inf and 0 <= beta < 1
+    stable = usable
+    for i in range(len(z)):  # unlike a maximum, this fills the vector lanes
+        stable &= step_size * (l2 + s[i] * s[i]) + 0 * (z[i] + _entry(move, i)) < _SURELY_STABLE
+    if stable:
+        return Status.CONVERGED
     for i in range(len(z)):
         peak = max(peak, abs(s[i]))
         usable &= (abs(s[i]) < np.inf) & (abs(z[i] + _entry(move, i)) < np.inf)

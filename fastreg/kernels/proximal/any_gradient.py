@@ -5,14 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.jit import Array, Compiled, higher_order
+from ..compiler.jit import Array, Compiled, higher_order, inline
 from ..penalties import L1
 from ..penalties.base import Column
+from ..simd.borrowing import borrowed
 from ..simd.entries import has_entries, one_or_each
 from ..status import Status
 from .step import momentum, proximal_step
 
 _L1 = L1()
+# Watching a step costs more than taking it. Without `tol`, the first few and the last two are
+# watched, and two of each period, since gradients that disprove `lipschitz` go on doing so.
+_WATCHED, _PERIOD = 8, 32
+
+
+@inline
+def _step(
+    w: float, move: float, gradient: float, l1: float, method: tuple[float, float, float, bool]
+) -> tuple[float, float, float]:
+    """The next iterate, the move to it, and the point of the next gradient."""
+    step_size, repeated, repeat, positive = method
+    new = proximal_step(_L1, w, gradient, step_size, 0.0, Column(l1, 0.0, 0.0, np.inf, positive))
+    moved = new - (w - repeated * move)
+    return new, moved, new + repeat * moved
 
 
 @higher_order
@@ -53,20 +68,24 @@ def prox_gradient(
     # On the way, w is the point of the next gradient: the iterate plus `repeat` times its `move`.
     move, gradient = scratch[0, :p], scratch[1, :p]
     move[:] = 0
+    arguments = borrowed((w, gradient, *args))
     t, repeat, met, too_small = 1.0, 0.0, False, False
     steepest = old_slope = travelled = move_length = 0.0
     for k in range(steps):
-        grad(w, gradient, *args)
+        grad(*arguments)
         last, repeated = met or k == steps - 1, repeat
         if accelerate:
             t, repeat = (t, 0.0) if last else momentum(t)
+        method = 1 / lipschitz, repeated, repeat, positive
+        if tol is None and _WATCHED <= k < steps - 2 and k % _PERIOD > 1:
+            for j in range(p):
+                _, move[j], w[j] = _step(w[j], move[j], gradient[j], one_or_each(l1, j), method)
+            move_length = np.inf  # the next gradient has none to be compared with
+            continue
         slope = next_slope = 0.0  # along the last move, and along this one
         gradient_squares = step_squares = move_squares = travel_squares = squares = 0.0
         for j in range(p):
-            column = Column(one_or_each(l1, j), 0.0, 0.0, np.inf, positive)
-            new = proximal_step(_L1, w[j], gradient[j], 1 / lipschitz, 0.0, column)
-            moved = new - (w[j] - repeated * move[j])
-            point = new + repeat * moved
+            new, moved, point = _step(w[j], move[j], gradient[j], one_or_each(l1, j), method)
             slope, next_slope = slope + gradient[j] * move[j], next_slope + gradient[j] * moved
             gradient_squares += gradient[j] ** 2
             step_squares += (new - w[j]) ** 2
