@@ -1,6 +1,6 @@
 """Filters, their condition numbers and their risks, for a chunk of spectra."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from .routes import Route, Routes
 
 # With fewer steps than these, lanes are better filled with instances, or else with one spectrum.
 _SOME_STEPS, _FEW_STEPS = 64, 8
+# Up to so many terms in an instance's risks, its fixed costs outweigh them.
+_FEW_TERMS = 96
 # Elements of filters that are held at once, where only their extremes or sums are wanted.
 _HELD = 2**17
 _NO_SCALAR = frozen(np.empty(0))
@@ -99,6 +101,10 @@ def _descents(c: Chunk) -> Descents:
     return Descents(c.s, c.steps, c.step_size, c.l2, c.z0)
 
 
+def _one_or_all(c: Chunk, blocks: Iterable[Array]) -> list[Array]:
+    return [block if len(block) <= 1 else repeated(block, c.count) for block in blocks]
+
+
 def solve_filter(c: Chunk) -> None:
     fill_filters(c, _descents(c), c.values, c.status, c.stable_step)
 
@@ -116,8 +122,9 @@ def _in_parts(c: Chunk, chunk: Descents) -> Iterator[tuple[slice, Array]]:
 
 def _momentum_across_instances(c: Chunk) -> None:
     def solve(steps: Array) -> None:
-        blocks, work = _descents(c)._replace(steps=steps), momentum.momentum_workspace(c.r)
-        momentum.conditions_with_momentum(blocks, betas_of(c), c.values, work, c.control)
+        betas, *blocks = _one_or_all(c, (betas_of(c), *_descents(c)._replace(steps=steps)))
+        work = momentum.momentum_workspace(c.r)
+        momentum.conditions_with_momentum(Descents(*blocks), betas, c.values, work, c.control)
 
     in_rising_order(c.steps, c.values, solve)
     _check(c, _descents(c), c.values, c.status, c.stable_step)
@@ -141,7 +148,7 @@ def _momentum_from_filters(c: Chunk) -> None:
 
 
 def _across_instances(c: Chunk) -> None:
-    blocks = Descents(*(a if len(a) == 1 else repeated(a, c.count) for a in _descents(c)))
+    blocks = Descents(*_one_or_all(c, _descents(c)))
     work = conditions.condition_workspace(c.r, c.K)
     conditions.across_instances(blocks, c.weak_strong, c.status, c.stable_step, c.values, work)
 
@@ -203,5 +210,23 @@ def solve_ridge_risk(c: Chunk) -> None:
 
 def _risk(c: Chunk, path: Array, step_size: Array, l2: Array, stable_step: Array) -> None:
     model = risk.Model(c.s, c.signal, c.noise, path, step_size, l2)
-    curves = risk.Curves(c.bias2, c.variance, c.total)
-    risk.risk_chunk(model, c.prediction, curves, c.status, stable_step, risk.risk_workspace(c.r))
+    RISKS(c, model, risk.Curves(c.bias2, c.variance, c.total, c.status, stable_step))
+
+
+def _risks_across_instances(c: Chunk, model: risk.Model, out: risk.Curves) -> None:
+    model, work = risk.Model(*_one_or_all(c, model)), risk.risk_workspace(1, c.K)
+    risk.risk_across_instances(model, c.prediction, out, work)
+
+
+def _risks_one_by_one(c: Chunk, model: risk.Model, out: risk.Curves) -> None:
+    risk.risk_chunk(model, c.prediction, out, risk.risk_workspace(c.r, 0))
+
+
+RISKS = Routes(
+    across_instances=Route(
+        _risks_across_instances,
+        able=lambda c, model, *_: len(model.path) == 1,
+        pays=lambda c, *_: (c.K + 2) * c.r <= _FEW_TERMS and c.batch_count >= LANES,
+    ),
+    one_by_one=Route(_risks_one_by_one),
+)

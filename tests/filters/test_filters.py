@@ -168,3 +168,13 @@ def test_every_layout_of_the_lanes_follows_the_recursion(count, r, steps, rising
     ends = np.take_along_axis(z, s.argsort()[:, None, [0, -1]], axis=2)
     expected = z.max(2) / z.min(2) if kind == "max_min" else ends[..., 0] / ends[..., 1]
     assert_allclose(fr.gd_condition(s, steps, kind=kind, **options), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("K", [70, 97, 2100])
+@pytest.mark.parametrize("s", [(1, 1e-3), (-1.3, 0.4), (0.7, 0.7), (1, 0), (1e-170, 1e-160)])
+def test_the_condition_of_a_pair_at_every_step(s, K):
+    sizes = abs(recursion(np.array(s), np.arange(K), 0.9))
+    low, found = sizes.min(axis=1), fr.gd_condition(s, np.arange(K), step_size=0.9)
+    expected = np.divide(sizes.max(axis=1), low, out=np.full(K, np.inf), where=low > 0)
+    assert_allclose(found, expected, rtol=1e-12)
+    assert found.min() >= 1 and (s[0] != s[1] or found[1:].max() == 1)

@@ -1,3 +1,6 @@
+import warnings
+from dataclasses import fields
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,6 +16,7 @@ from fastreg import (
     ridge_filter,
     ridge_risk,
 )
+from fastreg._solvers.filters import RISKS
 
 
 @pytest.mark.parametrize(("n", "p"), [(12, 5), (5, 12)])
@@ -76,3 +80,21 @@ def test_divergence_and_nan():
     with pytest.warns(SolverWarning, match=r"NOT_FINITE.*DIVERGED.*step_size is 0\.5"):
         risk = gd_risk([[2], [np.nan]], [1], 0, 3, step_size=1)
     assert_allclose(risk.total, [3**6, np.nan])
+
+
+@given(st.integers(1, 20), st.integers(1, 9), st.integers(1, 9), st.booleans())
+def test_instances_side_by_side_have_their_own_risks(count, r, K, prediction):
+    """With zeros, a gap, and steps that diverge."""
+    rng = np.random.default_rng(count * r * K)
+    s, signal = rng.random((count, r)) * (rng.random((count, r)) < 0.8), rng.random((count, r))
+    signal[rng.integers(count), rng.integers(r)] = rng.choice([1, np.inf, np.nan])
+    model = s, signal, rng.random(count), rng.integers(0, 50, K)
+    target = "prediction" if prediction else "coef"
+    descent = {"step_size": rng.uniform(0.1, 3, count), "l2": rng.integers(0, 2, count) / 10}
+    found = []
+    for name in RISKS.routes:
+        with RISKS.forcing(name), warnings.catch_warnings(action="ignore", category=SolverWarning):
+            risks = gd_risk(*model, target=target, **descent), ridge_risk(*model, target=target)
+        found.append([getattr(risk, field.name) for risk in risks for field in fields(risk)])
+    for together, alone in zip(*found, strict=True):
+        assert_allclose(together, alone, rtol=1e-12)

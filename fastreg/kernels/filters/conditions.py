@@ -7,11 +7,12 @@ import numpy as np
 
 from ..chunks import row
 from ..compiler.jit import Array, helper, inline, kernel
-from ..linalg.arrays import fill
+from ..linalg.arrays import SAFE_SQUARE, fill
 from ..linalg.lane_algebra import from_lanes, get, put
 from ..simd import (
     LANES,
     Vector,
+    any_lane,
     load,
     load_down,
     load_first,
@@ -34,6 +35,7 @@ from .spectra import (
     Descents,
     check_spectra,
     evaluate_strip,
+    of_lanes,
     place,
     spacing,
     table_shape,
@@ -44,6 +46,8 @@ from .spectra import (
 _RESTART = 64
 # Steps of the recursion that cost as much as the closed form does once.
 _WALK = 3
+
+Pair = tuple[Vector, Vector]
 
 
 def condition_workspace(r: int, K: int) -> Array:
@@ -83,7 +87,51 @@ def across_steps(
             place(table, 1, chunk, i, count, slice(size))
         tabulate_rates(table, size, hop)
         recurs = hop > 0 and status[i] == Status.CONVERGED
-        _track(table, strip, later, steps, recurs, weak_strong, out[i])
+        if recurs and size == 2 and not weak_strong:
+            _track_pair(table, strip, steps, out[i])
+        else:
+            _track(table, strip, later, steps, recurs, weak_strong, out[i])
+
+
+@helper
+def _track_pair(table: Array, strip: Array, steps: Array, out: Array) -> None:
+    """Two elements stay in registers, and then only division takes time."""
+    half, K = zeros(table, 2), len(out)
+    powers, gains = (table[POWER, 0], table[POWER, 1]), (table[GAIN, 0], table[GAIN, 1])
+    for first in range(0, K, _RESTART * STRIP):
+        _evaluate(table, steps[first:], strip)
+        early = load(half, strip, (0, 0)), load(half, strip, (1, 0))
+        late = load(half, strip, (0, STRIP // 2)), load(half, strip, (1, STRIP // 2))
+        for k in range(first, min(first + _RESTART * STRIP, K), STRIP):
+            ratios = _two_spreads(_sorted_sizes(early), _sorted_sizes(late))
+            if k + STRIP <= K:
+                store(ratios[0], out, k)
+                store(ratios[1], out, k + STRIP // 2)
+            else:
+                store_first(ratios[0], out, k, K - k)
+                store_first(ratios[1], out, k + STRIP // 2, K - k - STRIP // 2)
+            early = powers[0] * early[0] + gains[0], powers[1] * early[1] + gains[1]
+            late = powers[0] * late[0] + gains[0], powers[1] * late[1] + gains[1]
+
+
+@inline
+def _sorted_sizes(z: Pair) -> Pair:
+    return maximum(abs(z[0]), abs(z[1])), minimum(abs(z[0]), abs(z[1]))
+
+
+@inline
+def _two_spreads(one: Pair, other: Pair) -> Pair:
+    """`spread` of each (high, low), with one division unless their products are out of range."""
+    product, first, second = one[1] * other[1], one[0] * other[1], other[0] * one[1]
+    if any_lane(where(first + second < 1 / SAFE_SQUARE, product, 0) < SAFE_SQUARE):
+        return spread(*one), spread(*other)
+    inverse = 1 / product
+    return maximum(first * inverse, 1), maximum(second * inverse, 1)
+
+
+@helper
+def _evaluate(table: Array, steps: Array, strip: Array) -> None:
+    evaluate_strip(table, load_first(zeros(table, 4), steps, 0, len(steps)), strip)
 
 
 @helper
@@ -101,7 +149,7 @@ def _track(
     for turn, k in enumerate(range(0, len(out), STRIP)):
         fresh = not (recurs and turn % _RESTART)
         if fresh:
-            evaluate_strip(table, load_first(zero, steps, k, len(steps) - k), strip)
+            _evaluate(table, steps[k:], strip)
         for j in range(0, len(strip), LANES):
             power, gain = load(one, table, (POWER, j)), load(one, table, (GAIN, j))
             store(one + 1 if fresh else power * load(one, later, (0, j)), later, (0, j))
@@ -134,7 +182,7 @@ def across_instances(
     for k in range(1, K):
         walks &= steps[k - 1] <= steps[k]
     for i in range(0, count, LANES):
-        a, l2 = _of_lanes(zero, chunk.step_size, i), _of_lanes(zero, chunk.l2, i)
+        a, l2 = of_lanes(zero, chunk.step_size, i), of_lanes(zero, chunk.l2, i)
         least, most = splat(zero, np.inf), zero - 1
         for j in range(chunk.s.shape[1]):
             s = load_down(zero, chunk.s, i, j)
@@ -162,11 +210,6 @@ def across_instances(
         for i in range(count):
             if status[i] == Status.NOT_FINITE:
                 fill(out[i], np.nan)
-
-
-@inline
-def _of_lanes(zero: Vector, block: Array, i: int) -> Vector:
-    return load_first(zero, block, i, len(block) - i) if len(block) > 1 else zero + block[0]
 
 
 @kernel

@@ -14,9 +14,11 @@ from ..simd import (
     LANES,
     Vector,
     load,
+    load_down,
     load_first,
     maximum,
     minimum,
+    splat,
     store,
     store_first,
     transpose_tile,
@@ -26,7 +28,7 @@ from ..simd.workspace import Arena, arena, buffer, take
 from . import heavy_ball, nesterov
 from .descent import FARTHEST, SLOWEST, spread
 from .heavy_ball import Motion
-from .spectra import STRIP, Descents
+from .spectra import STRIP, Descents, of_lanes
 
 #: In the place of β.
 NESTEROV = -1.0
@@ -66,29 +68,45 @@ def _take_strips(memory: Arena, count: int) -> Strips:
     return Strips(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5])
 
 
-@helper
+@inline
 def _place(
-    chunk: Descents,
-    betas: Array,
-    i: int,
-    count: int,
-    strips: Strips,
-    at: int,
-    lane: int,
-    part: range,
-    down: bool,
+    strips: Strips, at: int, lane: int, s: Vector, z0: Vector, method: tuple[Vector, Vector, Vector]
 ) -> None:
-    """Put elements of instance i at rest, from strips[at, lane] on: `down` that lane, or across."""
+    """Put a register of elements at rest. `method` is the step size, l2 and β."""
+    (step_size, l2, beta), place = method, (at, lane)
+    decay, room = maximum(step_size * (s * s + l2), SLOWEST), STRIP - lane
+    store_first(decay, strips.decay, place, room)
+    store_first(splat(s, 0.0) + beta, strips.beta, place, room)
+    store_first(z0, strips.start, place, room)
+    store_first(step_size * s / decay - z0, strips.way, place, room)
+    store_first(splat(s, 0.0), strips.fitted, place, room)
+    store_first(splat(s, 0.0), strips.speed, place, room)
+
+
+@helper
+def _place_along(
+    chunk: Descents, betas: Array, i: int, count: int, strips: Strips, lane: int, part: range
+) -> None:
+    """Elements of instance i, from a lane on. It spills past its end, so place them in order."""
     s, z0 = chunk.s[row(chunk.s, i, count)], chunk.z0[row(chunk.z0, i, count)]
     a, l2 = chunk.step_size[row(chunk.step_size, i, count)], chunk.l2[row(chunk.l2, i, count)]
-    beta = betas[row(betas, i, count)]
-    for j in part:
-        value, start = np.float64(s[j]), z0[j] if len(z0) else 0.0
-        decay, place = max(a * (value * value + l2), SLOWEST), (np.uintp(at), np.uintp(lane))
-        strips.decay[place], strips.beta[place] = decay, beta
-        strips.start[place], strips.way[place] = start, a * value / decay - start
-        strips.fitted[place] = strips.speed[place] = 0.0
-        at, lane = at + down, lane + (not down)
+    zero, method = zeros(strips.decay), (a, l2, betas[row(betas, i, count)])
+    for j in range(part.start, part.stop, LANES):
+        values, start = load_first(zero, s, j, part.stop - j), load_first(zero, z0, j, len(z0) - j)
+        _place(strips, 0, lane + j - part.start, values, start, method)
+
+
+@inline
+def _place_across(chunk: Descents, betas: Array, first: int, strips: Strips) -> None:
+    """Element j of a strip of instances goes in row j."""
+    zero = zeros(strips.decay)
+    for lane in range(0, STRIP, LANES):
+        i = first + lane
+        a, l2 = of_lanes(zero, chunk.step_size, i), of_lanes(zero, chunk.l2, i)
+        for j in range(len(strips.decay)):
+            z0 = load_down(zero, chunk.z0, i, j) if chunk.z0.size else zero
+            s = load_down(zero, chunk.s, i, j)
+            _place(strips, j, lane, s, z0, (a, l2, of_lanes(zero, betas, i)))
 
 
 @inline
@@ -161,7 +179,7 @@ def filters_with_momentum(
             store(zeros(work, 4), strips.decay, (0, 0))  # lanes without an element stay still
             for i in members:
                 part = range(max(first - i * r, 0), min(end - i * r, r))
-                _place(chunk, betas, i, count, strips, 0, i * r + part.start - first, part, False)
+                _place_along(chunk, betas, i, count, strips, i * r + part.start - first, part)
             for k in range(0, K, _DEPTH):
                 some = steps[k : k + _DEPTH]
                 since = _trace(
@@ -175,34 +193,55 @@ def filters_with_momentum(
                             store_first(values, z, (i, k + d, j), stop - j)
 
 
+@helper
+def _track_two(strips: Strips, one: int, other: int, high: Array, low: Array) -> None:
+    """As `_trace` for a heavy ball at every step. Stores bound that, so two strips share them."""
+    zero = zeros(high, 4)
+    beta, a, b = load(zero, strips.beta, (one, 0)), (one, 0), (other, 0)
+    first = load(zero, strips.fitted, a), load(zero, strips.speed, a)
+    second = load(zero, strips.fitted, b), load(zero, strips.speed, b)
+    for k in range(len(high)):
+        first = heavy_ball.step(*first, load(zero, strips.decay, a), beta)
+        second = heavy_ball.step(*second, load(zero, strips.decay, b), beta)
+        x = abs(load(zero, strips.start, a) + load(zero, strips.way, a) * first[0])
+        y = abs(load(zero, strips.start, b) + load(zero, strips.way, b) * second[0])
+        store(maximum(x, maximum(y, load(zero, high, (k, 0)))), high, (k, 0))
+        store(minimum(x, minimum(y, load(zero, low, (k, 0)))), low, (k, 0))
+    for place, (fitted, speed) in (a, first), (b, second):
+        store(fitted, strips.fitted, place)
+        store(speed, strips.speed, place)
+
+
 @kernel
 def conditions_with_momentum(
     chunk: Descents, betas: Array, out: Array, work: Array, control: Array
 ) -> None:
-    """max|z| / min|z|, (count, K), for instances that share their steps and lie side by side."""
+    """max|z| / min|z|, (count, K), for instances that share their steps and lie side by side.
+
+    Other blocks have 1 row or all.
+    """
     (count, K), memory, zero = out.shape, arena(work), zeros(work, 4)
     r, steps = chunk.s.shape[1], chunk.steps[0]
     strips, tiles = _take_strips(memory, r), take(memory, (2, _DEPTH, STRIP))
-    high, low = tiles[0], tiles[1]
     for first in range(0, count, STRIP):
-        members, since, later = min(STRIP, count - first), (0.0, 0.0), (0.0, 0.0)
-        for lane in range(STRIP):
-            _place(
-                chunk, betas, first + min(lane, members - 1), count, strips, 0, lane, range(r), True
-            )
+        members, later = min(STRIP, count - first), (0.0, 0.0)
+        _place_across(chunk, betas, first, strips)
         for k in range(0, K, _DEPTH):
-            depth, since = min(_DEPTH, K - k), later
-            consecutive = _consecutive(since[0], steps[k : k + depth])
-            for d in range(depth):
+            some, since = steps[k : k + _DEPTH], later
+            high, low = tiles[0, : len(some)], tiles[1, : len(some)]
+            for d in range(len(some)):
                 store(zero, high, (d, 0))
                 store(zero + np.inf, low, (d, 0))
-            for j in range(r):
-                reached, t = _trace(
-                    strips, j, since, steps[k : k + depth], consecutive, high, low, control
-                )
-                later = reached, max(later[1], t)  # an element that has settled stops counting
-            for d in range(depth):
+            if betas[0] != NESTEROV and _consecutive(since[0], some):
+                for j in range(0, r, 2):
+                    _track_two(strips, j, min(j + 1, r - 1), high, low)
+                later = some[-1], 0.0
+            else:
+                for j in range(r):
+                    reached, t = _trace(strips, j, since, some, False, high, low, control)
+                    later = reached, max(later[1], t)  # an element that has settled stops counting
+            for d in range(len(some)):
                 store(spread(load(zero, high, (d, 0)), load(zero, low, (d, 0))), high, (d, 0))
             for lane in range(0, members, LANES):
-                for d in range(0, depth, LANES):
-                    transpose_tile(zeros(work), high[:depth, :members], out[first:, k:], d, lane)
+                for d in range(0, len(some), LANES):
+                    transpose_tile(zeros(work), high[:, :members], out[first:, k:], d, lane)

@@ -1,7 +1,7 @@
 """The exact bias² and variance of gradient descent and of ridge, for a chunk of spectra.
 
 A filter z leaves the share 1 − s·z of the signal unfitted, and passes noise·z. Lanes hold
-steps or penalties, unless those are too few to fill them.
+steps or penalties; if those are too few to fill them, a spectrum, or else instances.
 """
 
 from typing import NamedTuple
@@ -11,13 +11,17 @@ import numpy as np
 from ..chunks import row
 from ..compiler.jit import Array, helper, inline, kernel
 from ..linalg.arrays import fill
+from ..linalg.lane_algebra import from_lanes, get, put
 from ..linalg.magnitudes import peak
 from ..simd import (
     LANES,
     Vector,
+    any_lane,
     lanes,
     load,
+    load_down,
     load_first,
+    maximum,
     splat,
     store,
     store_first,
@@ -25,9 +29,11 @@ from ..simd import (
     where,
     zeros,
 )
+from ..simd.views import shaped
 from ..simd.workspace import arena, buffer, padded, take
 from ..status import Status
-from .descent import Rate, powers_of, rate_of, ridge_factor, stability
+from .descent import Rate, powers_of, rate_of, stability
+from .spectra import of_lanes
 
 # Rows of the scratch table. `_LOST` is the part of the signal that is never fitted, as where s is
 # 0, and `_SIGNAL` is the rest. `_LIMIT` is the limit of the filter, or 1/s for ridge.
@@ -49,17 +55,20 @@ class Curves(NamedTuple):
     bias2: Array
     variance: Array
     risk: Array
+    status: Array
+    stable_step: Array
 
 
-def risk_workspace(r: int) -> Array:
-    return buffer(_ROWS * (r + LANES))
+def risk_workspace(r: int, K: int) -> Array:
+    return buffer(_ROWS * (r + LANES) + 2 * (K + 1) * LANES)
 
 
 @kernel
-def risk_chunk(
-    model: Model, prediction: bool, curves: Curves, status: Array, stable_step: Array, work: Array
-) -> None:
-    (s, signal, noise, path, step_size, l2), (bias2, variance, risk) = model, curves
+def risk_chunk(model: Model, prediction: bool, curves: Curves, work: Array) -> None:
+    (s, signal, noise, path, step_size, l2), (bias2, variance, risk, status, stable_step) = (
+        model,
+        curves,
+    )
     count, r, descent = len(status), s.shape[1], len(step_size) > 0
     table = take(arena(work), (_ROWS, padded(r, work)))
     zero = zeros(table)
@@ -74,23 +83,80 @@ def risk_chunk(
             fill(risk[i], np.nan)
             continue
         for j in range(0, r, LANES):
-            value = load_first(zero, values, j, r - j)
-            weight = value if prediction else zero + 1
-            whole = weight * load_first(zero, truth, j, r - j)
-            lost = where(value == 0, 1, 1 / (1 + value * (value / penalty)) if penalty else zero)
-            store(whole * lost, table, (_LOST, j))
-            store(whole * (1 - lost), table, (_SIGNAL, j))
-            store(where(value == 0, 0, weight * noise[row(noise, i, count)]), table, (_NOISE, j))
-            if descent:
-                rate = rate_of(value, a, penalty)
-                store(rate.decay, table, (_DECAY, j))
-                store(rate.log, table, (_LOG, j))
-                store(rate.limit, table, (_LIMIT, j))
-            else:
-                store(ridge_factor(value, 0.0), table, (_LIMIT, j))
+            terms = load_first(zero, values, j, r - j), load_first(zero, truth, j, r - j)
+            method = descent, a, penalty
+            _tabulate(table, j, terms, noise[row(noise, i, count)], prediction, method)
         _sum_terms(table, r, descent, path[row(path, i, count)], bias2[i], variance[i])
-        for k in range(risk.shape[1]):
-            risk[i, k] = bias2[i, k] + variance[i, k]
+        _add(curves, i, 1)
+
+
+@kernel
+def risk_across_instances(model: Model, prediction: bool, curves: Curves, work: Array) -> None:
+    """As `risk_chunk`, for instances that share their path. Other blocks have 1 row or all."""
+    (count, K), memory, zero = curves.risk.shape, arena(work), zeros(work)
+    table, peaks = take(memory, (_ROWS, LANES)), take(memory, (1, LANES))
+    missed, passed = take(memory, (K, LANES)), take(memory, (K, LANES))
+    path, descent, status = model.path[0], len(model.step_size) > 0, curves.status
+    fill(status, Status.CONVERGED)
+    for i in range(0, count, LANES):
+        a = of_lanes(zero, model.step_size, i) if descent else zero
+        l2 = of_lanes(zero, model.l2, i) if descent else zero
+        most = nans = zero
+        for j in range(model.s.shape[1]):
+            s, signal = load_down(zero, model.s, i, j), load_down(zero, model.signal, i, j)
+            most, nans = maximum(abs(s), most), nans + 0 * s + 0 * signal
+            noise = of_lanes(zero, model.noise, i)
+            _tabulate(table, 0, (s, signal), noise, prediction, (descent, a, l2))
+            for k in range(K):
+                bias, noise = _errors(zero, table, 0, descent, splat(zero, path[k]))
+                put(missed, k, (get(missed, k) if j else zero) + bias * bias + nans)
+                put(passed, k, (get(passed, k) if j else zero) + noise * noise + nans)
+        from_lanes(missed, curves.bias2[i : i + LANES])
+        from_lanes(passed, curves.variance[i : i + LANES])
+        curvature = most * most + l2 + nans
+        if descent:
+            store_first(2 / curvature, curves.stable_step, i, count - i)
+        if any_lane(where(a * curvature <= 2, 0, 1) > 0):
+            put(peaks, 0, most + nans)
+            for at in range(i, min(i + LANES, count)):
+                step_size = model.step_size[row(model.step_size, at, count)] if descent else 0.0
+                penalty = model.l2[row(model.l2, at, count)] if descent else 0.0
+                status[at] = stability(peaks[0, at - i], step_size, penalty)[0]
+    _add(curves, 0, count)
+
+
+@inline
+def _add(curves: Curves, first: int, instances: int) -> None:
+    size, zero = instances * curves.risk.shape[1], zeros(curves.risk)
+    bias2, variance = shaped(curves.bias2[first], (size,)), shaped(curves.variance[first], (size,))
+    for k in range(0, size, lanes(zero)):
+        both = load_first(zero, bias2, k, size - k) + load_first(zero, variance, k, size - k)
+        store_first(both, shaped(curves.risk[first], (size,)), k, size - k)
+
+
+@inline
+def _tabulate(
+    table: Array,
+    j: int,
+    terms: tuple[Vector, Vector],
+    noise: Vector,
+    prediction: bool,
+    method: tuple[bool, Vector, Vector],
+) -> None:
+    """`terms` are s and the signal. `method` is whether it is descent, its step size and l2."""
+    (s, signal), (descent, step_size, l2), zero = terms, method, zeros(table)
+    weight = s if prediction else zero + 1
+    lost = where(s == 0, 1, 1 / (1 + s * (s / l2)) if any_lane(l2 > 0) else zero)
+    store(weight * signal * lost, table, (_LOST, j))
+    store(weight * signal * (1 - lost), table, (_SIGNAL, j))
+    store(where(s == 0, 0, weight * noise), table, (_NOISE, j))
+    if descent:
+        rate = rate_of(s, step_size, l2)
+        store(rate.decay, table, (_DECAY, j))
+        store(rate.log, table, (_LOG, j))
+        store(rate.limit, table, (_LIMIT, j))
+    else:
+        store(where(s == 0, 0, 1 / s), table, (_LIMIT, j))
 
 
 @helper

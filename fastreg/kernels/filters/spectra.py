@@ -63,6 +63,12 @@ def spacing(steps: Array) -> float:
 
 
 @inline
+def of_lanes(zero: Vector, block: Array, i: int) -> Vector:
+    """The values of instances from i on, from a block with one for each or one for all."""
+    return load_first(zero, block, i, len(block) - i) if len(block) > 1 else zero + block[0]
+
+
+@inline
 def place(table: Array, copies: int, chunk: Descents, i: int, count: int, part: slice) -> None:
     """Repeat part of instance i's spectrum. It spills past its end, so place instances in order."""
     s, z0 = chunk.s[row(chunk.s, i, count)][part], chunk.z0[row(chunk.z0, i, count)][part]
