@@ -1,11 +1,7 @@
 """Thread scaling, precision, call overhead, start-up, memory and growth. Writes a JSON table."""
 
 import json
-import os
-import subprocess
 import sys
-import tempfile
-import time
 import timeit
 from functools import partial
 from pathlib import Path
@@ -19,6 +15,7 @@ from .growth import batches, single_problems
 from .interfaces import lasso_loop, pgd_loop, ridge_loop
 from .report import duration
 from .rows import SHAPES, named_problem
+from .start_up import first_calls, warm_starts
 
 
 def best(call, repeat=7, number=1):
@@ -87,55 +84,19 @@ def one_call():
     yield "one 32×8 lasso through the Python API", ours, theirs
 
 
-def seconds_to_run(folder, code):
-    script = Path(folder) / f"script{abs(hash(code))}.py"
-    if not script.exists():
-        script.write_text(code)
-    environment = os.environ | {
-        "NUMBA_CACHE_DIR": folder,
-        "PYTHONPATH": str(Path(fr.__file__).parents[1]),
-    }
-    start = time.perf_counter()
-    subprocess.run([sys.executable, script], env=environment, check=True)
-    return time.perf_counter() - start
-
-
-def start_up():
-    prelude = "import numpy as np, fastreg as fr\nX = np.random.default_rng(0).random((32, 8))\n"
-    first = {
-        "gd_condition": "X, np.arange(99), step_size=0.1",
-        "pgd": "X, X[:, 0], 0.1, 9",
-        "ols": "X, X[:, 0]",
-        "ridge_cv": "X, X[:, 0]",
-        "early_stop": "X, X[:, 0]",
-        "robust_pca": "X",
-        "lasso": "X, X[:, 0], 0.1",
-    }
-    times = {}
-    for name, arguments in first.items():
-        with tempfile.TemporaryDirectory() as folder:
-            code = f"{prelude}fr.{name}({arguments})"
-            times[name] = seconds_to_run(folder, code)
-            if name == "lasso":
-                trivial = "import numba\n@numba.njit(cache=True)\ndef f(x):\n    return x + 1\nf(1)"
-                ours, bare = (
-                    min(seconds_to_run(folder, c) for _ in range(4)) for c in (code, trivial)
-                )
-    yield (
-        "first call, in a new process with no cache",
-        ", ".join(f"{k} {t:.1f} s" for k, t in times.items()),
-        "about 10 s",
-    )
-    yield (
-        "warm import and first lasso, over a trivial cached function",
-        f"{ours / bare:.2f}×",
-        "≤ 2×",
-    )
-
-
 if __name__ == "__main__":
     table = []
-    measures = scaling, shares, precision, own_loops, one_call, start_up, batches, single_problems
+    measures = (
+        scaling,
+        shares,
+        precision,
+        own_loops,
+        one_call,
+        first_calls,
+        warm_starts,
+        batches,
+        single_problems,
+    )
     for measure in measures:
         for line in measure():
             print(*line, sep=" | ", flush=True)
