@@ -14,7 +14,7 @@ from .._results.base import Iterates
 from .._results.least_squares import EarlyStopFit, KrylovIterates
 from .._solvers import sparse
 from .._solvers.designs import precision_of
-from .._solvers.least_squares import descent, early_stopping, krylov, spectra, stepping
+from .._solvers.least_squares import descent, early_stopping, krylov, stepping
 from .filters import MOMENTUM, Momentum, momentum_of
 from .pgd import longest
 from .regression import REGRESSION_INPUTS, regression
@@ -40,7 +40,7 @@ _DESCENT = Job(
     design=("X",),
     grain=8,
     least_chunk=descent.least_chunk,
-    scratch=lambda c: spectra.scratch(c) + 16 * c.K * min(c.n, c.p),
+    scratch=descent.scratch,
 )
 _CONJUGATE_GRADIENT = Job(
     inputs={name: _DESCENT.inputs[name] for name in ("X", "y", "steps", "l2")},
@@ -84,7 +84,7 @@ _EARLY_STOP = Job(
     design=("X", "weights"),
     grain=8,
     least_chunk=early_stopping.least_chunk,
-    scratch=spectra.scratch,
+    scratch=early_stopping.scratch,
 )
 
 
@@ -110,6 +110,8 @@ def gradient_descent(
     arguments = {"X": X, "y": y, "steps": steps, "step_size": step_size, "l2": l2, "w0": w0, **beta}
     options |= {
         "longest": longest(steps),
+        "plain": True,
+        "has_start": w0 is not None,
         "has_step": step_size is not None,
         "precision": precision_of(X),
     }

@@ -1,6 +1,6 @@
 """The one driver behind every batched function: declare a `Job`, then `run` it."""
 
-from .blocks import in_groups
+from .blocks import in_groups, solve_pending
 from .driver import run, values
 from .job import Chunk, Job, Spec
 from .quick import is_small_and_dense
@@ -19,5 +19,6 @@ __all__ = [
     "row_of",
     "rows_for",
     "run",
+    "solve_pending",
     "values",
 ]

@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from .._inputs.containers import Array
+from ..kernels.status import PENDING
 from .job import Chunk, Job, Spec
 from .shapes import Shape
 
@@ -57,6 +58,18 @@ def in_groups(c: Chunk, repeats: int, cost: float, scratch: float) -> list[range
     duration = _balanced(repeats * each) if c.spare_threads else _LONGEST_NS
     size = math.ceil(min(duration / each, _SCRATCH_BYTES / (c.count * scratch)))
     return [range(repeats)[first : first + size] for first in range(0, repeats, size)]
+
+
+def solve_pending(c: Chunk, solve: Callable[[Chunk], None], scratch: float) -> None:
+    """Finish a chunk by another solver, which takes so many bytes for each instance."""
+    (left,), size = (c.status == PENDING).nonzero(), math.ceil(_SCRATCH_BYTES / scratch)
+    if len(left) == c.count <= size:
+        return solve(c)
+    for first in range(0, len(left), size):
+        c.heed_interrupt()
+        solve(part := c.variant(which := left[first : first + size], c._job.fields))
+        for name in c._job.fields:
+            getattr(c, name)[which] = getattr(part, name)
 
 
 def arrangement(job: Job[Any], batch: Shape, batches: Mapping[str, Shape]) -> tuple[Shape, int]:

@@ -6,7 +6,7 @@ from .._batch import Chunk, repeated
 from .._inputs.containers import Array
 from ..kernels.linalg.norms import norm_chunk
 from ..kernels.linalg.svd import summarise
-from .least_squares import gram, svd
+from .least_squares import gram, spectra, svd
 
 
 def solve_norm(c: Chunk) -> None:
@@ -35,8 +35,9 @@ def norm_cost(c: Chunk) -> float:
 
 
 def spectrum_cost(c: Chunk) -> float:
-    return svd.cost(c.n, c.p, vectors=False)
+    in_lanes = gram.suits_lanes(c.n, c.p, c.batch_count)
+    return spectra.lanes_cost(c) if in_lanes else svd.cost(c.n, c.p, vectors=False)
 
 
 def spectrum_scratch(c: Chunk) -> float:
-    return 8 * (c.n * c.p + 6 * min(c.n, c.p) ** 2)
+    return 8 * min(c.n, c.p) * (1 if gram.suits_lanes(c.n, c.p, c.batch_count) else min(c.n, c.p))

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fastreg as fr
 from fastreg._solvers.filters import CONDITIONS
+from fastreg._solvers.least_squares import descent, early_stopping
 from fastreg._solvers.least_squares.routes import ROUTES
 from fastreg._solvers.least_squares.spectra import SPECTRA
 from fastreg._solvers.least_squares.svd import SVD
@@ -13,6 +16,7 @@ from fastreg._solvers.least_squares.svd import SVD
 from .test_descent import iterate
 from .test_least_squares import by_svd
 
+TABLES = SPECTRA, SVD, descent.ROUTES, early_stopping.ROUTES
 SHAPES = [(9, 30, 5), (9, 6, 14), (1, 70, 40), (2, 12, 12)]
 
 
@@ -37,9 +41,7 @@ def test_ridge(rng, route, shape, l2):
         assert_allclose(fits[1].coef, by_svd(*centred, l2), rtol=1e-7, atol=1e-10)
 
 
-@pytest.mark.parametrize(
-    ("table", "route"), [(t, name) for t in (SPECTRA, SVD) for name in t.routes]
-)
+@pytest.mark.parametrize(("table", "route"), [(t, name) for t in TABLES for name in t.routes])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_spectra(rng, table, route, shape):
     (X, y), l2s = mixed(rng, *shape), np.geomspace(0.01, 100, 30)
@@ -52,6 +54,27 @@ def test_spectra(rng, table, route, shape):
     for A, b, found, coef, steps in zip(X, y, path, stopped.coef, stopped.steps, strict=True):
         assert_allclose(found, iterate(A, b, 9, 1e-3)[[1, 9]], atol=1e-12)
         assert_allclose(coef, iterate(A, b + 3 * A[:, 0], steps, 1e-3)[-1], atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::fastreg.SolverWarning")
+@given(st.integers(1, 20), st.integers(4, 30), st.sampled_from(["gcv", "discrepancy"]), st.data())
+def test_descents_in_lanes_equal_those_by_spectra(p, count, rule, data):
+    rng = np.random.default_rng([p, count])
+    X, y = mixed(rng, count, 2 * p + 12, p + 1)
+    y = X.sum(2) + y * rng.choice([1e-4, 1], (count, 1))
+    X[rng.integers(count), 0, 0], y[rng.integers(count), 0] = rng.choice([0, 1, np.nan], 2)
+    X[8:16] *= np.geomspace(1, data.draw(st.sampled_from([1, 1e-4])), p + 1)
+    step = data.draw(st.sampled_from([{}, {"step_size": rng.uniform(0, 0.03, count)}]))
+    stop = data.draw(st.sampled_from([{}, {"intercept": True}, {"max_steps": 9}]))
+    stop = stop | {"rule": rule, "noise": None if rule == "gcv" else rng.uniform(1, 2, count)}
+    path, found = {"steps": rng.integers(0, 20, (count, 2)), "l2": rng.random(count)}, []
+    for ways in ("lanes", "lanes"), ("closed_form", "spectra"):
+        with descent.ROUTES.forcing(ways[0]), early_stopping.ROUTES.forcing(ways[1]):
+            fit = fr.early_stop(X, y, **stop, **step)
+            found.append([fr.gradient_descent(X, y, **path, **step), fit.predict(X), fit.status])
+            found[-1] += fit.step_size, fit.stable_step, fit.condition, fit.l2_equivalent
+    for ours, expected in zip(*found, strict=True):
+        assert_allclose(ours, expected, rtol=1e-3 if ours.ndim == 1 else 1e-7, atol=1e-7)
 
 
 @pytest.mark.parametrize("shape", [(9, 30, 5), (9, 6, 14), (3, 70, 40), (5, 200, 110)])

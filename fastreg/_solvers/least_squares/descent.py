@@ -5,14 +5,16 @@ from copy import copy
 
 import numpy as np
 
-from ..._batch import ABSENT, Chunk, frozen, repeated
+from ..._batch import ABSENT, Chunk, c_ordered, frozen, repeated, solve_pending
 from ..._inputs.containers import Array
+from ...kernels.filters.paths import filter_workspace
 from ...kernels.filters.spectra import Descents
+from ...kernels.least_squares import descent_lanes
 from ...kernels.losses import Squared
 from ...kernels.penalties import L1
-from ...kernels.status import Status
+from ...kernels.status import PENDING, Status
 from .. import filters, pgd
-from ..designs import Designs
+from ..designs import Designs, plain_rounding
 from ..routes import Route, Routes
 from . import spectra, stepping
 from .products import multiplied, over, times
@@ -74,6 +76,20 @@ def _in_closed_form(c: Chunk) -> None:
         c.status[~finite], c.values[~finite] = Status.NOT_FINITE, np.nan
 
 
+def _in_lanes(c: Chunk) -> None:
+    worst = plain_rounding(c.precision, c.p)[1]
+    problems = descent_lanes.Problems(*c_ordered(c.X), c.y, worst, c.step_size)
+    work = descent_lanes.group_workspace(c.n, c.p, c.K), filter_workspace(c.p)
+    steps = c.steps if len(c.steps) == 1 else repeated(c.steps, c.count)
+    c.status.fill(PENDING)
+    descent_lanes.descend_in_lanes(problems, steps, c.l2, c.values, c.status, work)
+    solve_pending(c, _in_closed_form, _closed_form_scratch(c))
+
+
+def _fits_lanes(c: Chunk) -> bool:
+    return not (c.has_momentum or c.has_start) and c.p >= c.K and spectra.has_own_lanes(c)
+
+
 def _left_of_start(c: Chunk, svd: spectra.Spectra, z: Array) -> Array:
     """What remains of w0 at each step. Outside the span of v, only the penalty wears it down."""
     w0, s, l2, z = (repeated(block, c.count) for block in (c.w0, svd.s, c.l2, z))
@@ -124,6 +140,7 @@ ROUTES = Routes(
         pays=_pgd_pays,
     ),
     stepping=Route(stepping.solve, able=lambda c: c.longest < math.inf, pays=_stepping_pays),
+    lanes=Route(_in_lanes, able=_fits_lanes),
     closed_form=Route(_in_closed_form),
 )
 
@@ -135,7 +152,17 @@ def solve(c: Chunk) -> None:
 def cost(c: Chunk) -> float:
     if c.has_step and _pgd_pays(c):
         return _closed_form_cost(c) / 10
-    return _stepping_cost(c) if _stepping_pays(c) else _closed_form_cost(c)
+    if _stepping_pays(c):
+        return _stepping_cost(c)
+    return spectra.lanes_cost(c) * (1 + c.K / 20) if _fits_lanes(c) else _closed_form_cost(c)
+
+
+def _closed_form_scratch(c: Chunk) -> float:
+    return spectra.scratch(c) + 8 * c.K * min(c.n, c.p)
+
+
+def scratch(c: Chunk) -> float:
+    return 0 if _fits_lanes(c) else _closed_form_scratch(c)
 
 
 def least_chunk(c: Chunk) -> int:

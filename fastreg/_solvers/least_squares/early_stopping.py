@@ -4,13 +4,15 @@ from typing import Self
 
 import numpy as np
 
-from ..._batch import Chunk, frozen, repeated
+from ..._batch import Chunk, c_ordered, frozen, repeated, solve_pending
 from ..._inputs.containers import Array
 from ..._selection.splits import hold_out, row_weights
 from ...kernels.filters import stepwise, stopping
-from ...kernels.status import Status
+from ...kernels.least_squares.descent_lanes import Problems, Stops, group_workspace, stop_in_lanes
+from ...kernels.status import PENDING, Status
 from .. import filters
 from ..designs import Designs
+from ..routes import Route, Routes
 from . import spectra
 from .products import over, times
 from .spectra import SPECTRA, Spectra, Use
@@ -110,9 +112,13 @@ class _Stepwise(_Descent):
         return self.z, condition, self.time
 
 
+def _noise_allowed(c: Chunk, designs: Designs) -> Array:
+    rows = max(len(designs.summaries), len(c.noise))
+    return repeated(designs.summaries["weight"], rows) * repeated(c.noise, rows) ** 2
+
+
 def _by_discrepancy(c: Chunk, descent: _Descent) -> None:
-    weight = repeated(descent.svd.designs.summaries["weight"], c.count)
-    descent.stop(c, descent.rule(stopping.DISCREPANCY, weight * repeated(c.noise, c.count) ** 2))
+    descent.stop(c, descent.rule(stopping.DISCREPANCY, _noise_allowed(c, descent.svd.designs)))
 
 
 def _by_gcv(c: Chunk, descent: _Descent) -> None:
@@ -152,8 +158,7 @@ def _spectra(c: Chunk) -> Spectra:
     return spectra.spectra_for_scoring(c, Use.of(c))
 
 
-@np.errstate(all="ignore")
-def solve(c: Chunk) -> None:
+def _by_spectra(c: Chunk) -> None:
     svd = c.shared(lambda: _spectra(c))
     descent = (_Stepwise if c.has_momentum or c.conjugate else _Descent)(c, svd)
     RULES[c.rule](c, descent)
@@ -161,19 +166,66 @@ def solve(c: Chunk) -> None:
     filtered /= top[:, None]
     filtered[svd.out_of_range(descent.coordinates, c.count)] = np.nan
     svd.designs.restore(c, svd.combine(filtered), descent.means)
-    given = c.given_step_size
-    c.step_size[:] = repeated(given, c.count) if given.size else 1 / top / top
-    c.stable_step[:] = repeated(filters.stable_decay(filters.betas_of(c)), c.count) / top / top
-    c.l2_equivalent[:] = 1 / (c.step_size * plain_steps) + 0 * c.intercept
-    c.condition[:] = condition + 0 * c.intercept
+    _describe(c, top, condition, plain_steps)
+
+
+def _in_lanes(c: Chunk) -> None:
+    designs = Designs.of(c)
+    (y, means), summaries = designs.targets(c.y), designs.summaries
+    rows = summaries["rows"].astype(float)
+    if c.rule == "gcv":
+        rule = stopping.Rule(stopping.GCV, rows, rows - (c.centre + c.p), *_NOT_HELD)
+    else:
+        rule = stopping.Rule(stopping.DISCREPANCY, rows, _noise_allowed(c, designs), *_NOT_HELD)
+    problems = Problems(*c_ordered(designs.matrices), y, designs.worst, c.given_step_size)
+    coef = c.coef if designs.plain and c.dtype == np.float64 else np.empty(c.coef.shape)
+    (top, condition), status = np.ones((2, c.count)), np.full(c.count, PENDING, np.int8)
+    out = Stops(coef, top, c.steps, condition, status)
+    work = group_workspace(c.n, c.p, 0), stopping.stopping_workspace(c.p)
+    stop_in_lanes(problems, rule, float(c.max_steps), c.weak_strong, out, work)
+    left = status == PENDING
+    coef[left], c.steps[left], c.status[:] = 0, 0, status
+    designs.restore(c, coef, means)
+    _describe(c, top, condition, c.steps)
+    c.status[left] = PENDING
+    solve_pending(c, _by_spectra, spectra.scratch(c))
+
+
+def _fits_lanes(c: Chunk) -> bool:
+    by_spectrum = c.rule == "discrepancy" or (c.rule == "gcv" and not spectra.may_be_centred(c))
+    return by_spectrum and not (c.has_momentum or c.conjugate) and spectra.has_own_lanes(c)
+
+
+def _describe(c: Chunk, top: Array, condition: Array, plain_steps: Array) -> None:
+    given, unit, failed = c.given_step_size, 1 / top / top, 0 * c.intercept
+    c.step_size[:] = repeated(given, c.count) if given.size else unit
+    np.multiply(repeated(filters.stable_decay(filters.betas_of(c)), c.count), unit, c.stable_step)
+    np.divide(failed + 1, c.step_size * plain_steps, c.l2_equivalent)
+    np.add(condition, failed, c.condition)
     if c.conjugate:
         c.step_size *= np.where(c.steps > 0, plain_steps / c.steps, 1)
         c.stable_step.fill(np.inf)
 
 
+ROUTES = Routes(lanes=Route(_in_lanes, able=_fits_lanes), spectra=Route(_by_spectra))
+
+
+@np.errstate(all="ignore")
+def solve(c: Chunk) -> None:
+    ROUTES(c)
+
+
+def scratch(c: Chunk) -> float:
+    if _fits_lanes(c) and c.plain:
+        return 64 + 8 * (c.n + c.p) * (c.dtype != np.float64)
+    return spectra.scratch(c)
+
+
 def cost(c: Chunk) -> float:
     r = min(c.n, c.p)
     search = (200 + 30 * r) * (10 if c.has_momentum else 1)
+    if _fits_lanes(c):
+        return spectra.lanes_cost(c) + search
     if c.nesterov or c.conjugate:  # every step is taken, and the call must stay interruptible
         steps = min(c.max_steps, r if c.conjugate else _COSTED_STEPS)
         search += steps * (r + 0.1 * r * r * (c.rule == "holdout" or c.conjugate))

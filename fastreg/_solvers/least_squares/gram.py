@@ -21,8 +21,8 @@ _LEAST_ASPECT = 1.2
 _SAFE_SQUARE = 1e-200
 
 
-def suits_lanes(matrices: Array, batch: int) -> bool:
-    order, length = sorted(matrices.shape[1:])
+def suits_lanes(n: int, p: int, batch: int) -> bool:
+    order, length = sorted((n, p))
     return order <= _LANES_ORDER and length > _LEAST_ASPECT * order and batch >= LANES // 2
 
 
@@ -38,6 +38,14 @@ def in_lanes(tall: Array) -> tuple[Array, Array] | None:
     s, store = np.empty((count, p)), np.empty((-(-count // LANES), eigen_words(p)))
     worthwhile = gram_spectra.sorted_spectra(*c_ordered(tall), store, s, buffer(p * p * LANES))
     return (s, store) if worthwhile else None
+
+
+def right_factors(tall: Array, vectors: bool = True) -> tuple[Array, Array] | None:
+    """As `in_lanes`, with the right singular vectors themselves, if they are wanted."""
+    count, _, p = tall.shape
+    s, v = np.empty((count, p)), np.empty((count * vectors, p, p))
+    work = buffer(eigen_words(p) + (p * p + 1) * LANES)
+    return (s, v) if gram_spectra.right_factors(*c_ordered(tall), s, v, work) else None
 
 
 def _gram(X: Array) -> Array:
@@ -67,7 +75,8 @@ def short_vectors(X: Array, rounding: float) -> tuple[Array, Array] | None:
 def singular_values(matrices: Array, batch: int) -> Array:
     """(m, r), descending, for a stack (m, n, p) out of a `batch` of such matrices."""
     _, n, p = matrices.shape
-    if suits_lanes(matrices, batch) and (found := in_lanes(matrices if n >= p else matrices.mT)):
+    tall = matrices if n >= p else matrices.mT
+    if suits_lanes(n, p, batch) and (found := right_factors(tall, vectors=False)):
         s = found[0]
     elif suits_lapack(matrices):
         s = np.sqrt([np.linalg.eigvalsh(_gram(np.asarray(X, float)))[::-1] for X in matrices])

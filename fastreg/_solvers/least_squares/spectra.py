@@ -10,7 +10,7 @@ from ..._batch import Chunk, frozen, repeated, row_of, rows_for
 from ..._inputs.containers import Array
 from ...kernels.filters.horizon import FEW_ROWS
 from ...kernels.least_squares.leave_one_out import apply_ridge
-from ...kernels.linalg.gram_spectra import rotate
+from ...kernels.linalg.gram_spectra import CANCELLED, rotate
 from ...kernels.linalg.magnitudes import find_unsquarable
 from ...kernels.simd import LANES
 from ...kernels.simd.workspace import buffer
@@ -21,8 +21,6 @@ from .products import Chain, cheapest, multiplied, over, through, times
 
 # Targets in a chunk that make products with a shared factor efficient.
 _TARGETS = 256
-# A difference of squares below this share of them has lost too many digits.
-_CANCELLED = 1e-5
 # Column sums below this share of what chance gives were taken out, though perhaps to few digits.
 _CENTRED = 1e-2
 # A squared residual below this share of y's is the rounding of single precision, or less.
@@ -76,7 +74,7 @@ class Spectra:
         """The squared residual of least squares, for each row of y."""
         whole = np.vecdot(y, y)
         squares = whole - np.vecdot(coordinates, coordinates)
-        if (cancelled := squares < _CANCELLED * whole).any():
+        if (cancelled := squares < CANCELLED * whole).any():
             residual = y - self.fitted(coordinates)
             squares[cancelled] = np.vecdot(residual, residual)[cancelled]
         return squares
@@ -105,14 +103,8 @@ class _LaneSpectra(Spectra):
     """From Gram matrices; `u` and `v` hold only the SVDs of designs for which that is unsound."""
 
     def __init__(self, designs: Designs, s: Array, store: Array) -> None:
-        X, self._store = designs.matrices, store
-        self._work = buffer(s.shape[1] * LANES)
-        self.unsound = which = np.flatnonzero(~(s[:, -1] > designs.worst * s[:, 0]))
-        u = v = s
-        if len(which):
-            u, s[which], v = svd.truncated_svd(
-                X[which], rows_for(designs.rounding, which, len(X)), LANES
-            )
+        self._store, self._work = store, buffer(s.shape[1] * LANES)
+        self.unsound, u, v = _by_svd_where_unsound(designs, s)
         super().__init__(designs, (u.mT,), s, (v,))
 
     def coordinates(self, y: Array) -> Array:
@@ -141,6 +133,16 @@ class _LaneSpectra(Spectra):
 
     def _by_design(self, rows: Array) -> Array:
         return rows.reshape(len(self.s), -1, rows.shape[1])
+
+
+def _by_svd_where_unsound(designs: Designs, s: Array) -> tuple[Array, Array, Array]:
+    """Mend s from Gram matrices. Returns the designs that needed it, and their u and v."""
+    (which,), X = (~(s[:, -1] > designs.worst * s[:, 0])).nonzero(), designs.matrices
+    u = v = s
+    if len(which):
+        rounding = rows_for(designs.rounding, which, len(X))
+        u, s[which], v = svd.truncated_svd(X[which], rounding, LANES)
+    return which, u, v
 
 
 def _by_gram(designs: Designs, use: Use) -> Spectra:
@@ -174,28 +176,33 @@ def _by_svd(designs: Designs, use: Use) -> Spectra:
 
 
 def _in_lanes(designs: Designs, use: Use) -> Spectra:
-    if not (found := gram.in_lanes(designs.matrices)):
+    X, lazy = designs.matrices, use.targets == 1 and not use.factors
+    if not (found := gram.in_lanes(X) if lazy else gram.right_factors(X)):
         return _by_svd(designs, use)
-    spectra, X = _LaneSpectra(designs, *found), designs.matrices
-    if use.targets == 1 and not use.factors:
-        return spectra
-    count, p = spectra.s.shape
-    v = spectra.combine(np.tile(np.eye(p), (count, 1))).reshape(count, p, p)
-    u = over(v, spectra.s[..., None]) @ X.mT
-    if len(spectra.unsound):
-        u[spectra.unsound] = spectra.u[0].mT
-    return Spectra(designs, (u.mT,), spectra.s, (v,))
+    if lazy:
+        return _LaneSpectra(designs, *found)
+    s, v = found
+    u = (v / s[..., None]) @ X.mT
+    unsound, *factors = _by_svd_where_unsound(designs, s)
+    if len(unsound):
+        u[unsound], v[unsound] = factors
+    return Spectra(designs, (u.mT,), s, (v,))
 
 
 SPECTRA = Routes[Spectra](
     lanes=Route(
         _in_lanes,
         able=lambda designs, use: designs.matrices.shape[1] >= designs.matrices.shape[2],
-        pays=lambda designs, use: gram.suits_lanes(designs.matrices, use.designs),
+        pays=lambda designs, use: gram.suits_lanes(*designs.matrices.shape[1:], use.designs),
     ),
     gram=Route(_by_gram, pays=lambda designs, use: gram.suits_lapack(designs.matrices)),
     svd=Route(_by_svd),
 )
+
+
+def may_be_centred(c: Chunk) -> bool:
+    """Whether `spectra_for_scoring` must look."""
+    return not c.centre and (c.n - c.p <= FEW_ROWS or not c.plain)
 
 
 def spectra_for_scoring(c: Chunk, use: Use) -> Spectra:
@@ -205,7 +212,7 @@ def spectra_for_scoring(c: Chunk, use: Use) -> Spectra:
     exactly looks best.
     """
     spectra = SPECTRA(Designs.of(c), use)
-    if c.centre or (c.n - c.p > FEW_ROWS and not c.weights.size):
+    if not may_be_centred(c):
         return spectra
     s, roots = spectra.s, spectra.designs.targets(frozen(np.ones((1, c.n), c.dtype)))[0]
     sums = np.linalg.norm(s * spectra.coordinates(roots), axis=1)
@@ -225,7 +232,18 @@ def cost(c: Chunk) -> float:
 def scratch(c: Chunk) -> float:
     """Rough bytes for an instance's share of the factors, and for its vectors."""
     r = min(c.n, c.p)
-    return 8 * ((c.n * c.p + 6 * r * r) / c.per_design + c.n + 3 * c.p + 10)
+    copy_of_y = c.n * (c.dtype != np.float64 or not c.plain)
+    return 8 * ((c.n * c.p + 2 * r * r) / c.per_design + copy_of_y + 2 * r + c.p + 10)
+
+
+def lanes_cost(c: Chunk) -> float:
+    """Rough nanoseconds to diagonalise a Gram matrix in a lane."""
+    return 50 + c.n * c.p * (0.3 + 0.015 * min(c.n, c.p)) + 4 * min(c.n, c.p) ** 2
+
+
+def has_own_lanes(c: Chunk) -> bool:
+    """Whether each instance has its own design, and those suit `kernels.descent_lanes`."""
+    return c.per_design == 1 and c.n >= c.p and gram.suits_lanes(c.n, c.p, c.batch_count)
 
 
 def least_chunk(c: Chunk) -> int:

@@ -9,10 +9,12 @@ from ..simd.workspace import arena, take
 from .arrays import SAFE_SQUARE, fill
 from .column_gram import gram_in_any_order
 from .lane_algebra import get, put, rank_by_size, to_lanes
-from .lane_eigen import Eigen, diagonalise, from_eigenbasis, take_eigen, to_eigenbasis
+from .lane_eigen import Eigen, diagonalise, eigen_words, from_eigenbasis, take_eigen, to_eigenbasis
 
 #: Up to this condition number, a Gram matrix gives errors of about 1e-12 at most.
 WELL_CONDITIONED = 100.0
+#: A difference of squares below this share of them has lost too many digits.
+CANCELLED = 1e-5
 
 
 @helper
@@ -90,3 +92,23 @@ def rotate(store: Array, rows: Array, forward: bool, work: Array) -> None:
             for lane in range(len(group)):
                 for j in range(order):
                     group[lane, k, np.uintp(eigen.coupling[j, lane] if forward else j)] = x[j, lane]
+
+
+@kernel
+def right_factors(matrices: Array, transposed: bool, s: Array, v: Array, work: Array) -> bool:
+    """As `sorted_spectra`, but it keeps only the right singular vectors, if v has room for them."""
+    (count, order), memory = s.shape, arena(work)
+    store, rest = take(memory, (1, eigen_words(order))), take(memory, LANES * (order * order + 1))
+    for first in range(0, count, LANES):
+        own, rows = s[first : first + LANES], v[first : first + LANES]
+        fill(shaped(rows, (rows.size,)), 0.0)
+        if not sorted_spectra(matrices[first : first + LANES], transposed, store, own, rest):
+            if first == 0:
+                return False
+            fill(shaped(own, (own.size,)), np.nan)
+            continue
+        for k in range(len(rows)):
+            for j in range(order):
+                rows[k, j, j] = 1
+        rotate(store, rows, False, rest)
+    return True
