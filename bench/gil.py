@@ -114,13 +114,13 @@ def _bytes(result):
 
 def long_call(make):
     function, *few = make()
-    function(*few)
-    batch, seconds = few, 0.0
-    while seconds < CALL_SECONDS / 100:
-        batch = [np.concatenate([array] * 2) for array in batch]
+    batch, slow = few, 0
+    while slow < 2:  # once may be a first call of some route
+        batch = batch if slow else [np.concatenate([array] * 2) for array in batch]
         start = time.process_time()
         result = function(*batch, threads=1)
         seconds = time.process_time() - start
+        slow = slow + 1 if seconds > CALL_SECONDS / 100 else 0
     size = _bytes(result) + sum(array.nbytes for array in batch)
     copies = max(int(min(CALL_SECONDS / seconds, CALL_BYTES / size)), 1)
     return partial(function, *(np.concatenate([array] * copies) for array in batch), threads=1)

@@ -35,9 +35,9 @@ def norm_cost(c: Chunk) -> float:
 
 
 def spectrum_cost(c: Chunk) -> float:
-    in_lanes = gram.suits_lanes(c.n, c.p, c.batch_count)
+    in_lanes = gram.suits_lanes((c.n, c.p), c.batch_count)
     return spectra.lanes_cost(c) if in_lanes else svd.cost(c.n, c.p, vectors=False)
 
 
 def spectrum_scratch(c: Chunk) -> float:
-    return 8 * min(c.n, c.p) * (1 if gram.suits_lanes(c.n, c.p, c.batch_count) else min(c.n, c.p))
+    return 8 * min(c.n, c.p) * (1 if gram.suits_lanes((c.n, c.p), c.batch_count) else min(c.n, c.p))

@@ -21,8 +21,8 @@ _LEAST_ASPECT = 1.2
 _SAFE_SQUARE = 1e-200
 
 
-def suits_lanes(n: int, p: int, batch: int) -> bool:
-    order, length = sorted((n, p))
+def suits_lanes(shape: tuple[int, ...], batch: int) -> bool:
+    order, length = sorted(shape[-2:])
     return order <= _LANES_ORDER and length > _LEAST_ASPECT * order and batch >= LANES // 2
 
 
@@ -76,7 +76,7 @@ def singular_values(matrices: Array, batch: int) -> Array:
     """(m, r), descending, for a stack (m, n, p) out of a `batch` of such matrices."""
     _, n, p = matrices.shape
     tall = matrices if n >= p else matrices.mT
-    if suits_lanes(n, p, batch) and (found := right_factors(tall, vectors=False)):
+    if suits_lanes(tall.shape, batch) and (found := right_factors(tall, vectors=False)):
         s = found[0]
     elif suits_lapack(matrices):
         s = np.sqrt([np.linalg.eigvalsh(_gram(np.asarray(X, float)))[::-1] for X in matrices])

@@ -193,7 +193,7 @@ SPECTRA = Routes[Spectra](
     lanes=Route(
         _in_lanes,
         able=lambda designs, use: designs.matrices.shape[1] >= designs.matrices.shape[2],
-        pays=lambda designs, use: gram.suits_lanes(*designs.matrices.shape[1:], use.designs),
+        pays=lambda designs, use: gram.suits_lanes(designs.matrices.shape, use.designs),
     ),
     gram=Route(_by_gram, pays=lambda designs, use: gram.suits_lapack(designs.matrices)),
     svd=Route(_by_svd),
@@ -243,7 +243,7 @@ def lanes_cost(c: Chunk) -> float:
 
 def has_own_lanes(c: Chunk) -> bool:
     """Whether each instance has its own design, and those suit `kernels.descent_lanes`."""
-    return c.per_design == 1 and c.n >= c.p and gram.suits_lanes(c.n, c.p, c.batch_count)
+    return c.per_design == 1 and c.n >= c.p and gram.suits_lanes((c.n, c.p), c.batch_count)
 
 
 def least_chunk(c: Chunk) -> int:
