@@ -6,7 +6,25 @@ from typing import Any
 import numpy as np
 
 from ..kernels.linalg.lapack import LARGEST_SIZE
+from ..kernels.linalg.sparse_matrix import Lines
 from .containers import Array, is_lazy, real_array
+
+_PLAIN: Any = "C_CONTIGUOUS", "ALIGNED", "WRITEABLE"
+
+
+def lines_of(matrix: Any) -> Lines:
+    """The columns of a CSC matrix, in the one set of types for which kernels compile."""
+    places = np.require(matrix.indices, np.int32, _PLAIN).view(np.uint32)
+    entries = matrix.indptr.astype(np.uintp), places, np.require(matrix.data, None, _PLAIN)
+    return Lines(*entries, np.empty(0), np.empty(0), np.empty((0, 0)), matrix.shape[0], 0)
+
+
+def _is_canonical(matrix: Any) -> bool:
+    """As SciPy's `has_canonical_format`, which takes as long as a product with the matrix."""
+    rising = np.ones(matrix.nnz + 1, bool)
+    np.greater(matrix.indices[1:], matrix.indices[:-1], out=rising[1:-1])
+    rising[matrix.indptr] = True
+    return bool(rising.all())
 
 
 class SparseX:
@@ -27,10 +45,10 @@ class SparseX:
         self.outline = np.broadcast_to(real_array("X", np.zeros((), X.dtype)), X.shape)
         self.matrix = matrix = csc_array(X, dtype=np.float64)
         matrix.check_format()
-        if not matrix.has_canonical_format:
+        if not _is_canonical(matrix):
             self.matrix = matrix.copy()
             self.matrix.sum_duplicates()
-        self.shape, self.size = (1, *X.shape), self.matrix.nnz
+        self.shape, self.size, self.lines = (1, *X.shape), self.matrix.nnz, lines_of(self.matrix)
 
     def __len__(self) -> int:
         return 1

@@ -68,6 +68,7 @@ def _job(fields: tuple[str, ...]) -> Job[BestFit]:
         solve=choose_on_validation,
         cost=validation_cost,
         design=("X", "weights"),
+        takes_sparse=True,
     )
 
 

@@ -10,8 +10,10 @@ from .._batch import ABSENT, Chunk, Spec, frozen, in_groups, repeated
 from .._inputs.checks import NON_NEGATIVE, choice, whole_number
 from .._inputs.containers import Array, is_lazy, shape_of
 from .._inputs.labels import with_labels
+from .._inputs.sparse import SparseX
 from ..kernels.losses import NAMED, Loss
 from ..kernels.selection import average_folds, held_out_errors
+from ..kernels.sparse_scores import sparse_held_out_errors
 from .choice import Scores
 from .splits import row_weights, shuffled_rows
 
@@ -81,7 +83,7 @@ def score_folds(
 
 
 def path_errors(
-    X: Array,
+    X: Array | SparseX,
     y: Array,
     held: Array,
     coef: Array,
@@ -91,5 +93,8 @@ def path_errors(
 ) -> Array:
     """The summed held-out deviance of paths of linear models, (count, A, p) and (count, A)."""
     errors = np.empty(intercept.shape)
-    held_out_errors(loss, X, y, offset, held, (coef, intercept), errors)
+    if isinstance(X, SparseX):
+        sparse_held_out_errors(loss, X.lines, y, offset, held, (coef, intercept), errors)
+    else:
+        held_out_errors(loss, X, y, offset, held, (coef, intercept), errors)
     return errors

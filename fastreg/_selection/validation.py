@@ -34,4 +34,6 @@ def choose_on_validation(c: Chunk) -> None:
 
 
 def validation_cost(c: Chunk) -> float:
+    if c.sparse_x:
+        return c.K * (c.p + 2 * c.n + 0.2 * c.X.size)
     return 200 + c.n * c.p / c.per_design + c.K * (20 + c.p + c.n * (0.5 + 0.03 * c.p))

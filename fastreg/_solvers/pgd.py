@@ -7,6 +7,7 @@ import numpy as np
 
 from .._batch import Chunk, frozen, rows_for
 from .._inputs.containers import Array
+from .._inputs.sparse import lines_of
 from .._inputs.terms import check_targets
 from ..kernels.linalg.lipschitz import add_penalties, lipschitz_chunk, lipschitz_words
 from ..kernels.linalg.sparse_matrix import Lines
@@ -105,7 +106,7 @@ def _weighted_sparse(c: Chunk, weights: Array) -> tuple[Lines, Array, float]:
         X, roots = X.copy(), np.sqrt(weights)[X.indices]
         X.data = np.where(roots > 0, roots * X.data, 0)
     bound = sparse.squared_norm_bound(X, c.dtype, tight=c.step_size.size > 0)
-    return sparse.lines_of(X), X.power(2).sum(axis=0), float(bound)
+    return lines_of(X), X.power(2).sum(axis=0), float(bound)
 
 
 def _on_sparse(c: Chunk, plan: Plan, inputs: Inputs, out: Outputs) -> None:

@@ -19,7 +19,6 @@ from ..kernels.least_squares.sparse_ridge import (
     sparse_ridge_words,
 )
 from ..kernels.linalg.lipschitz import TIGHT, lipschitz_chunk, lipschitz_words
-from ..kernels.linalg.sparse_matrix import Lines
 from ..kernels.simd import LANES
 from .designs import plain_rounding
 from .filters import in_rising_order
@@ -32,16 +31,8 @@ _SMALL_ORDER = 400
 # That method's relative error in the norm, and the margin that covers it many times over.
 _ROUGH_NORM, _MARGIN = 1e-3, 1.01
 _USUAL_STEPS = 100
-_PLAIN: Any = "C_CONTIGUOUS", "ALIGNED", "WRITEABLE"
 #: Of gradient descent, which has no closed form on a sparse X.
 MOST_STEPS = 10**7
-
-
-def lines_of(matrix: Any) -> Lines:
-    """The columns of a `SparseX.matrix`, in the one set of types for which kernels compile."""
-    places = np.require(matrix.indices, np.int32, _PLAIN).view(np.uint32)
-    entries = matrix.indptr.astype(np.uintp), places, np.require(matrix.data, None, _PLAIN)
-    return Lines(*entries, np.empty(0), np.empty(0), np.empty((0, 0)), matrix.shape[0], 0)
 
 
 def lanes_for(targets: int, dtype: Any = np.float64) -> tuple[int, ...]:
@@ -91,19 +82,15 @@ def squared_norm_bound(X: Any, dtype: Any, tight: bool) -> float:
     return float(bounds[0]) * size**2 or math.nan
 
 
-def ridge_on(c: Chunk, y: Array, l2: Array, standardize: bool, out: Fits) -> None:
-    X, support = lines_of(c.X.matrix), c.support
-    lanes = lanes_for(c.count // max(len(c.weights), len(support)))
-    given = Regressions(y, c.weights, l2, support, c.centre, standardize)
-    sparse_ridge(X, given, lanes, out, np.empty(sparse_ridge_words(X, lanes)), c.control)
-
-
 def solve_ridge(c: Chunk) -> None:
-    ridge_on(c, c.y, c.l2, c.standardize, Fits(c.coef, c.intercept, c.status))
+    X, lanes = c.X.lines, lanes_for(c.count // max(len(c.weights), len(c.support)))
+    given = Regressions(c.y, c.weights, c.l2, c.support, c.centre, c.standardize)
+    work = np.empty(sparse_ridge_words(X, lanes))
+    sparse_ridge(X, given, lanes, Fits(c.coef, c.intercept, c.status), work, c.control)
 
 
 def conjugate_gradients(c: Chunk) -> None:
-    X, rounding = lines_of(c.X.matrix), plain_rounding(c.precision, c.p)[0][0]
+    X, rounding = c.X.lines, plain_rounding(c.precision, c.p)[0][0]
     most = float(c.steps.max())
     if 8 * (words := krylov_words(c.n, c.p, most, False)) > usable_memory():
         raise MemoryError(

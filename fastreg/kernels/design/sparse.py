@@ -7,6 +7,7 @@ import numpy as np
 from ..compiler.jit import Array, helper, inline
 from ..linalg.arrays import EPS, SAFE_SQUARE, careful_norm, fill
 from ..linalg.sparse_matrix import Lines, Sparse, line_count, sparse, sparse_variant, take_lines
+from ..linalg.sparse_products import sum_of_run
 from ..simd.views import operand, shaped
 from ..simd.workspace import Arena, padded
 from .dense import (
@@ -55,9 +56,7 @@ def take_sparse_design(memory: Arena, X: Lines, copy: bool) -> Design:
 
 @inline
 def _length(values: Array, first: int, end: int) -> float:
-    squares = 0.0
-    for at in range(first, end):
-        squares += values[at] * values[at]
+    squares = sum_of_run(values, np.intp(first), np.intp(end), True)
     if SAFE_SQUARE < squares < 1 / SAFE_SQUARE:
         return math.sqrt(squares)
     return careful_norm(operand(values[np.intp(first) : np.intp(end)]))

@@ -3,16 +3,18 @@
 import numpy as np
 
 from ..compiler.jit import Array, helper, inline
-from ..simd import LANES, Vector, any_lane, entry, set_entry, zeros
+from ..simd import LANES, Vector, any_lane, entry, lanes, load_first, set_entry, total, zeros
 from ..simd.views import shaped
 from ..simd.workspace import stack
 from .arrays import copy_matrix, fill
 from .products import matvec
 from .row_sums import combine
-from .sparse_matrix import Lines, Sparse, is_centred, line_count, sparse_variant
+from .sparse_matrix import Lines, Sparse, entry_count, is_centred, line_count, sparse_variant
 
 # From this many entries on, one sum would wait on itself for longer than a second loop costs.
 _LONG_LINE = 32
+# Products that wait in the first-level cache for their sums, and the registers that sum 16.
+_BLOCK, _SHORT_REGISTERS = 1024, 16 // LANES
 
 
 @inline
@@ -45,11 +47,47 @@ def add_line(lines: Lines, k: int, factor: Vector, out: Array) -> None:
         set_entry(out, i, entry(out, i) + lines.values[at] * factor)
 
 
+@inline
+def sum_of_run(values: Array, first: int, end: int, squared: bool) -> float:
+    """Of values[first:end], or of their squares. A short run takes no branch."""
+    sums = zeros(values, _SHORT_REGISTERS)
+    while True:
+        part = load_first(sums, values, first, end - first)
+        sums, first = sums + (part * part if squared else part), first + lanes(sums)
+        if first >= end:
+            return total(sums)
+
+
+@inline
+def _dot_short_lines(lines: Lines, x: Array, out: Array) -> None:
+    """All products first and then their sums, since each loop's end would be mispredicted."""
+    products, count, k = stack(_BLOCK, np.float64), line_count(lines), 0
+    while k < count:
+        first = lines.starts[k]
+        size = min(np.intp(lines.starts[count] - first), _BLOCK)
+        values, places = lines.values[np.intp(first) :], lines.places[np.intp(first) :]
+        if lines.starts[k + 1] - first > _BLOCK:
+            out[k], k = dot_line(lines, k, x), k + 1
+            continue
+        for at in range(np.uintp(size)):
+            products[at] = values[at] * x[places[at]]
+        start = 0
+        while k < count:
+            end = np.intp(lines.starts[np.uintp(k + 1)] - first)
+            if end > size:
+                break
+            out[np.uintp(k)] = sum_of_run(products, start, end, False)
+            start, k = end, k + 1
+
+
 @helper
 def dot_lines(lines: Lines, x: Array, out: Array) -> None:
     """out[k] = line k · x"""
-    for k in range(line_count(lines)):
-        set_entry(out, k, dot_line(lines, k, x))
+    if x.ndim == 1 and entry_count(lines) < _LONG_LINE * line_count(lines):
+        _dot_short_lines(lines, x, out)
+    else:
+        for k in range(line_count(lines)):
+            set_entry(out, k, dot_line(lines, k, x))
     if is_centred(lines):
         along = zero_entry(x)
         for i in range(lines.length):
@@ -96,12 +134,12 @@ def spread_products(lines: Lines, count: int, panel: Array, along: Vector, out: 
 
     `along` is the panel's product with the constant.
     """
-    lanes, centred = shaped(stack(LANES, np.float64), (1, LANES)), is_centred(lines)
+    spread, centred = shaped(stack(LANES, np.float64), (1, LANES)), is_centred(lines)
     for k in range(count):
         product = dot_line(lines, k, panel)
-        set_entry(lanes, 0, product - lines.shifts[k] * along if centred else product)
+        set_entry(spread, 0, product - lines.shifts[k] * along if centred else product)
         for i in range(len(out)):
-            out[i, k] = lanes[0, i]
+            out[i, k] = spread[0, i]
 
 
 @sparse_variant(matvec)
