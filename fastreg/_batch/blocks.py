@@ -17,7 +17,7 @@ Box = tuple[slice, ...]
 # The shortest chunk, and the longest, which bounds the work that goes on after Ctrl-C.
 _CHUNK_NS, _LONGEST_NS = 3e6, 1e8
 # The Python around a chunk. It is slow, since the last kernel has pushed it out of the caches.
-_PYTHON_NS = 3e5
+_PYTHON_NS = 4e5
 # A chunk grows only while its temporaries stay in the last cache, and with the allocator.
 _SCRATCH_BYTES = 2**24
 # Up to this, a call runs on the calling thread: it ends before Ctrl-C or a bar could matter.

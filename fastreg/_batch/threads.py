@@ -2,8 +2,10 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -44,19 +46,22 @@ def run_tasks(tasks: Iterator[Task], total: int, threads: int, progress: bool | 
 
     pool, bar = new_pool(threads), _bar(total, True) if progress and sys.stderr else None
     try:
-        workers = [pool.submit(work, k) for k in range(threads)]
-        waited = 0.0
-        while True:
-            done, pending = wait(workers, _POLL_S, FIRST_EXCEPTION)
-            for worker in done:
+        ended: SimpleQueue[Future[None]] = SimpleQueue()
+        for k in range(threads):
+            pool.submit(work, k).add_done_callback(ended.put)
+        working, bar_due = threads, time.monotonic() + _BAR_DELAY_S
+        while working:
+            try:
+                worker = ended.get(timeout=_POLL_S)
+            except Empty:
+                pass
+            else:
                 worker.result()
-            waited += _POLL_S
-            if bar is None and progress is None and waited >= _BAR_DELAY_S and _someone_watches():
+                working -= 1
+            if bar is progress is None and time.monotonic() >= bar_due and _someone_watches():
                 bar = _bar(total, False)
             if bar is not None:
                 bar.update(sum(finished) + controls[:, PROGRESS] @ running - bar.n)
-            if not pending:
-                return
     finally:
         controls[:, STOP] = 1
         pool.shutdown(wait=False)
