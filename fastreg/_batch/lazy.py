@@ -42,19 +42,26 @@ def solve_lazily(
         for name in job.returned
     }
     lengths, batch_axes = _block_lengths(shapes.batch, arrays, fields), tuple(range(rank))
+    numbers = {name: a for name, a in arrays.items() if a.size == 1 and not is_lazy(a)}
+    arrays = {name: array for name, array in arrays.items() if name not in numbers}
+    # Every operand adds to the graph's cost, so a block learns its place only if it must.
+    spanned = np.broadcast_shapes(*(array.shape[:rank] for array in arrays.values()))
+    placed = spanned != shapes.batch or "index" in job.inputs or "status" not in fields
     operands: list[Any] = []
-    for axis, size in enumerate(shapes.batch):  # each block learns its place in the batch
+    for axis, size in enumerate(shapes.batch if placed else ()):
         operands += da.arange(size, chunks=(lengths[axis],)), (axis,)
     labels = count(rank)
     for array in arrays.values():
         core_axes = tuple(islice(labels, array.ndim - rank))
         operands += _in_blocks(array, lengths), batch_axes + core_axes
-    solver = _BlockSolver(job, shapes, tuple(arrays), settings, threads or 1, uuid4().hex)
+    options = settings, threads or 1, uuid4().hex
+    solver = _BlockSolver(job, shapes, tuple(arrays), numbers, *options)
     solved = da.blockwise(
         solver,
         batch_axes,
         *operands,
         token="fastreg",
+        adjust_chunks=dict(enumerate(lengths)),
         meta=_meta(rank, object),
         align_arrays=False,
     )
@@ -117,6 +124,7 @@ class _BlockSolver:
     job: Job[Any]
     shapes: Shapes
     names: tuple[str, ...]
+    numbers: dict[str, Array]
     settings: dict[str, Any]
     threads: int
     token: str
@@ -126,11 +134,17 @@ class _BlockSolver:
 
     def __call__(self, *operands: Any) -> dict[str, Array]:
         places, blocks = operands[: -len(self.names)], operands[-len(self.names) :]
-        arrays = dict(zip(self.names, map(self._checked, self.names, blocks), strict=True))
+        given = dict(zip(self.names, map(self._checked, self.names, blocks), strict=True))
+        rank = len(self.shapes.batch)
+        batch = tuple(map(len, places)) or np.broadcast_shapes(
+            *(array.shape[:rank] for array in given.values())
+        )
+        arrays = {name: without_repeats(array, rank) for name, array in given.items()}
+        arrays |= self.numbers
         if "index" in self.job.inputs:
             flat = np.ravel_multi_index(np.ix_(*places), self.shapes.batch) if places else 0
             arrays["index"] = np.asarray(flat)
-        shapes = replace(self.shapes, batch=tuple(map(len, places)))
+        shapes = replace(self.shapes, batch=batch)
         check_memory(self.job, shapes, self.settings["dtype"])
         with reusing_freed_memory(), serial_blas() if self.threads == 1 else nullcontext():
             fields = solve_in_memory(self.job, shapes, arrays, self.settings, self.threads, False)
@@ -145,7 +159,7 @@ class _BlockSolver:
         array = real_array(name, block)
         if allowed := self.job.inputs[name].allowed:
             allowed.check(name, without_repeats(array, array.ndim))
-        return without_repeats(array, len(self.shapes.batch))
+        return array
 
     def _warn(self, fields: dict[str, Array], origin: Shape) -> None:
         """A bare array has no status for the caller to read, so each block speaks for itself."""
