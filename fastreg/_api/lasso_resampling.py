@@ -29,7 +29,7 @@ _CV = Job(
     },
     result=LassoCVFit,
     solve=cross_validate,
-    cost=lambda c: 2 * cost(c, c.A),
+    cost=lambda c: 6 * cost(c, c.A),
     design=(*DESIGN, "folds"),
     grain=16,
     scratch=lambda c: 8 * (c.A * (c.p + 20) + 3 * c.n),

@@ -25,6 +25,7 @@ from ..kernels.subsets.best_subset import DEFAULT_MAX_NODES
 from ..kernels.subsets.greedy import Rule
 from .regression import REGRESSION_INPUTS
 
+_SEARCH_CHUNKS = 128
 _DESIGN = ("X", "weights")
 
 
@@ -54,6 +55,8 @@ def _search_job(result: type[BestSubsetFit], axes: str) -> Job[Any]:
         result=result,
         solve=subsets.solve_best_subset,
         cost=subsets.search_cost,
+        # Most searches take far less than that, and all heed Ctrl-C.
+        least_chunk=lambda c: max(c.batch_count // _SEARCH_CHUNKS, 1),
         design=_DESIGN,
         status_axes=axes,
     )
