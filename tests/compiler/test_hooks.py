@@ -42,12 +42,14 @@ HOOKS = {
     "lower_expr lower_getitem lower_inst lower_setitem pre_block setup_function storevar "
     "_cast_var _lower_call_normal",
     "numba.core.cgutils": "alloca_once alloca_once_value do_boundscheck get_item_pointer "
-    "get_or_insert_function if_unlikely make_anonymous_struct pack_array unpack_tuple",
+    "is_neg_int get_or_insert_function if_unlikely make_anonymous_struct pack_array unpack_tuple",
     "numba.core.cpu:CPUContext": "add_dynamic_addr call_conv cast declare_env_global "
     "declare_function enable_boundscheck get_function insert_user_function make_tuple pack_value "
     "refresh remove_user_function unpack_value",
     "numba.core.callconv:CPUCallConv": "return_status_propagate return_user_exc "
-    "_get_excinfo_argument _return_errcode_raw",
+    "decorate_function _get_arg_packer _get_excinfo_argument _return_errcode_raw",
+    "numba.core.datamodel": "ArgPacker",
+    "numba.cpython.builtins": "do_minmax",
     "numba.core.imputils": "lower_constant",
     "numba.np.arrayobj": "fix_integer_index",
     "llvmlite.ir:IRBuilder": "extract_value insert_value _insert",

@@ -41,6 +41,39 @@ def test_indexing_is_numpys(order):
         assert_array_equal(*found)
 
 
+def loops(start, stop, step):
+    digits = 0
+    for i in range(start, stop, step):
+        digits = 20 * digits + i + 7
+    for i in range(start, stop):
+        digits += 3**i if i > 0 else 1
+    for i in range(stop):
+        digits -= i + 1
+    return (
+        digits,
+        len(range(start, stop, step)),
+        min(start, stop, 0.5),
+        max(step, 2),
+        max((1, step)),
+    )
+
+
+def test_ranges_and_extremes_are_pythons():
+    compiled = uncached(loops)
+    for bounds in itertools.product(range(-6, 7), range(-6, 7), [-5, -2, -1, 1, 2, 3, 20]):
+        assert compiled(*bounds) == loops(*bounds)
+
+
+def test_a_range_may_end_at_the_largest_integer():
+    @uncached
+    def last(stop):
+        for i in range(0, stop, 2**62):
+            found = i
+        return found
+
+    assert last(2**63 - 1) == 2**62
+
+
 class Pair(NamedTuple):
     row: np.ndarray
     flag: bool

@@ -34,6 +34,16 @@ class _Aggregate(ir.Value):
         return "\n".join(lines)
 
 
+class Declaration(ir.GlobalValue):
+    """A function that is only called, without llvmlite's object for each of its arguments."""
+
+    def __str__(self) -> str:
+        kind = self.function_type
+        return (
+            f"declare {kind.return_type} {self.get_reference()}({', '.join(map(str, kind.args))})"
+        )
+
+
 def _single(index: Any) -> int | None:
     """llvmlite takes a place, or a path of them."""
     if isinstance(index, list | tuple):

@@ -4,6 +4,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from numba import types
+
+from .builtin_calls import is_extreme
+
 
 def _identity(argument: Any) -> Any:
     """Numba's types are unique objects, and a large one is slow to hash."""
@@ -30,6 +34,13 @@ def _remembered(resolve: Callable[..., Any]) -> Callable[..., Any]:
 class _Remembering:
     def __init__(self, context: Any) -> None:
         self._context = context
+        self.resolve_function_type = _remembered(self._signature)
+
+    def _signature(self, function: Any, args: Any, keywords: Any) -> Any:
+        if keywords or not is_extreme(getattr(function, "typing_key", None), args):
+            return self._context.resolve_function_type(function, args, keywords)
+        kinds = [*map(types.unliteral, args)]
+        return self._context.unify_types(*kinds)(*kinds)
 
     def __getattr__(self, name: str) -> Any:
         member = getattr(self._context, name)

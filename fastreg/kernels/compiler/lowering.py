@@ -5,25 +5,38 @@ values again. Here they stay values, so there is far less IR to write, parse and
 """
 
 import operator
-import sys
 from collections import Counter
+from functools import cache, partial
 from typing import Any
 
 from numba import types
 from numba.core import cgutils, ir
 from numba.core.callconv import CPUCallConv
 from numba.core.cpu import CPUContext
+from numba.core.datamodel import ArgPacker
 from numba.core.lowering import Lower
 
-from .builder import FoldingBuilder
-from .codegen import INTP, array_of, struct
+from .builder import Declaration, FoldingBuilder
+from .builtin_calls import next_in_range, shortcut, start_range
+from .codegen import array_of
 from .indexing import get_item, is_basic, set_item, sets_one_number
 from .inference import remembering
 
 _ARRAY_FIELDS = {"shape": "shape", "strides": "strides", "size": "nitems"}
+_OF_ONE_VALUE = {"getattr", "getiter", "iternext", "pair_first", "pair_second", "static_getitem"}
+_packer = cache(ArgPacker)
 
 
 class _Calls(CPUCallConv):
+    def _get_arg_packer(self, argtypes: Any) -> Any:
+        return _packer(self.context.data_model_manager, tuple(argtypes))
+
+    def decorate_function(
+        self, fn: Any, args: Any, fe_argtypes: Any, noalias: bool = False
+    ) -> None:
+        """Hundreds of arguments go without names."""
+        super().decorate_function(fn, (), fe_argtypes, noalias)
+
     def return_status_propagate(self, builder: Any, status: Any) -> None:
         if not isinstance(builder, FoldingBuilder):
             return super().return_status_propagate(builder, status)
@@ -40,7 +53,12 @@ class _Context(CPUContext):
         return super().get_function(fn, sig, False)
 
     def declare_function(self, module: Any, fndesc: Any) -> Any:
-        return module.globals.get(fndesc.mangled_name) or super().declare_function(module, fndesc)
+        if fndesc is self.fndesc:
+            return super().declare_function(module, fndesc)
+        if fndesc.mangled_name not in module.globals:
+            kind = self.call_conv.get_function_type(fndesc.restype, fndesc.argtypes)
+            module.add_global(Declaration(module, kind.as_pointer(), fndesc.mangled_name))
+        return module.globals[fndesc.mangled_name]
 
 
 class ValueLower(Lower):
@@ -111,34 +129,31 @@ class ValueLower(Lower):
         return set_item(self.context, self.builder, signature, args)
 
     def _lower_call_normal(self, fnty: Any, expr: Any, signature: Any) -> Any:
-        function, kinds = getattr(fnty, "typing_key", None), signature.args
-        if function is len and type(kinds[0]) is types.Array and kinds[0].ndim:
-            (array,) = self.fold_call_args(fnty, signature, expr.args, expr.vararg, expr.kws)
-            return self.builder.extract_value(array_of(self.builder, array).shape, 0)
-        if function is slice and len(kinds) == 2:
-            given = self.fold_call_args(fnty, signature, expr.args, expr.vararg, expr.kws)
-            ends = zip(given, kinds, (0, sys.maxsize), strict=True)
-            start, stop = (INTP(usual) if kind == types.none else end for end, kind, usual in ends)
-            return struct(self.builder, [start, stop, INTP(1)])
+        if generate := shortcut(getattr(fnty, "typing_key", None), signature.args):
+            args = self.fold_call_args(fnty, signature, expr.args, expr.vararg, expr.kws)
+            return generate(self.context, self.builder, args)
         return super()._lower_call_normal(fnty, expr, signature)
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
-        if expr.op not in ("getattr", "static_getitem", "pair_first", "pair_second"):
+        if expr.op not in _OF_ONE_VALUE:
             return super().lower_expr(resty, expr)
-        kind = self.typeof(expr.value.name)
-        if isinstance(kind, types.Pair):
-            return self.builder.extract_value(
-                self.loadvar(expr.value.name), int(expr.op == "pair_second")
-            )
-        if expr.op == "getattr":
-            if type(kind) is types.Array and expr.attr in _ARRAY_FIELDS:
-                array = array_of(self.builder, self.loadvar(expr.value.name))
-                return getattr(array, _ARRAY_FIELDS[expr.attr])
-            if isinstance(kind, types.BaseNamedTuple) and expr.attr in kind.fields:
+        kind, value = self.typeof(expr.value.name), partial(self.loadvar, expr.value.name)
+        match expr.op:
+            case "pair_first" | "pair_second":
+                return self.builder.extract_value(value(), int(expr.op == "pair_second"))
+            case "getiter" if kind == types.RangeType(types.intp):
+                return start_range(self.context, self.builder, value())
+            case "iternext" if kind == types.RangeIteratorType(types.intp):
+                return next_in_range(self.context, self.builder, value())
+            case "getattr" if type(kind) is types.Array and expr.attr in _ARRAY_FIELDS:
+                return getattr(array_of(self.builder, value()), _ARRAY_FIELDS[expr.attr])
+            case "getattr" if isinstance(kind, types.BaseNamedTuple) and expr.attr in kind.fields:
                 place = kind.fields.index(expr.attr)
-                field = self.builder.extract_value(self.loadvar(expr.value.name), place)
+                field = self.builder.extract_value(value(), place)
                 return self.context.cast(self.builder, field, kind[place], resty)
-        elif type(kind) is types.Array and expr.index_var and not isinstance(expr.index, str):
-            signature = self.fndesc.calltypes[expr]
-            return self.lower_getitem(resty, expr, expr.value, expr.index_var, signature)
+            case "static_getitem" if expr.index_var and is_basic(
+                kind, self.typeof(expr.index_var.name)
+            ):
+                signature = self.fndesc.calltypes[expr]
+                return self.lower_getitem(resty, expr, expr.value, expr.index_var, signature)
         return super().lower_expr(resty, expr)
