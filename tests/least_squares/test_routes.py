@@ -92,3 +92,37 @@ def test_condition_numbers(rng, route, steps):
     z = (1 - (1 - 0.1 * s * s) ** np.array(steps)[:, None]) / s
     with CONDITIONS.forcing(route):
         assert_allclose(fr.gd_condition(s[:, 0], steps, step_size=0.1), z.max(2) / z.min(2))
+
+
+def _one_at_a_time(X, y, l2, weights, **options):
+    with ROUTES.forcing("one_by_one"):
+        X, y = (
+            np.broadcast_to(X, (*weights.shape, X.shape[-1])).copy(),
+            np.broadcast_to(y, weights.shape),
+        )
+        return fr.ridge(X, y, l2, weights=weights, **options)
+
+
+@pytest.mark.filterwarnings("ignore::fastreg.SolverWarning")
+@pytest.mark.parametrize("shape", [(30, 5), (6, 14), (9, 1)])
+@pytest.mark.parametrize("l2", [0.0, 0.3])
+@pytest.mark.parametrize(
+    ("intercept", "standardize"), [(False, False), (True, False), (True, True)]
+)
+def test_lanes_weigh_centre_and_scale_awkward_data(rng, shape, l2, intercept, standardize):
+    X, y = rng.standard_normal((19, *shape)), rng.standard_normal((19, shape[0]))
+    weights = rng.uniform(0.1, 3, y.shape)
+    X[0, :, 0], X[1, :, 0], X[2, 0, 0], y[3, 0] = 0.1, 0, np.nan, np.inf
+    X[4, :2], y[4, :2], weights[4, :2] = np.nan, np.inf, 0
+    X[5] += 1e3
+    X[6] *= 1e-170 if standardize else 1
+    y[7], weights[8], weights[9, 1] = 0.7, 0, 1e6
+    options = {"intercept": intercept, "standardize": standardize}
+    expected = _one_at_a_time(X, y, l2, weights, **options)
+    for A in X, X.mT.copy().mT:
+        with ROUTES.forcing("matrices"):
+            fit = fr.ridge(A, y, l2, weights=weights, **options)
+        assert np.flatnonzero(fit.status).tolist() == [2, 3, 8]
+        assert_allclose(fit.coef, expected.coef, rtol=1e-7, atol=1e-11)
+        assert_allclose(fit.intercept, expected.intercept, rtol=1e-7, atol=1e-11)
+        assert fit.coef[1, 0] == 0 and not (intercept and (fit.coef[0, 0] or fit.coef[7].any()))

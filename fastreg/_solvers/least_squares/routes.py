@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._batch import Chunk, c_ordered, frozen, repeated
+from ..._batch import Chunk, c_ordered, frozen, repeated, rows_for
 from ..._inputs.containers import Array, real_array
 from ...kernels.design import staging
+from ...kernels.design.lanes import Staging
 from ...kernels.least_squares import normal_equations, normal_lanes, orthogonal_chunks
 from ...kernels.simd import LANES
 from ...kernels.status import PENDING, Status
@@ -27,12 +28,17 @@ _OPERATOR_WORK = 500_000
 # With this many penalties for each design, one diagonalisation costs less than a factor for each.
 _MANY_PENALTIES = 24
 
+_OUTPUTS = "coef", "intercept", "status", "rank"
+
 #: Takes (c, X, y, each design's worst rounding, coef), and returns whether any instance is left.
 NormalSolver = Callable[[Chunk, Array, Array, Array, Array], bool]
 
 
 def ranks_of(c: Chunk) -> Array:
-    return c.rank if hasattr(c, "rank") else np.empty(c.count, np.int64)
+    """Scratch, unless the result has them."""
+    if not hasattr(c, "rank"):
+        c.rank = np.empty(c.count, np.int64)
+    return c.rank
 
 
 @np.errstate(all="ignore")
@@ -79,11 +85,27 @@ def _systems_in_lanes(c: Chunk, X: Array, y: Array, rounding: Array, coef: Array
     return left and _one_by_one(c, X, y, rounding, coef)
 
 
-def _matrices_in_lanes(c: Chunk, X: Array, y: Array, rounding: Array, coef: Array) -> bool:
-    data = *c_ordered(repeated(X, c.count)), repeated(y, c.count)
-    work = normal_lanes.lanes_workspace(*X.shape[1:])
-    left = normal_lanes.solve_matrices(*data, c.l2, rounding, coef, c.status, work)
-    return left and _one_by_one(c, X, y, rounding, coef)
+def _matrices_in_lanes(c: Chunk) -> None:
+    ranks_of(c).fill(c.n - c.centre if c.n < c.p else c.p)
+    c.status.fill(PENDING)
+    data = *c_ordered(repeated(c.X, c.count)), repeated(c.y, c.count)
+    options = Staging(c.weights, c.centre, c.standardize), c.l2, plain_rounding(c.precision, c.p)[1]
+    work = normal_lanes.lanes_workspace(c.n, c.p)
+    if normal_lanes.solve_matrices(*data, *options, c.coef, c.intercept, c.status, work):
+        finish(c, partial(_solve_each, _one_by_one))
+
+
+def finish(c: Chunk, solve: Callable[[Chunk], None]) -> None:
+    """Solve the PENDING instances, as a chunk of their own."""
+    which = np.flatnonzero(c.status == PENDING)
+    ranks, changes = ranks_of(c), {}
+    if isinstance(c.precision, np.ndarray):
+        changes["precision"] = rows_for(c.precision, which, c.count)
+    part = c.variant(which, _OUTPUTS, **changes)
+    part.per_design = part.count // max(map(len, (part.X, part.weights, part.l2)))
+    solve(part)
+    c.coef[which], c.intercept[which] = part.coef, part.intercept
+    c.status[which], ranks[which] = part.status, part.rank
 
 
 def _one_by_one(c: Chunk, X: Array, y: Array, rounding: Array, coef: Array) -> bool:
@@ -118,9 +140,12 @@ def _fills_lanes(c: Chunk) -> bool:
 
 
 def _suits_systems(c: Chunk) -> bool:
-    if _is_tiny(c) or (c.plain and not c.X.flags.c_contiguous):
+    if c.n * c.p > _LANES_SIZE:
+        return (c.X.flags.c_contiguous or not c.plain) and _fills_lanes(c)
+    polished = c.n * c.p <= normal_equations.POLISHED_SIZE and not c.l2.all()
+    if _is_tiny(c) or polished or not (c.plain and c.X.flags.c_contiguous):
         return False
-    return (c.p == 1 or c.p > LANES or c.n * c.p > _LANES_SIZE) and _fills_lanes(c)
+    return (c.p == 1 or c.p > LANES) and _fills_lanes(c)
 
 
 ROUTES = Routes(
@@ -128,10 +153,7 @@ ROUTES = Routes(
     systems=Route(
         partial(_solve_each, _systems_in_lanes), able=lambda c: c.n >= c.p, pays=_suits_systems
     ),
-    matrices=Route(
-        partial(_solve_each, _matrices_in_lanes),
-        pays=lambda c: c.n * c.p <= _LANES_SIZE and _fills_lanes(c),
-    ),
+    matrices=Route(_matrices_in_lanes, pays=lambda c: c.n * c.p <= _LANES_SIZE and _fills_lanes(c)),
     one_by_one=Route(partial(_solve_each, _one_by_one)),
 )
 
@@ -149,12 +171,17 @@ def by_spectra(c: Chunk) -> None:
     svd.designs.restore(c, svd.ridge(svd.coordinates(y), c.l2, c.count), means)
 
 
+def _copies(c: Chunk) -> bool:
+    """Whether staging may copy X, as it does but in lanes."""
+    return not (c.plain or (c.per_design == 1 and c.n * c.p <= _LANES_SIZE and c.p <= _LANES_ORDER))
+
+
 def cost(c: Chunk) -> float:
     """Rough nanoseconds."""
     size, order = c.n * c.p, min(c.n, c.p)
     factor = size * (0.1 + 0.007 * order) + 0.007 * order**3
     # Counted high, which keeps the copy that centring or weighting makes within the cache.
-    staging = 0 if c.plain else 100 + 4 * (size / c.per_design + c.n)
+    staging = 100 + 4 * (size / c.per_design + c.n) if _copies(c) else 0
     return factor / c.per_design + 5 + 0.02 * size + 0.2 * c.n + c.p + staging
 
 

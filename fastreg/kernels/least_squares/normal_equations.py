@@ -23,8 +23,8 @@ from ..status import PENDING, Status, any_is
 
 #: The number of refinements that means "do not use the normal equations".
 HOPELESS = 3
-# Least squares this small are always refined: a second pass through the cache costs little.
-_POLISHED_SIZE = 1024
+#: Least squares this small are always refined: a second pass through the cache costs little.
+POLISHED_SIZE = 1024
 _TARGETS_AT_ONCE = 512
 # Magnifications, for each unknown, up to which no refinement is needed, or beyond which none helps.
 _DIRECT, _DIRECT_FLOAT32, _MOST_FLOAT32 = 30, 10, 200
@@ -90,7 +90,7 @@ def refinements(
     if like.itemsize == 4:
         count = where(magnification > _DIRECT_FLOAT32 * order, 1, 0)
         return where(magnification < _MOST_FLOAT32 * order, count, HOPELESS)
-    unpenalised = _DIRECT * order if size > _POLISHED_SIZE else 0
+    unpenalised = _DIRECT * order if size > POLISHED_SIZE else 0
     direct = where(l2 == 0, unpenalised, _DIRECT_PENALISED + _DIRECT * order)
     count = where(magnification > _TWICE, 2, where(magnification > direct, 1, 0))
     # A direction that may be mere rounding is for QR to judge, unless the penalty suppresses it.
@@ -240,6 +240,6 @@ def invert_system(
     order = len(out)
     normal = take_normal(arena(work), order, order, order + 1, out)
     form_gram(oriented(X[0], transposed), normal)
-    needed = plan(normal, _POLISHED_SIZE + 1, l2, rounding)
+    needed = plan(normal, POLISHED_SIZE + 1, l2, rounding)
     copy_matrix(normal.inverse[:, :order], out)
     return needed == 0

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..chunks import row
 from ..compiler.jit import Array, helper, inline, kernel
+from ..design.lanes import LaneDesign, Staging, load_lane_design, take_lane_design, to_caller_lanes
 from ..linalg.arrays import dot
 from ..linalg.lane_algebra import (
     Layout,
@@ -25,7 +26,19 @@ from ..linalg.lane_algebra import (
     to_lanes,
 )
 from ..linalg.products import gram, matvec
-from ..simd import LANES, Vector, bits, lanes, largest, load, prefetch, total, where, zeros
+from ..simd import (
+    LANES,
+    Vector,
+    bits,
+    lanes,
+    largest,
+    load,
+    prefetch,
+    store_first,
+    total,
+    where,
+    zeros,
+)
 from ..simd.views import shaped
 from ..simd.workspace import Arena, arena, buffer, stack, take
 from ..status import PENDING, Status
@@ -35,13 +48,12 @@ from .normal_equations import HOPELESS, refinements, safe_square
 class Systems(NamedTuple):
     """Each array is (size, LANES)."""
 
+    design: LaneDesign
     system: Array  # the Gram matrix, and then its factors
     step: Array  # a right-hand side, and then its solution
     spare: Array
     l2: Array
     rounding: Array
-    X: Array
-    y: Array
     dual: Array
     residual: Array
     coef: Array
@@ -49,20 +61,19 @@ class Systems(NamedTuple):
 
 def lanes_workspace(n: int, p: int) -> Array:
     """Scratch for `solve_matrices`; with n = p, for `solve_systems`."""
-    return buffer((n * p + 2 * min(n, p) ** 2 + 2 * n + 7 * p + 16) * LANES)
+    return buffer((n * p + 2 * min(n, p) ** 2 + 4 * n + 9 * p + 18) * LANES)
 
 
 @inline
 def _take_systems(scratch: Arena, n: int, p: int) -> Systems:
     order = min(n, p)
     return Systems(
+        take_lane_design(scratch, n, p),
         take(scratch, (order * order, LANES)),
         take(scratch, (order, LANES)),
         take(scratch, (2 * order, LANES)),
         take(scratch, (1, LANES)),
         take(scratch, (1, LANES)),
-        take(scratch, (n * p, LANES)),
-        take(scratch, (n, LANES)),
         take(scratch, (order, LANES)),
         take(scratch, (n, LANES)),
         take(scratch, (p, LANES)),
@@ -74,32 +85,54 @@ def solve_matrices(
     X: Array,
     transposed: bool,
     y: Array,
+    staging: Staging,
     l2: Array,
     rounding: Array,
     coef: Array,
+    intercept: Array,
     status: Array,
     work: Array,
 ) -> bool:
-    """As `normal_chunk`, in float64, where X and y have a row for every instance."""
+    """As `normal_chunk`, in float64, where X and y have a row for every instance.
+
+    The data and the fits are in the caller's units.
+    """
     (count, p), n = coef.shape, y.shape[1]
     group, flat = _take_systems(arena(work), n, p), shaped(X, (count, n * p))
-    layout = layout_of(n, p, transposed)
+    layout, design, safe = layout_of(n, p, transposed), group.design, safe_square(work)
     place, left = stack(1, np.intp), False
     for first in range(0, count, LANES):
         end, place[0] = min(first + LANES, count), 0
         upcoming = shaped(flat[end:], (min(LANES, count - end) * n * p,)), place
         _load_settings(l2, rounding, first, count, group)
-        to_lanes(flat[first:end], group.X, upcoming)
-        to_lanes(y[first:end], group.y, upcoming)
-        lane_gram(group.X, layout if n >= p else flipped(layout), group.system, upcoming)
+        growth = load_lane_design(flat, y, staging, layout, first, design, upcoming)
+        lane_gram(design.X, layout if n >= p else flipped(layout), group.system, upcoming)
+        if staging.intercept and n < p:
+            _add_constant(design.roots, group.system)
         for j in range(0, min(n, 64) * LANES, LANES):
             prefetch(y, (end, j))
-        solved = _solve_refining(group, layout, safe_square(work), upcoming)
-        in_range = _in_range(group.coef, safe_square(work), coef)
-        if solved & ~in_range:
-            solved &= in_range | bits(_sum_of_sizes(group.y) == 0)
-        left |= _deliver(group.coef, solved, coef[first:end], status[first:end])
+            prefetch(staging.weights, (end, j))
+        solved = _solve_refining(group, layout, growth, upcoming) & bits(growth > 0)
+        sized = lanes_in_range(group.coef, safe, work)
+        if solved & ~sized:
+            solved &= sized | bits(_sum_of_sizes(design.y) == 0)
+        level = to_caller_lanes(design, staging, group.coef, coef)
+        store_first(level, intercept, first, end - first)
+        solved &= bits(_sum_of_sizes(group.coef) + abs(level) < np.finfo(coef.dtype).max)
+        left |= deliver(group.coef, solved, coef[first:end], status[first:end])
     return left
+
+
+@helper
+def _add_constant(roots: Array, system: Array) -> None:
+    """As `operators.with_ones`, to the XXᵀ of wide, centred designs."""
+    n, trace, weight = len(roots), zeros(roots), zeros(roots)
+    for i in range(n):
+        trace, weight = trace + get(system, i * n + i), weight + get(roots, i) * get(roots, i)
+    for j in range(n):
+        scaled = trace / (n * weight) * get(roots, j)
+        for i in range(j, n):
+            put(system, j * n + i, get(system, j * n + i) + scaled * get(roots, i))
 
 
 @kernel
@@ -112,7 +145,7 @@ def solve_systems(
     status: Array,
     work: Array,
 ) -> bool:
-    """As `solve_matrices`, for a tall X too large to transpose: only its system enters a lane.
+    """As `solve_matrices`, for a plain, tall X too large to transpose: its system enters a lane.
 
     Instances that need refining stay PENDING.
     """
@@ -137,8 +170,8 @@ def solve_systems(
         magnification = lane_factorise(group.system, penalty, safe, group.spare, None)
         lane_solve(group.system, group.step, None)
         solved = bits(refinements(magnification, p, n * p, penalty, roundings, coef) == 0)
-        solved &= _in_range(group.step, safe, coef)
-        left |= _deliver(group.step, solved, coef[first:], status[first : first + members])
+        solved &= lanes_in_range(group.step, safe, coef)
+        left |= deliver(group.step, solved, coef[first:], status[first : first + members])
     return left
 
 
@@ -165,34 +198,34 @@ def _load_settings(l2: Array, rounding: Array, first: int, count: int, group: Sy
 
 
 @helper
-def _solve_refining(group: Systems, layout: Layout, safe: float, upcoming: Upcoming) -> int:
+def _solve_refining(group: Systems, layout: Layout, growth: Vector, upcoming: Upcoming) -> int:
     """Fill `group.coef`, and return the lanes whose system allows that, as bits."""
-    n, p = layout[:2]
+    (n, p), X, y = layout[:2], group.design.X, group.design.y
     step, dual, coef, l2 = group.step, group.dual, group.coef, get(group.l2, 0)
-    magnification = lane_factorise(group.system, l2, safe, group.spare, upcoming)
-    needed = refinements(magnification, min(n, p), n * p, l2, get(group.rounding, 0), coef)
+    magnification = lane_factorise(group.system, l2, safe_square(X), group.spare, upcoming)
+    needed = refinements(magnification, min(n, p), n * p, l2, growth * get(group.rounding, 0), coef)
     solution = coef if n >= p else dual
     for j in range(p):
         put(coef, j, zeros(coef))
         put(solution, min(j, len(solution) - 1), zeros(coef))
     for done in range(1 + int(largest(where(needed < HOPELESS, needed, 0)))):
-        left = group.y
+        left = y
         if done:
             left = group.residual
             for i in range(n):
-                put(left, i, get(group.y, i))
-            add_product(group.X, layout, coef, -1.0, left)
+                put(left, i, get(y, i))
+            add_product(X, layout, coef, -1.0, left)
         for k in range(len(step)):
             put(step, k, -l2 * get(coef, k) if n >= p else get(left, k) - l2 * get(dual, k))
         if n >= p:
-            add_product(group.X, flipped(layout), left, 1.0, step)
+            add_product(X, flipped(layout), left, 1.0, step)
         lane_solve(group.system, step, upcoming)
         for k in range(len(step)):
             # A lane that is done stays as it is, whatever its neighbours need.
             put(step, k, where(needed >= done, get(step, k), 0))
             put(solution, k, get(solution, k) + get(step, k))
         if n < p:
-            add_product(group.X, flipped(layout), step, 1.0, coef)
+            add_product(X, flipped(layout), step, 1.0, coef)
     return bits(needed < HOPELESS)
 
 
@@ -205,14 +238,14 @@ def _sum_of_sizes(values: Array) -> Vector:
 
 
 @inline
-def _in_range(solution: Array, safe: float, out: Array) -> int:
+def lanes_in_range(solution: Array, safe: float, out: Array) -> int:
     """The lanes that have escaped underflow, and fit the dtype of `out`."""
     size = _sum_of_sizes(solution)
     return bits(size > safe**1.5) & bits(size < np.finfo(out.dtype).max)
 
 
 @inline
-def _deliver(solution: Array, solved: int, coef: Array, status: Array) -> bool:
+def deliver(solution: Array, solved: int, coef: Array, status: Array) -> bool:
     """Hand over the lanes that are solved and awaited. Returns whether any is still awaited."""
     left = False
     for lane in range(len(status)):

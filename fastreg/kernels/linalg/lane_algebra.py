@@ -87,7 +87,7 @@ def four(first: int, end: int) -> Places:
 
 
 @inline
-def _get_four(X: Array, start: int, at: Places, step: int) -> Four:
+def get_four(X: Array, start: int, at: Places, step: int) -> Four:
     return (
         get(X, start + at[0] * step),
         get(X, start + at[1] * step),
@@ -97,7 +97,7 @@ def _get_four(X: Array, start: int, at: Places, step: int) -> Four:
 
 
 @inline
-def _put_four(out: Array, start: int, at: Places, values: Four) -> None:
+def put_four(out: Array, start: int, at: Places, values: Four) -> None:
     put(out, start + at[0], values[0])
     put(out, start + at[1], values[1])
     put(out, start + at[2], values[2])
@@ -120,17 +120,27 @@ def lane_gram(X: Array, layout: Layout, G: Array, upcoming: Upcoming) -> None:
             a = b = c = d = (zeros(X), zeros(X), zeros(X), zeros(X))
             for i in range(rows):
                 fetch(upcoming, 1)
-                x, v = _get_four(X, i * down, j, across), _get_four(X, i * down, k, across)
+                x, v = get_four(X, i * down, j, across), get_four(X, i * down, k, across)
                 a, b, c, d = (
                     add_four(a, x[0], v),
                     add_four(b, x[1], v),
                     add_four(c, x[2], v),
                     add_four(d, x[3], v),
                 )
-            _put_four(G, j[0] * order, k, a)
-            _put_four(G, j[1] * order, k, b)
-            _put_four(G, j[2] * order, k, c)
-            _put_four(G, j[3] * order, k, d)
+            put_four(G, j[0] * order, k, a)
+            put_four(G, j[1] * order, k, b)
+            put_four(G, j[2] * order, k, c)
+            put_four(G, j[3] * order, k, d)
+
+
+@inline
+def unpack_triangle(G: Array, order: int) -> None:
+    """From a lower triangle, packed by columns at the start of G, to the places of `lane_gram`."""
+    packed = order * (order + 1) // 2
+    for j in range(order - 1, 0, -1):
+        for i in range(order - 1, j - 1, -1):
+            packed -= 1
+            put(G, j * order + i, get(G, packed))
 
 
 @inline
@@ -139,10 +149,10 @@ def add_product(X: Array, layout: Layout, x: Array, sign: float, out: Array) -> 
     rows, columns, down, across = layout
     for first in range(0, rows, 4):
         i = four(first, rows)
-        sums = _get_four(out, 0, i, 1)
+        sums = get_four(out, 0, i, 1)
         for j in range(columns):
-            sums = add_four(sums, sign * get(x, j), _get_four(X, j * across, i, down))
-        _put_four(out, 0, i, sums)
+            sums = add_four(sums, sign * get(x, j), get_four(X, j * across, i, down))
+        put_four(out, 0, i, sums)
 
 
 @helper

@@ -17,6 +17,7 @@ from ..linalg.lane_algebra import (
     layout_of,
     put,
     to_lanes,
+    unpack_triangle,
 )
 from ..linalg.products import matmul
 from ..simd import LANES, sqrt, zeros
@@ -87,11 +88,7 @@ def _own_gram(own: Own, weights: Array, q: int, out: Array, upcoming: Upcoming) 
 def _shared_gram(shared: Shared, weights: Array, q: int, out: Array, upcoming: Upcoming) -> None:
     matmul(weights.T, shared.pairs, shared.sums)
     to_lanes(shared.sums, out, None)
-    packed = shared.sums.shape[1]
-    for j in range(q - 1, 0, -1):
-        for i in range(q - 1, j - 1, -1):
-            packed -= 1
-            put(out, j * q + i, get(out, packed))
+    unpack_triangle(out, q)
 
 
 #: out = X·w

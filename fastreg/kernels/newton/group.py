@@ -4,16 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..chunks import row
 from ..compiler.jit import Array, helper, inline
 from ..compiler.terms import by_class
-from ..linalg.lane_algebra import (
-    Upcoming,
-    get,
-    layout_of,
-    put,
-    to_lanes,
-)
+from ..design.lanes import gather
+from ..linalg.lane_algebra import Upcoming, get, layout_of, put
 from ..simd import LANES, Vector, where, zeros
 from ..simd.workspace import Arena, take
 from .columns import Own, Shared
@@ -69,25 +63,6 @@ def take_group(memory: Arena, columns: Own | Shared, n: int, q: int) -> LaneGrou
     by_unknown = unknowns[0], unknowns[1], unknowns[2], unknowns[3], unknowns[4]
     hessian, spare = take(memory, (q * q, LANES)), take(memory, (2 * q, LANES))
     return LaneGroup(columns, *by_row, *by_unknown, hessian, spare)
-
-
-@helper
-def gather(
-    block: Array, absent: float, first: int, count: int, out: Array, upcoming: Upcoming
-) -> None:
-    """Put a block's rows for the instances from `first` into lanes. One for all stays there."""
-    if block.size and len(block) == count:
-        to_lanes(block[first : first + LANES], out, upcoming)
-    elif first and (len(block) == 1 or not block.size):
-        return
-    elif not block.size:
-        for j in range(len(out)):
-            put(out, j, zeros(out) + absent)
-    else:
-        for lane in range(LANES):
-            own = block[row(block, min(first + lane, count - 1), count)]
-            for j in range(len(own)):
-                out[j, lane] = own[j]
 
 
 @inline

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compiler.jit import Array, helper, inline, kernel
 from ..compiler.terms import by_class
+from ..design.lanes import gather
 from ..linalg.lane_algebra import from_lanes, get, put
 from ..losses import Loss
 from ..simd import LANES, Vector, bits, sqrt, store_first, where, zeros
@@ -15,7 +16,7 @@ from ..status import Status
 from .columns import Shared, take_own
 from .errors import form_meat, holds_constant, inverse_form, null_deviance, sandwich_form
 from .fit import deviance, factor_hessian, fit_group, linearise, mean_of_y
-from .group import LaneGroup, Options, Problems, gather, load_group, take_group
+from .group import LaneGroup, Options, Problems, load_group, take_group
 
 CLASSICAL, SANDWICH, HC3 = range(3)
 
