@@ -8,7 +8,8 @@ from scipy import linalg
 
 import fastreg as fr
 
-from .rows import OURS, Row, regression
+from .core import in_best_chunks
+from .rows import OURS, Row, regression, sample
 
 SECTION = "Least squares and early stopping"
 L2, STEPS, L2S = 0.1, np.array([1, 10, 100, 1000]), np.geomspace(1e-4, 1e2, 20)
@@ -164,6 +165,40 @@ def ols_row(count, n, p, target=4.0, *, shared=False, **options):
 
 def _lstsq(X, y):
     return np.linalg.lstsq(X, y)[0]
+
+
+def _by_outer_products(data):
+    """Each system is the mask times the products of X's columns, in pairs."""
+    X, y, present = data
+    p, out = X.shape[1], np.empty((len(y), X.shape[1]))
+    upper, place = np.triu_indices(p), np.zeros((p, p), int)
+    place[upper] = place.T[upper] = np.arange(len(upper[0]))
+    pairs = X[:, upper[0]] * X[:, upper[1]]
+
+    def solve(part):
+        weights = present[part].astype(float)
+        out[part] = _solve_all((weights @ pairs)[:, place], (weights * y[part]) @ X)
+
+    solve_all = in_best_chunks(solve, len(y))
+    return lambda: solve_all() or out
+
+
+def gaps_row(count, n, p, target):
+    def make():
+        present = np.random.default_rng(1).random((count, n)) > 0.2
+        return *regression(count, n, p, shared=True), present
+
+    def check(data, coef, contender):
+        X, y, present = data
+        for i in sample(count):
+            _agrees(coef[i], _lstsq(X[present[i]], y[i, present[i]]), 1e-10)
+
+    contenders = {
+        OURS: lambda data: lambda: fr.ols(*data[:2], weights=data[2], threads=1).coef,
+        "NumPy, outer products": _by_outer_products,
+    }
+    name = f"ols, {count:,} × ({n}×{p}), shared X, 20% of y missing"
+    return Row(SECTION, name, make, contenders, check, target, count)
 
 
 def _cond_by_eigh(X, y):
@@ -322,6 +357,8 @@ ROWS = [
         for row in (make(20_000, *_TINY), make(2000, *_SMALL))
     ),
     early_stop_row(2000, *_SMALL),
+    gaps_row(20_000, 300, 8, 3),
+    gaps_row(2000, 700, 21, 1),
     *(
         make(*_LARGE, 0.9)
         for make in (ridge_row, ols_row, cond_row, descent_row, ridge_cv_row, early_stop_row)

@@ -14,7 +14,7 @@ from .._results.base import Fit
 from .._results.least_squares import OlsFit, RidgeCVFit
 from .._selection.choice import CHOICE_OUTPUTS
 from .._selection.folds import FOLDS, folds_of
-from .._solvers.least_squares import cross_validation, routes, spectra, supports
+from .._solvers.least_squares import cross_validation, reweighted, routes, spectra, supports
 from .glm import ols_with_errors
 from .regression import REGRESSION_INPUTS, SUPPORT, regression
 
@@ -42,6 +42,15 @@ _RIDGE_ON_SUPPORT = replace(
     scratch=lambda c: 8 * c.n * c.p,
 )
 _OLS_ON_SUPPORT = replace(_RIDGE_ON_SUPPORT, outputs=_OLS.outputs, result=OlsFit)
+_RIDGE_REWEIGHTED = replace(
+    _RIDGE,
+    solve=reweighted.solve,
+    cost=reweighted.cost,
+    design=("X",),
+    least_chunk=lambda c: 1,
+    scratch=reweighted.scratch,
+)
+_OLS_REWEIGHTED = replace(_RIDGE_REWEIGHTED, outputs=_OLS.outputs, result=OlsFit)
 _MANY_PENALTIES = replace(
     _RIDGE,
     solve=routes.by_spectra,
@@ -100,7 +109,8 @@ def ols(
     if support is not None:
         data |= {"l2": 0.0, "support": support}
         return run(_OLS_ON_SUPPORT, data, threads, progress, **options)
-    return run(_OLS, {**data, "l2": 0.0}, threads, progress, penalties=1, **options)
+    job = _OLS_REWEIGHTED if reweighted.pays(**data, l2=0.0) else _OLS
+    return run(job, {**data, "l2": 0.0}, threads, progress, penalties=1, **options)
 
 
 def ridge(
@@ -127,6 +137,8 @@ def ridge(
         return run(_RIDGE_ON_SUPPORT, data, threads, progress, **options)
     penalties, many = routes.count_penalties(l2, **data)
     job = _MANY_PENALTIES if many else _RIDGE
+    if penalties == 1 and not standardize and reweighted.pays(**data, l2=l2):
+        job = _RIDGE_REWEIGHTED
     return run(job, {**data, "l2": l2}, threads, progress, penalties=penalties, **options)
 
 

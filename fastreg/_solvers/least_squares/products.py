@@ -5,6 +5,7 @@ from functools import reduce
 import numpy as np
 
 from ..._inputs.containers import Array
+from ...kernels.simd import LANES
 
 #: Stacks whose product is a linear map, for each design.
 Chain = tuple[Array, ...]
@@ -31,6 +32,14 @@ def times(rows: Array, matrices: Array, out: Array | None = None) -> Array:
     else:
         np.matmul(rows.reshape(count, -1, depth), matrices, out=out.reshape(count, -1, width))
     return out
+
+
+def aligned_zeros(rows: int, columns: int) -> Array:
+    """A matrix whose rows are padded to whole registers, none of which straddles cache lines."""
+    width = -(-columns // LANES) * LANES
+    memory = np.zeros(rows * width + LANES)
+    start = -memory.ctypes.data // memory.itemsize % LANES
+    return memory[start : start + rows * width].reshape(rows, width)
 
 
 def through(rows: Array, chain: Chain, out: Array | None = None) -> Array:
