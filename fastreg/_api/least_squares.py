@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
 from .._inputs.checks import NON_NEGATIVE, choice, whole_number
+from .._inputs.containers import is_sparse
 from .._results.base import Fit
 from .._results.least_squares import OlsFit, RidgeCVFit
 from .._selection.choice import CHOICE_OUTPUTS
 from .._selection.folds import FOLDS, folds_of
+from .._solvers import sparse
 from .._solvers.least_squares import cross_validation, reweighted, routes, spectra, supports
 from .glm import ols_with_errors
 from .regression import REGRESSION_INPUTS, SUPPORT, regression
@@ -58,6 +60,9 @@ _MANY_PENALTIES = replace(
     design=("X", "weights"),
     least_chunk=spectra.least_chunk,
     scratch=spectra.scratch,
+)
+_SPARSE_RIDGE = sparse.job_for_sparse(
+    _RIDGE_ON_SUPPORT, sparse.solve_ridge, design=("X", "weights", "support")
 )
 _RIDGE_CV = replace(
     _MANY_PENALTIES,
@@ -132,9 +137,9 @@ def ridge(
     in `ols`. See Hoerl and Kennard (1970).
     """
     data, options = regression(X, y, weights, intercept, standardize)
-    if support is not None:
-        data |= {"l2": l2, "support": support}
-        return run(_RIDGE_ON_SUPPORT, data, threads, progress, **options)
+    if support is not None or is_sparse(X):
+        job = _SPARSE_RIDGE if is_sparse(X) else _RIDGE_ON_SUPPORT
+        return run(job, data | {"l2": l2, "support": support}, threads, progress, **options)
     penalties, many = routes.count_penalties(l2, **data)
     job = _MANY_PENALTIES if many else _RIDGE
     if penalties == 1 and not standardize and reweighted.pays(**data, l2=l2):

@@ -17,7 +17,7 @@ from ..lasso_solver.problem import HUGE, noise
 from ..linalg.arrays import copy, dot, fill, norm
 from ..linalg.magnitudes import peak
 from ..linalg.sparse_matrix import Lines, line_count
-from ..linalg.sparse_products import dot_lines, sum_lines, zero_entry
+from ..linalg.sparse_products import dot_entries, dot_lines, sum_lines, zero_entry
 from ..simd import Vector, any_lane, entry, set_entry, where
 from ..simd.views import operand, shaped
 from ..simd.workspace import Arena, arena, measuring_arena, take, words_needed
@@ -172,15 +172,13 @@ def _iterate(design: Design, state: _Iteration, scaled: bool, most: int, control
     w, gradient, direction, residual, image, _, _ = state
     n, p, zero = row_count(design), len(w), zero_entry(w)
     lines, l2, going = columns_of(design), entry(state.l2, 0), entry(state.going, 0)
-    rounding, size, previous, misfit = noise(n) ** 2, zero, zero + np.inf, zero
+    rounding, size, previous = noise(n) ** 2, zero, zero + np.inf
     for j in range(p):
         size += _weight(design.norm[j], l2, scaled) * design.norm[j] ** 2
         set_entry(direction, j, zero)
-    for i in range(n):
-        misfit += entry(residual, i) * entry(residual, i)
     for _ in range(most):
         dot_lines(lines, residual, gradient)
-        squares = slope = length = curvature = zero
+        squares, misfit = zero, dot_entries(residual[:n], residual)
         for j in range(p):
             downhill = entry(gradient, j) - l2 * entry(w, j)
             squares += _weight(design.norm[j], l2, scaled) * downhill * downhill
@@ -192,17 +190,12 @@ def _iterate(design: Design, state: _Iteration, scaled: bool, most: int, control
         repeat, previous = where(going > 0, squares / previous, 0), squares
         for j in range(p):
             move = _weight(design.norm[j], l2, scaled) * entry(gradient, j)
-            move += repeat * entry(direction, j)
-            slope, length = slope + move * entry(gradient, j), length + move * move
-            set_entry(direction, j, move)
+            set_entry(direction, j, move + repeat * entry(direction, j))
         sum_lines(lines, direction, image)
-        for i in range(n):
-            curvature += entry(image, i) * entry(image, i)
-        step, misfit = where(going > 0, slope / (curvature + l2 * length), 0), zero
+        curvature = dot_entries(image[:n], image) + l2 * dot_entries(direction, direction)
+        step = where(going > 0, dot_entries(direction, gradient) / curvature, 0)
         for j in range(p):
             set_entry(w, j, entry(w, j) + step * entry(direction, j))
         for i in range(n):
-            left = entry(residual, i) - step * entry(image, i)
-            misfit += left * left
-            set_entry(residual, i, left)
+            set_entry(residual, i, entry(residual, i) - step * entry(image, i))
     set_entry(state.going, 0, going)

@@ -6,7 +6,7 @@ from ..compiler.jit import Array, helper, inline
 from ..simd import LANES, Vector, any_lane, entry, lanes, load_first, set_entry, total, zeros
 from ..simd.views import shaped
 from ..simd.workspace import stack
-from .arrays import copy_matrix, fill
+from .arrays import copy_matrix, dot, fill
 from .products import matvec
 from .row_sums import combine
 from .sparse_matrix import Lines, Sparse, entry_count, is_centred, line_count, sparse_variant
@@ -20,6 +20,17 @@ _BLOCK, _SHORT_REGISTERS = 1024, 16 // LANES
 @inline
 def zero_entry(array: Array) -> Vector:
     return 0.0 if array.ndim == 1 else zeros(array)
+
+
+@inline
+def dot_entries(a: Array, b: Array) -> Vector:
+    """Over len(a) entries. b has lanes if a has."""
+    if b.ndim == 1:
+        return dot(a, b)
+    sums = zeros(b)
+    for i in range(len(a)):
+        sums += entry(a, i) * entry(b, i)
+    return sums
 
 
 @inline
@@ -89,9 +100,7 @@ def dot_lines(lines: Lines, x: Array, out: Array) -> None:
         for k in range(line_count(lines)):
             set_entry(out, k, dot_line(lines, k, x))
     if is_centred(lines):
-        along = zero_entry(x)
-        for i in range(lines.length):
-            along += lines.constant[i] * entry(x, i)
+        along = dot_entries(lines.constant[: lines.length], x)
         for k in range(line_count(lines)):
             set_entry(out, k, entry(out, k) - lines.shifts[k] * along)
 
@@ -115,31 +124,19 @@ def sum_lines(lines: Lines, x: Array, out: Array) -> None:
 @helper
 def dot_lines_with_each(lines: Lines, vectors: Array, out: Array, spare: Array) -> None:
     """`dot_lines` for each row of `vectors` and of `out`. `spare` is as in `Lines`."""
-    count, centred = line_count(lines), is_centred(lines)
+    products, centred = shaped(stack(LANES, np.float64), (1, LANES)), is_centred(lines)
     for first in range(0, len(vectors), LANES):
-        size, along = min(LANES, len(vectors) - first), zeros(spare)
+        size = min(LANES, len(vectors) - first)
         if size == 1:
             dot_lines(lines, vectors[first], out[first])
             continue
         copy_matrix(vectors[first : first + size, : lines.length].T, spare)
-        if centred:
-            for i in range(lines.length):
-                along += lines.constant[i] * entry(spare, i)
-        spread_products(lines, count, spare, along, out[first : first + size])
-
-
-@inline
-def spread_products(lines: Lines, count: int, panel: Array, along: Vector, out: Array) -> None:
-    """Give row i of `out` the products of `count` lines with lane i of the panel.
-
-    `along` is the panel's product with the constant.
-    """
-    spread, centred = shaped(stack(LANES, np.float64), (1, LANES)), is_centred(lines)
-    for k in range(count):
-        product = dot_line(lines, k, panel)
-        set_entry(spread, 0, product - lines.shifts[k] * along if centred else product)
-        for i in range(len(out)):
-            out[i, k] = spread[0, i]
+        along = dot_entries(lines.constant[: lines.length], spare)
+        for k in range(line_count(lines)):
+            product = dot_line(lines, k, spare)
+            set_entry(products, 0, product - lines.shifts[k] * along if centred else product)
+            for i in range(size):
+                out[first + i, k] = products[0, i]
 
 
 @sparse_variant(matvec)
