@@ -138,26 +138,36 @@ def transpose_tile(typing: Any, like: Any, source: Any, target: Any, i: Any, j: 
         shape = array_of(builder, args[1]).shape
         rows, columns = (builder.sub(builder.extract_value(shape, k), args[3 + k]) for k in (0, 1))
 
-        def line(access: Any, value: Any, array: int, start: Any, k: int, extent: Any) -> Any:
+        def line(
+            whole: bool, access: Any, value: Any, array: int, start: Any, k: int, extent: Any
+        ) -> Any:
             inside = builder.icmp_signed(">", extent[0], INTP(k))
             index = pack(builder, [builder.add(start[0], INTP(k)), start[1]])
             kinds = like, signature.args[array], types.UniTuple(types.intp, 2), types.intp
-            count = builder.select(inside, extent[1], INTP(0))
-            return access(context, builder, like(*kinds), [value, args[array], index, count])
+            values = [value, args[array], index, builder.select(inside, extent[1], INTP(0))]
+            return access(context, builder, like(*kinds[: 4 - whole]), values[: 4 - whole])
 
-        tile = [
-            builder.extract_value(line(read, None, 1, args[3:], k, (rows, columns)), 0)
-            for k in range(side)
-        ]
-        order = ir.VectorType(INT32, side)
-        zipped = [lane // 2 + side * (lane % 2) for lane in range(2 * side)]
-        for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles make a transpose
+        def transpose(whole: bool) -> None:
             tile = [
-                builder.shuffle_vector(tile[k], tile[k + side // 2], order(half))
-                for k in range(side // 2)
-                for half in (zipped[:side], zipped[side:])
+                builder.extract_value(line(whole, read, None, 1, args[3:], k, (rows, columns)), 0)
+                for k in range(side)
             ]
-        for k, register in enumerate(tile):
-            line(write, pack(builder, [register]), 2, args[:2:-1], k, (columns, rows))
+            order = ir.VectorType(INT32, side)
+            zipped = [lane // 2 + side * (lane % 2) for lane in range(2 * side)]
+            for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles make a transpose
+                tile = [
+                    builder.shuffle_vector(tile[k], tile[k + side // 2], order(half))
+                    for k in range(side // 2)
+                    for half in (zipped[:side], zipped[side:])
+                ]
+            for k, register in enumerate(tile):
+                line(whole, write, pack(builder, [register]), 2, args[:2:-1], k, (columns, rows))
+
+        # The masks of a cut square cost more than its shuffles.
+        fits = builder.and_(*(builder.icmp_signed(">=", x, INTP(side)) for x in (rows, columns)))
+        with builder.if_else(fits) as branches:
+            for branch, whole in zip(branches, (True, False), strict=True):
+                with branch:
+                    transpose(whole)
 
     return types.none(like, source, target, types.intp, types.intp), generate

@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..compiler.codegen import INTP
-from .kinds import LANES, lane_by_lane, repeat
+from ..compiler.codegen import INTP, call_llvm
+from .kinds import LANES, lane_by_lane, repeat, suffix
 
 
 def _on_bits(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -51,7 +51,9 @@ def tagged(typing: Any, x: Any, tags: Any) -> Any:
         keep, take = (repeat(builder, INTP(mask), LANES) for mask in (~_TAG, _TAG))
         high, low = (builder.bitcast(part, keep.type) for part in (value, tag))
         joined = builder.or_(builder.and_(high, keep), builder.and_(low, take))
-        return builder.bitcast(joined, value.type)
+        # Or LLVM would take that maximum among integers, by a slow comparison and a blend.
+        fence = f"llvm.arithmetic.fence.{suffix(value.type)}"
+        return call_llvm(builder, fence, value.type, builder.bitcast(joined, value.type))
 
     return x(x, tags), lane_by_lane(emit)
 
