@@ -12,6 +12,7 @@ import numpy as np
 
 from ..compiler.jit import Array, helper, inline
 from ..linalg.arrays import EPS, SAFE_SQUARE, careful_norm, contiguous, copy_matrix, dot, fill
+from ..linalg.products import STREAMS
 from ..simd import (
     LANES,
     Vector,
@@ -185,22 +186,33 @@ def column_norms(A: Array, out: Array) -> bool:
     n, p = A.shape
     wide = zeros(out, 4)
     if contiguous(A):
-        block = 8 if p > 512 else n  # as in `matvec`
+        block, whole = STREAMS if p > 2 * lanes(wide) else n, p & -lanes(wide)
         for first in range(0, n, block):
-            for j in range(0, p, 4 * LANES):
-                squares = load_first(wide, out, j, p - j if first else 0)
-                for i in range(first, min(first + block, n)):
-                    value = load_first(wide, A, (i, j), p - j)
-                    squares += value * value
-                store_first(squares, out, j, p - j)
+            rows = first, min(first + block, n)
+            for j in range(0, whole, lanes(wide)):
+                _add_squares(wide, A, rows, j, lanes(wide), out)
+            if whole < p:
+                _add_squares(wide, A, rows, whole, p - whole, out)
     else:
+        whole = n & -lanes(wide)
         for j in range(p):
-            squares = wide
-            for i in range(0, n, 4 * LANES):
-                value = load_first(wide, A.T, (j, i), n - i)
-                squares += value * value
+            squares = load_first(wide, A.T, (j, whole), n - whole)
+            squares *= squares
+            for i in range(0, whole, lanes(wide)):
+                squares += load(wide, A.T, (j, i)) * load(wide, A.T, (j, i))
             out[j] = total(squares)
     return _take_roots(A, out)
+
+
+@inline
+def _add_squares(
+    zero: Vector, A: Array, rows: tuple[int, int], j: int, count: int, out: Array
+) -> None:
+    squares = load_first(zero, out, j, count) if rows[0] else zero
+    for i in range(rows[0], rows[1]):
+        value = load_first(zero, A, (i, j), count)
+        squares += value * value
+    store_first(squares, out, j, count)
 
 
 @helper
@@ -245,8 +257,10 @@ def deviation(design: Design, norm: float) -> float:
 def load_target(y: Array, design: Design, out: Array) -> float:
     """Treat y as the columns were, into out[:row_count]; return its mean (0 without intercept)."""
     if is_plain(design) and contiguous(y):
-        for i in range(0, len(y), LANES):
-            store_first(load_first(zeros(out), y, i, len(y) - i), out, i, len(y) - i)
+        whole = len(y) & -LANES
+        for i in range(0, whole, LANES):
+            store(load(zeros(out), y, i), out, i)
+        store_first(load_first(zeros(out), y, whole, len(y) - whole), out, whole, len(y) - whole)
         return 0.0
     return _load_target(operand(y), design, out)
 

@@ -3,6 +3,8 @@
 Outputs have contiguous rows and overlap no input.
 """
 
+from typing import Any
+
 from numba import uintp
 
 from ..compiler.jit import Array, helper, inline
@@ -20,59 +22,73 @@ from ..simd import (
 from ..simd.views import operand, shaped, target
 from ..simd.workspace import padded, stack
 from .arrays import contiguous, copy_matrix, fill
+from .lane_algebra import Four, Places, add_four
 from .lapack import LARGEST_SIZE, routine
 
 #: Multiply-adds from which BLAS, with its cache blocking and its threads, is the faster.
 BLAS_WORK = 1 << 24
 # Elements from which a matrix comes from memory, which BLAS streams better.
 _BLAS_ELEMENTS = 1 << 20
-# Four rows of this many registers, and one row of B, fit the register file.
-_TILE = 4 if LANES == 8 else 3
+# So many rows of so many registers, and one row of B, fit the register file.
+_TILE_ROWS, _TILE = 8 if LANES == 8 else 4, 3
 # A panel of B this deep stays in the first-level cache.
 _DEPTH = 128
 _PANEL = _DEPTH * _TILE * 2 * LANES
+#: The hardware's prefetcher can follow so many long rows at once.
+STREAMS, _SHORT_COLUMN = 16, 64
+# Elements between a load of float32 and the prefetch beside it.
+_AHEAD = 256
 
 _gemm, _syrk, _gemv = (routine(name, "blas") for name in ("gemm", "syrk", "gemv"))
 _PLAIN, _TRANSPOSED, _UPPER = b"NTU"
 
 
 @inline
-def matmul(A: Array, B: Array, out: Array) -> None:
+def matmul(A: Array, B: Array, out: Array, blas_work: int = BLAS_WORK) -> None:
     """out = A @ B, in out's precision, for any layout of A and B.
 
-    Fastest when B's rows are contiguous.
+    Fastest when B's rows are contiguous. BLAS takes over from `blas_work` multiply-adds.
     """
-    _product(operand(A), operand(B), target(out), False)
+    _product(operand(A), operand(B), target(out), False, blas_work)
 
 
 @inline
-def gram(A: Array, out: Array) -> None:
+def gram(A: Array, out: Array, blas_work: int = BLAS_WORK) -> None:
     """out = AᵀA at half the cost, padded with zero columns. A may be padded so too."""
-    _product(operand(A.T[: len(out)]), operand(A), target(out), True)
+    _product(operand(A.T[: len(out)]), operand(A), target(out), True, blas_work)
 
 
 @helper
-def _product(A: Array, B: Array, out: Array, symmetric: bool) -> None:
+def _product(A: Array, B: Array, out: Array, symmetric: bool, blas_work: int) -> None:
     m, depth, n = len(A), len(B), B.shape[1]
-    large = m * depth * n >= BLAS_WORK and m >= (128 if symmetric else 16)
+    large = m * depth * n >= blas_work and m >= (128 if symmetric else 16)
     large = large and A.itemsize == B.itemsize == out.itemsize
     if large and _blas_stride(A) and _blas_stride(B) and _blas_stride(out):
         _blas_product(A, B, out, symmetric)
     else:
         spare = stack(_PANEL, B)
-        in_place = contiguous(B)
+        in_place, stride = contiguous(B), B.strides[0] // B.itemsize
+        # The tiles of a Gram matrix share out the fetching of its next rows, or the next matrix.
+        pace = _pace(n, m, out) if symmetric else stride
         for k in range(0, max(depth, 1), _DEPTH):
-            j = 0
+            j, rows = 0, min(depth - k, _DEPTH)
+            ahead = min(depth, _DEPTH) * stride
             while j < n:
                 left = padded(n - j, out) // lanes(out)
-                # A last tile of one register would wait on its own sums.
-                width = lanes(out) * (_TILE - 1 if left == _TILE + 1 else min(left, _TILE))
+                # A last tile of one register would wait on its loads.
+                halve = left == _TILE + 1 and not symmetric
+                width = lanes(out) * (_TILE - 1 if halve else min(left, _TILE))
                 panel = operand(B[k : k + _DEPTH, j : j + width])
                 if not in_place:
                     packed = shaped(spare, (len(panel), width))
                     copy_matrix(panel, packed)
                     panel = operand(packed)
-                _panel_product(A[:, k:], panel, out[:, :n], j, k > 0, symmetric)
+                for i in range(j if symmetric else 0, m, _TILE_ROWS):
+                    used = min(width, i + _TILE_ROWS - j) if symmetric else width
+                    next_panel = width + min(8 // B.itemsize * i, width)
+                    fetched = ahead - j if symmetric else next_panel, pace
+                    _any_tile(used, (A[i:, k:], panel, out[i:, j:n], k > 0, fetched))
+                    ahead += rows * pace
                 j += width
     if symmetric:
         like = zeros(out)
@@ -96,52 +112,81 @@ def _mirror(like: Vector, out: Array, i: int, j: int) -> None:
 
 
 @inline
-def _panel_product(A: Array, B: Array, out: Array, j: int, add: bool, lower: bool) -> None:
-    for i in range(j if lower else 0, len(A), 4):
-        width = min(B.shape[1], i + 4 - j) if lower else B.shape[1]
-        if width > 3 * lanes(out):
-            _tile(zeros(out, 4), A, B, out, i, j, add, lower)
-        elif width > 2 * lanes(out):
-            _tile(zeros(out, 3), A, B, out, i, j, add, lower)
-        elif width > lanes(out):
-            _tile(zeros(out, 2), A, B, out, i, j, add, lower)
-        else:
-            _tile(zeros(out, 1), A, B, out, i, j, add, lower)
+def _pace(n: int, m: int, out: Array) -> int:
+    """The elements of a row that each tile of its Gram matrix has to fetch."""
+    tiles = 0
+    for j in range(0, n, _TILE * lanes(out)):
+        tiles += (m - j + _TILE_ROWS - 1) // _TILE_ROWS
+    return -(-n // max(tiles, 1))
+
+
+@inline
+def _any_tile(width: int, args: tuple[Any, ...]) -> None:
+    out = args[2]
+    if width > 2 * lanes(out):
+        _tile(zeros(out, 3), *args)
+    elif width > lanes(out):
+        _tile(zeros(out, 2), *args)
+    else:
+        _tile(zeros(out, 1), *args)
 
 
 @inline
 def _four_rows(i: int, rows: int) -> tuple[int, int, int, int]:
     """Rows from i, the last repeated as needed; unsigned, so that indexing skips wrap-around."""
     last = rows - 1
-    return uintp(i), uintp(min(i + 1, last)), uintp(min(i + 2, last)), uintp(min(i + 3, last))
+    return (
+        uintp(min(i, last)),
+        uintp(min(i + 1, last)),
+        uintp(min(i + 2, last)),
+        uintp(min(i + 3, last)),
+    )
 
 
 @inline
 def _tile(
-    zero: Vector, A: Array, B: Array, out: Array, i: int, j: int, add: bool, lower: bool
+    zero: Vector, A: Array, B: Array, out: Array, add: bool, fetched: tuple[int, int]
 ) -> None:
-    i0, i1, i2, i3 = _four_rows(i, len(A))
-    count = out.shape[1] - j
-    s0 = s1 = s2 = s3 = zero
-    # Each tile fetches its share of what comes next: more rows of a Gram matrix, or the next panel.
-    down = (_DEPTH if add else len(B)) * lower
-    across = min(i - j, B.shape[1]) if lower else B.shape[1] + min(16 // B.itemsize * i, B.shape[1])
-    for k in range(len(B)):
-        prefetch(B, (k + down, across))
-        b = load_first(zero, B, (k, 0), B.shape[1])
-        s0 += A[i0, k] * b
-        s1 += A[i1, k] * b
-        s2 += A[i2, k] * b
-        s3 += A[i3, k] * b
+    """The first rows of A @ B. Meanwhile it fetches B's memory from some element, at some pace."""
+    upper, lower, (start, pace) = _four_rows(0, len(A)), _four_rows(4, len(A)), fetched
+    above = below = zero, zero, zero, zero
+    if _TILE_ROWS > 4 and len(A) > 4:
+        for k in range(len(B)):
+            b = _row(zero, B, k, start + k * pace)
+            above, below = (
+                add_four(above, b, _entries(A, upper, k)),
+                add_four(below, b, _entries(A, lower, k)),
+            )
+        _write(below, out, lower, add)
+    else:
+        for k in range(len(B)):
+            above = add_four(above, _row(zero, B, k, start + k * pace), _entries(A, upper, k))
+    _write(above, out, upper, add)
+
+
+@inline
+def _row(zero: Vector, B: Array, k: int, ahead: int) -> Vector:
+    prefetch(B, (0, ahead))
+    return load_first(zero, B, (k, 0), B.shape[1])
+
+
+@inline
+def _entries(A: Array, rows: Places, k: int) -> Four:
+    return A[rows[0], k], A[rows[1], k], A[rows[2], k], A[rows[3], k]
+
+
+@inline
+def _write(sums: Four, out: Array, rows: Places, add: bool) -> None:
+    (s0, s1, s2, s3), (i0, i1, i2, i3), count = sums, rows, out.shape[1]
     if add:  # last, so that rounding grows with the number of panels rather than of terms
-        s0 += load_first(zero, out, (i0, j), count)
-        s1 += load_first(zero, out, (i1, j), count)
-        s2 += load_first(zero, out, (i2, j), count)
-        s3 += load_first(zero, out, (i3, j), count)
-    store_first(s0, out, (i0, j), count)
-    store_first(s1, out, (i1, j), count)
-    store_first(s2, out, (i2, j), count)
-    store_first(s3, out, (i3, j), count)
+        s0 += load_first(s0, out, (i0, 0), count)
+        s1 += load_first(s1, out, (i1, 0), count)
+        s2 += load_first(s2, out, (i2, 0), count)
+        s3 += load_first(s3, out, (i3, 0), count)
+    store_first(s0, out, (i0, 0), count)
+    store_first(s1, out, (i1, 0), count)
+    store_first(s2, out, (i2, 0), count)
+    store_first(s3, out, (i3, 0), count)
 
 
 @inline
@@ -186,33 +231,62 @@ def _matvec(A: Array, x: Array, out: Array) -> None:
         order, rows, columns = (_TRANSPOSED, n, m) if A.strides[1] == A.itemsize else (_PLAIN, m, n)
         _gemv((order, rows, columns, 1.0, A, _blas_stride(A), x, 1, 0.0, out, 1))
         return
+    # Whole vectors are loaded apart, since the hardware's prefetcher does not follow masked loads.
+    zero, wide = zeros(out), zeros(out, 4)
     if contiguous(A):
-        zero = zeros(out)
+        whole = n & -lanes(zero)
         for i in range(0, m, 4):
-            i0, i1, i2, i3 = _four_rows(i, m)
-            s0 = s1 = s2 = s3 = zero
-            for j in range(0, n, lanes(zero)):
-                v = load_first(zero, x, j, n - j)
-                s0 += v * load_first(zero, A, (i0, j), n - j)
-                s1 += v * load_first(zero, A, (i1, j), n - j)
-                s2 += v * load_first(zero, A, (i2, j), n - j)
-                s3 += v * load_first(zero, A, (i3, j), n - j)
-            out[i0], out[i1], out[i2], out[i3] = total(s0), total(s1), total(s2), total(s3)
+            rows, sums = _four_rows(i, m), (zero, zero, zero, zero)
+            for j in range(0, whole, lanes(zero)):
+                sums = _add_terms(sums, A, x, rows, j, lanes(zero))
+            if whole < n:
+                sums = _add_terms(sums, A, x, rows, whole, n - whole)
+            out[rows[0]], out[rows[1]] = total(sums[0]), total(sums[1])
+            out[rows[2]], out[rows[3]] = total(sums[2]), total(sums[3])
         return
-    # Long columns go eight at a time, which the hardware prefetcher can follow.
-    wide, block = zeros(out, 2), 8 if m > 64 else 128
+    block = STREAMS if m > _SHORT_COLUMN else _DEPTH
     for first in range(0, max(n, 1), block):
-        end = min(first + block, n)
-        for i in range(0, m, lanes(wide)):
-            a, b, c, d = load_first(wide, out, i, m - i if first else 0), wide, wide, wide
-            for j in range(first, end & -4, 4):
-                a += x[uintp(j)] * load_first(wide, A.T, (j, i), m - i)
-                b += x[uintp(j + 1)] * load_first(wide, A.T, (j + 1, i), m - i)
-                c += x[uintp(j + 2)] * load_first(wide, A.T, (j + 2, i), m - i)
-                d += x[uintp(j + 3)] * load_first(wide, A.T, (j + 3, i), m - i)
-            for last in range(end & -4, end):
-                a += x[last] * load_first(wide, A.T, (last, i), m - i)
-            store_first((a + b) + (c + d), out, i, m - i)
+        terms, i = (first, min(first + block, n)), 0
+        while i < m:
+            if m - i >= lanes(wide):
+                i += _add_columns(wide, A.T, x, out, i, lanes(wide), terms)
+            elif m - i > 2 * lanes(zero):
+                i += _add_columns(wide, A.T, x, out, i, m - i, terms)
+            else:
+                i += _add_columns(zero, A.T, x, out, i, min(m - i, lanes(zero)), terms)
+
+
+@inline
+def _add_terms(sums: Four, A: Array, x: Array, rows: Places, j: int, count: int) -> Four:
+    entries = (
+        load_first(sums[0], A, (rows[0], j), count),
+        load_first(sums[0], A, (rows[1], j), count),
+        load_first(sums[0], A, (rows[2], j), count),
+        load_first(sums[0], A, (rows[3], j), count),
+    )
+    return add_four(sums, load_first(sums[0], x, j, count), entries)
+
+
+@inline
+def _add_columns(
+    zero: Vector, columns: Array, x: Array, out: Array, i: int, count: int, terms: tuple[int, int]
+) -> int:
+    """Take `count` entries of `out`, from i on, through a range of terms. Returns `count`."""
+    first, end = terms
+    a, b, c, d = load_first(zero, out, i, count) if first else zero, zero, zero, zero
+    for j in range(first, end & -4, 4):
+        if columns.itemsize < out.itemsize:  # widening leaves too few loads in flight
+            for k in range(j, j + 4):
+                prefetch(columns, (k, i + _AHEAD))
+                prefetch(columns, (k, i + _AHEAD + 2 * LANES))
+        a += x[uintp(j)] * load_first(zero, columns, (j, i), count)
+        b += x[uintp(j + 1)] * load_first(zero, columns, (j + 1, i), count)
+        c += x[uintp(j + 2)] * load_first(zero, columns, (j + 2, i), count)
+        d += x[uintp(j + 3)] * load_first(zero, columns, (j + 3, i), count)
+    for last in range(end & -4, end):
+        a += x[last] * load_first(zero, columns, (last, i), count)
+    store_first((a + b) + (c + d), out, i, count)
+    return count
 
 
 @helper
