@@ -10,6 +10,7 @@ from ..linalg.arrays import contiguous, copy_matrix, fill
 from ..linalg.products import gram, matmul
 from ..simd import (
     LANES,
+    Vector,
     iota,
     largest,
     list_places,
@@ -31,11 +32,17 @@ from .problem import Problem, pull, slack
 # An X of more elements than this is read from memory, which makes passes over it dearer.
 _CACHED = 1 << 20
 # Such a pass costs as much as this many in cache.
-_UNCACHED_COST = 6
+_UNCACHED_COST = 4
 # A round adds up to this share of the support, and a support below it leaves room to exchange.
 _GROWTH = 0.75
+# With this share of the members in use, and most outsiders pulling too, the solution is dense.
+_DENSE, _DENSE_GROWTH = 0.9, 4.0
+# Smaller blocks of the Gram matrix take about a hundredth of a second, and gain nothing from BLAS.
+_BLAS_WORK = 1 << 31
 # Bisections for the score that admits the wanted number of columns; scores this near are tied.
 _BISECTIONS, _TIE = 24, 1e-9
+# Scores are counted four registers at a time, since one sum would wait on itself.
+_WIDE = 4 * LANES
 
 
 class WorkingSet(NamedTuple):
@@ -54,7 +61,7 @@ def gram_capacity(n: int, p: int) -> int:
 @inline
 def take_working_set(memory: Arena, n: int, p: int, like: Array) -> WorkingSet:
     capacity = gram_capacity(n, p)
-    members, score = take(memory, padded(p, like), np.uint32), take(memory, padded(p, like))
+    members, score = take(memory, padded(p, like), np.uint32), take(memory, -(-p // _WIDE) * _WIDE)
     gram = take(memory, (capacity, skewed(capacity)))
     return WorkingSet(members, take(memory, (p, padded(n, like))), gram, score)
 
@@ -81,7 +88,8 @@ def nominate(
     # Near misses come too: they are cheaper than another pass over X.
     # The Gram matrix of `least` columns costs about as much as one such pass.
     least = int(np.sqrt(p * (1 if working.columns.size < _CACHED else _UNCACHED_COST)))
-    wanted = min(max(least, int(_GROWTH * support)), violators + violators // 2 + least // 3)
+    growth = _DENSE_GROWTH if support > _DENSE * size and 2 * violators > p - size else _GROWTH
+    wanted = min(max(least, int(growth * support)), violators + violators // 2 + least // 3)
     wanted = min(padded(size + wanted, score), p) - size
     room = len(working.gram) - size
     if support < _GROWTH * len(working.gram) and room > 0:
@@ -104,9 +112,9 @@ def nominate(
 
 @inline
 def _count_above(score: Array, level: float) -> int:
-    zero = count = zeros(score)
-    for j in range(0, len(score), LANES):
-        count += where(load(zero, score, j) > level, 1, zero)
+    wide = count = zeros(score, 4)
+    for j in range(0, len(score), _WIDE):
+        count = where(load(wide, score, j) > level, count + 1, count)
     return int(total(count))
 
 
@@ -136,9 +144,9 @@ def extend_gram(working: WorkingSet, n: int, old: int, size: int) -> None:
     if not old < size <= len(G):
         return
     new, width = columns[old:size, :n].T, padded(size, G)
-    gram(new, G[old:size, old:width])
+    gram(new, G[old:size, old:width], _BLAS_WORK)
     if old:
-        matmul(columns[:old, :n], new, G[:old, old:size])
+        matmul(columns[:old, :n], new, G[:old, old:size], _BLAS_WORK)
         copy_matrix(G[:old, old:size].T, G[old:size, :old])
     if size < width:
         for i in range(old):
@@ -148,17 +156,23 @@ def extend_gram(working: WorkingSet, n: int, old: int, size: int) -> None:
 @helper
 def _gather(X: Array, scale: Array, members: Array, out: Array) -> None:
     zero, n = zeros(out), len(X)
-    # A few rows at a time, so that each cache line of a row-major X is fetched once.
-    block = LANES if contiguous(X) else out.shape[1]
-    distant = contiguous(X) and X.size > _CACHED
-    for first in range(0, n, block):
-        for k in range(len(members)):
-            for i in range(first, min(first + block, n), LANES):
-                if distant:
+    if contiguous(X):  # a few rows at a time, so that each cache line is fetched once
+        for i in range(0, n, LANES):
+            for k in range(len(members)):
+                if X.size > _CACHED:
                     for ahead in range(i + LANES, i + 2 * LANES):
                         prefetch(X, (ahead, members[k]))
-                column = scale[members[k]] * load_down(zero, X, i, members[k])
-                store(where(iota(zero) < n - i, column, 0), out, (k, i))
+                store(_entries(zero, X, scale, i, members[k]), out, (k, i))
+    else:
+        for k in range(len(members)):
+            for i in range(0, n, LANES):
+                store(_entries(zero, X, scale, i, members[k]), out, (k, i))
     if padded(n, out) < out.shape[1]:
         for k in range(len(members)):
             fill(out[k, n:], 0.0)
+
+
+@inline
+def _entries(zero: Vector, X: Array, scale: Array, i: int, j: int) -> Vector:
+    """Of the scaled column j, from row i on, with zeros past its end."""
+    return where(iota(zero) < len(X) - i, scale[j] * load_down(zero, X, i, j), 0)
