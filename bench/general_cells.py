@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -132,13 +133,28 @@ def _omp(s, seed):
     return subsets.omp_row("", 1, _sparsity(s), seed=seed, **_shape(s))
 
 
+def _forward_sizes(s):
+    """leaps goes on to every column."""
+    return np.arange(1, s.p + 1) if s.p <= min(s.n // 2, 30) else _sizes(s)
+
+
 def _forward(s, seed):
-    """Both leaps and NumPy."""
-    peers = ["NumPy", *["leaps"] * (1 < s.p < s.n and s.n * s.p * min(s.count, 300) < 10**6)]
-    rows = [subsets.forward_row("", p, 1, len(_sizes(s)), seed=seed, **_shape(s)) for p in peers]
+    size = len(_forward_sizes(s))
+    peers = ["NumPy", *["leaps"] * (1 < size == s.p and s.n * s.p * min(s.count, 300) < 10**6)]
+    rows = [subsets.forward_row("", peer, 1, size, seed=seed, **_shape(s)) for peer in peers]
     contenders = {name: call for row in rows for name, call in row.contenders.items()}
     fewer = {name: count for row in rows for name, count in row.fewer.items()}
     return replace(rows[0], contenders=contenders, fewer=fewer)
+
+
+def _concave(s, seed):
+    row = lasso.mcp_row(*s[:3], 0.1, rho=0.3, seed=seed)
+
+    def compiled(data):
+        row.contenders["skglm"](data)()
+        return row.contenders["skglm"](data)
+
+    return replace(row, contenders=row.contenders | {"skglm": compiled})
 
 
 def _greedy_cost(s):
@@ -207,7 +223,7 @@ FAMILIES = {
         _ordered(_lasso_with_loss), _lasso_with_loss_cost, _rows(20), variants=_LOSSES
     ),
     "lasso, MCP": Family(
-        _ordered(lambda s, seed: lasso.mcp_row(*s[:3], 0.1, rho=0.3, seed=seed)),
+        _ordered(_concave),
         lambda s: 5 * lasso_cost(s),
         lambda s: own(_rows(8, narrow=_easy)(s)),
     ),
@@ -240,7 +256,10 @@ FAMILIES = {
         _stacked(_rows(20)),
     ),
     "kernels.lasso, logistic": _whole(
-        _in_loop(partial(_lasso_with_loss, loss="logistic"), interfaces.logistic_lasso_loop),
+        _in_loop(
+            partial(_lasso_with_loss, loss="logistic"),
+            lambda *data: SimpleNamespace(coef=interfaces.logistic_lasso_loop(*data)),
+        ),
         _lasso_with_loss_cost,
         _stacked(_rows(20)),
     ),
@@ -260,7 +279,9 @@ FAMILIES = {
         _in_loop(_omp, interfaces.omp_loop, _sparsity), _greedy_cost, _stacked(_some)
     ),
     "kernels.forward_stepwise": _whole(
-        _in_loop(_forward, interfaces.forward_stepwise_loop, _sizes), _greedy_cost, _stacked(_some)
+        _in_loop(_forward, interfaces.forward_stepwise_loop, _forward_sizes),
+        _greedy_cost,
+        _stacked(_some),
     ),
     "kernels.best_subset": _whole(
         _in_loop(_best_subset, interfaces.best_subset_loop, _sizes),
