@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run, values
+from .._batch.observations import OBSERVATIONS, observations
 from .._inputs.checks import NON_NEGATIVE, Range, flag, whole_number
-from .._inputs.containers import Array, masks_as_weights, unmasked
-from .._inputs.terms import loss_of, sloped_penalty_of
+from .._inputs.containers import Array
+from .._inputs.terms import bounds_of, lasso_penalty_of, loss_of
 from .._results.lasso import L1Max, LassoFit, LassoPath
 from .._solvers.lasso.routes import (
     cost,
@@ -23,15 +24,10 @@ from .._solvers.lasso.routes import (
 from .._solvers.lasso.single import small_top, solve_small
 from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from ..kernels.losses import Loss
-from ..kernels.penalties import Penalty
-from .regression import REGRESSION_INPUTS
+from ..kernels.penalties import LassoPenalty, Penalty
+from .penalised import PENALTY_INPUTS, TOTAL, Bounds
 
-INPUTS = {
-    **REGRESSION_INPUTS,
-    "offset": Spec("n", float, optional=True),
-    "l2": Spec("", float, NON_NEGATIVE),
-    "penalty_factor": Spec("p", float, Range("at least 0", high=np.inf), optional=True),
-}
+INPUTS = {**OBSERVATIONS, **PENALTY_INPUTS, "total": TOTAL}
 DESIGN = ("X", "weights")
 GRID_SIZE = 100
 _RATIO = Range("above 0 and at most 1", np.finfo(float).tiny, 1.0)
@@ -42,23 +38,15 @@ _TOP_TOL = 1e-12
 
 
 def data_of(
-    X: Any, y: Any, weights: Any, offset: Any, l2: Any, penalty_factor: Any
+    X: Any, y: Any, weights: Any, offset: Any, l2: Any, penalty_factor: Any, bounds: Any, total: Any
 ) -> dict[str, Any]:
-    X, y, weights = masks_as_weights(X, y, weights)
-    offset, weights = unmasked(offset, weights)
-    return {
-        "X": X,
-        "y": y,
-        "weights": weights,
-        "offset": offset,
-        "l2": l2,
-        "penalty_factor": penalty_factor,
-    }
+    penalties = {"l2": l2, "penalty_factor": penalty_factor, **bounds_of(bounds), "total": total}
+    return observations(X, y, weights, offset) | penalties
 
 
 def options_of(
     loss: Any,
-    penalty: Any,
+    penalty: LassoPenalty,
     positive: Any,
     intercept: Any,
     standardize: Any,
@@ -67,7 +55,7 @@ def options_of(
 ) -> dict[str, Any]:
     return {
         "loss": loss_of(loss),
-        "penalty": sloped_penalty_of(penalty),
+        "penalty": penalty,
         "positive": flag("positive", positive),
         "centre": flag("intercept", intercept),
         "standardize": flag("standardize", standardize),
@@ -141,6 +129,8 @@ def lasso(
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
+    bounds: Bounds | None = None,
+    total: ArrayLike | None = None,
     w0: ArrayLike | None = None,
     tol: float | None = None,
     max_iter: int = DEFAULT_MAX_ITER,
@@ -159,15 +149,25 @@ def lasso(
     An instance has converged when its duality gap is at most `tol` (1e-8, or 1e-6 in float32)
     times its objective, plus a rounding floor of 64·eps times the deviance at w = 0.
 
-    `penalty` may be `penalties.MCP()` or `penalties.SCAD()`, in place of the L1 term. The fit is
-    then a stationary point reached from the lasso, and `gap` measures stationarity. With l1 = 0, a
-    wide X gets just some exact fit: `basis_pursuit` finds the one of least L1 norm.
+    `bounds` is (low, high), each (..., p), a number or None, and `total`, (...), fixes Σw: with
+    `positive`, that is the simplex. Constraints that no w meets give `NO_SOLUTION`.
+
+    `penalty` may be `penalties.Group(labels)`, `penalties.MCP()` or `penalties.SCAD()`, in place
+    of the L1 term. With the last two the fit is a stationary point reached from the lasso, and
+    `gap` measures stationarity. With l1 = 0, a wide X gets just some exact fit: `basis_pursuit`
+    finds the one of least L1 norm.
     """
-    options = options_of(loss, penalty, positive, intercept, standardize, tol, max_iter)
-    bare = weights is offset is penalty_factor is w0 is threads is progress is None
+    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
+    options = options_of(loss, term, positive, intercept, standardize, tol, max_iter)
+    bare = (
+        weights is offset is penalty_factor is bounds is total is w0 is threads is progress is None
+    )
     if bare and (fit := solve_small(X, y, l1, l2, options)):
         return fit
-    arguments = data_of(X, y, weights, offset, l2, penalty_factor) | {"l1": l1, "w0": w0}
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor, bounds, total) | {
+        "l1": l1,
+        "w0": w0,
+    }
     return run(_LASSO, arguments, threads, progress, **options)
 
 
@@ -184,21 +184,26 @@ def l1_max(
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
+    bounds: Bounds | None = None,
+    total: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Array:
-    """The least l1 at which `lasso`, with these options, sets every penalised coefficient to 0."""
+    """The least l1 at which `lasso`, with these options, sets every penalised coefficient to 0.
+
+    Where `bounds` or `total` rule that out, it is the least l1 beyond which the fit stays the same.
+    """
     bare = (
         penalty is weights is offset is penalty_factor is threads is progress is None
+        and bounds is total is None
         and type(l2) is float
     )
     bare = bare and positive is intercept is standardize is False and l2 == 0 and loss == "squared"
     if bare and (top := small_top(X, y)):
         return top
-    options = options_of(
-        loss, penalty, positive, intercept, standardize, _TOP_TOL, DEFAULT_MAX_ITER
-    )
-    arguments = data_of(X, y, weights, offset, l2, penalty_factor)
+    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
+    options = options_of(loss, term, positive, intercept, standardize, _TOP_TOL, DEFAULT_MAX_ITER)
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor, bounds, total)
     return values(_L1_MAX, arguments, threads, progress, **options)
 
 
@@ -219,6 +224,8 @@ def lasso_path(
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
+    bounds: Bounds | None = None,
+    total: ArrayLike | None = None,
     w0: ArrayLike | None = None,
     tol: float | None = None,
     max_iter: int = DEFAULT_MAX_ITER,
@@ -235,10 +242,11 @@ def lasso_path(
         raise ValueError("l2s pairs with l1s and replaces l2: pass it with l1s, and without l2")
     if l1s is None and w0 is not None:
         raise ValueError("w0 needs l1s: the default grid starts where the solution is known")
-    arguments = data_of(X, y, weights, offset, l2, penalty_factor) | {
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor, bounds, total) | {
         "l1s": l1s,
         "l2s": l2s,
         "w0": w0,
     }
-    options = options_of(loss, penalty, positive, intercept, standardize, tol, max_iter)
+    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
+    options = options_of(loss, term, positive, intercept, standardize, tol, max_iter)
     return run(_PATH, arguments, threads, progress, **options, **grid_of(l1s, n_l1s, min_ratio))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
 from .._inputs.checks import FRACTION, NON_NEGATIVE, whole_number
+from .._inputs.terms import lasso_penalty_of
 from .._results.lasso import LassoCVFit, Stability
 from .._selection.choice import CHOICE_OUTPUTS
 from .._selection.folds import FOLDS, folds_of
@@ -17,6 +18,7 @@ from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from ..kernels.losses import Loss
 from ..kernels.penalties import Penalty
 from .lasso import DESIGN, GRID_SIZE, INPUTS, L1S, data_of, fit_outputs, grid_of, options_of
+from .penalised import Bounds
 
 _CV = Job(
     inputs={**INPUTS, "l1s": L1S, "folds": FOLDS},
@@ -66,6 +68,8 @@ def lasso_cv(
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
+    bounds: Bounds | None = None,
+    total: ArrayLike | None = None,
     tol: float | None = None,
     max_iter: int = DEFAULT_MAX_ITER,
     threads: int | None = None,
@@ -80,9 +84,10 @@ def lasso_cv(
     score is at its low end. `LassoCVFit` describes the result, and `lasso` the other options.
     **No intercept is fitted unless `intercept=True`.**
     """
-    arguments = data_of(X, y, weights, offset, l2, penalty_factor)
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor, bounds, total)
     labels, options = folds_of(arguments["X"], folds, rule, seed)
-    options |= options_of(loss, penalty, positive, intercept, standardize, tol, max_iter)
+    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
+    options |= options_of(loss, term, positive, intercept, standardize, tol, max_iter)
     options |= grid_of(l1s, n_l1s, min_ratio)
     return run(_CV, arguments | {"l1s": l1s, "folds": labels}, threads, progress, **options)
 
@@ -104,6 +109,8 @@ def stability_selection(
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
+    bounds: Bounds | None = None,
+    total: ArrayLike | None = None,
     tol: float | None = None,
     max_iter: int = DEFAULT_MAX_ITER,
     threads: int | None = None,
@@ -113,13 +120,14 @@ def stability_selection(
 
     `l1s`, (..., A), is on the full data's scale. Meinshausen and Bühlmann (2010).
     """
+    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
     return run(
         _STABILITY,
-        data_of(X, y, weights, offset, l2, penalty_factor) | {"l1s": l1s},
+        data_of(X, y, weights, offset, l2, penalty_factor, bounds, total) | {"l1s": l1s},
         threads,
         progress,
         n_resamples=whole_number("n_resamples", n_resamples),
         fraction=FRACTION.scalar("fraction", fraction),
         seed=whole_number("seed", seed, 0),
-        **options_of(loss, penalty, positive, intercept, standardize, tol, max_iter),
+        **options_of(loss, term, positive, intercept, standardize, tol, max_iter),
     )

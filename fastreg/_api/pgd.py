@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from dataclasses import replace
 from typing import Any
 
@@ -20,8 +19,7 @@ from .._solvers.pgd import bound_cost, bound_each, cost, iterate
 from .._solvers.sparse import least_chunk
 from ..kernels.losses import Loss
 from ..kernels.penalties import Penalty
-
-_LARGEST = sys.float_info.max
+from .penalised import PENALTY_INPUTS, Bounds
 
 _LIPSCHITZ = Job(
     inputs={"X": OBSERVATIONS["X"], "l2": Spec("", float, NON_NEGATIVE)},
@@ -37,10 +35,7 @@ _PGD = Job(
         **OBSERVATIONS,
         "l1": Spec("", float, NON_NEGATIVE),
         "steps": Spec("K?", float, Range("whole and from 0 to 1e18", high=1e18, whole=True)),
-        "l2": Spec("", float, NON_NEGATIVE),
-        "penalty_factor": Spec("p", float, Range("at least 0", high=math.inf), optional=True),
-        "low": Spec("p", float, Range("a number or -inf", -math.inf, _LARGEST), optional=True),
-        "high": Spec("p", float, Range("a number or inf", -_LARGEST, math.inf), optional=True),
+        **PENALTY_INPUTS,
         "step_size": Spec("", float, POSITIVE, optional=True),
         "w0": Spec("p", float, optional=True),
     },
@@ -75,7 +70,7 @@ def pgd(
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     penalty_factor: ArrayLike | None = None,
-    bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    bounds: Bounds | None = None,
     positive: bool = False,
     step_size: ArrayLike | None = None,
     accelerate: bool = False,

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.lasso_solver.problem import PENALTY
 from ..kernels.losses import NAMED, Loss
-from ..kernels.penalties import L1, Penalty, Sloped
+from ..kernels.penalties import LassoPenalty, Penalty
 from .containers import Array, is_lazy, real_array, shape_of
 from .labels import check_labels
-
-_L1 = L1()
 
 
 def loss_of(loss: Any) -> Loss:
@@ -26,7 +25,7 @@ def loss_of(loss: Any) -> Loss:
 
 def penalty_of(penalty: Any, X: Any, bounded: bool) -> Penalty:
     if penalty is None:
-        return _L1
+        return PENALTY
     if not isinstance(penalty, Penalty):
         raise _not_a_penalty(penalty)
     shape = shape_of(X)
@@ -75,16 +74,20 @@ def check_targets(loss: Loss, y: Array, weights: Array) -> None:
         raise ValueError(f"y holds {y[outside][0]:g}, but must be {loss.expected}")
 
 
-def sloped_penalty_of(penalty: Any) -> Sloped:
-    """For the lasso family."""
-    if penalty is None or isinstance(penalty, Sloped):
-        return penalty or _L1
-    if isinstance(penalty, Penalty):
+def lasso_penalty_of(penalty: Any, X: Any, constrained: bool) -> LassoPenalty:
+    if penalty is None:
+        return PENALTY
+    if not isinstance(term := penalty_of(penalty, X, False), LassoPenalty):
         raise ValueError(
-            f"the lasso family does not take penalties.{type(penalty).__name__}: use pgd, "
-            "or pass None, penalties.MCP() or penalties.SCAD()"
+            f"the lasso family does not take penalties.{type(term).__name__}: use pgd, "
+            "or pass None, penalties.Group(labels), penalties.MCP() or penalties.SCAD()"
         )
-    raise _not_a_penalty(penalty)
+    if constrained and not term.is_separable():
+        raise ValueError(
+            f"penalties.{type(term).__name__} does not combine with bounds or total in the lasso "
+            "family: it takes positive=True, and pgd takes it with bounds"
+        )
+    return term
 
 
 def _not_a_penalty(penalty: Any) -> ValueError:

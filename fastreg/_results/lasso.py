@@ -12,8 +12,9 @@ from .paths import Path
 
 _ADVICE = {
     **Fit.advice,
-    Status.NO_SOLUTION: "no finite fit is best, since y has one class or no counts, or the "
-    "unpenalised columns separate it; penalise those columns by l1 or l2, or drop them",
+    Status.NO_SOLUTION: "if the fit is NaN, no coefficients meet bounds, positive and total "
+    "together; widen the bounds. Otherwise no finite fit is best, since y has one class or no "
+    "counts, or the unpenalised columns separate it; penalise those by l1 or l2, or drop them",
 }
 _IN_PART = _ADVICE[Status.NO_SOLUTION] + ". This may hold only for the rows of one "
 

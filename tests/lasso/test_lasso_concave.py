@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastreg as fr
@@ -109,7 +110,10 @@ def test_the_kernel(rng):
 
 @pytest.mark.parametrize(
     ("penalty", "message"),
-    [(fr.penalties.Group([0, 0, 1]), "does not take penalties.Group"), ("mcp", "penalty must be")],
+    [
+        (fr.penalties.Custom(njit(lambda w, t: None)), "does not take penalties.Custom"),
+        ("mcp", "penalty must be"),
+    ],
 )
 def test_other_penalties_are_refused_by_name(penalty, message):
     with pytest.raises(ValueError, match=message):

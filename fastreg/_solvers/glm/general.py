@@ -7,6 +7,7 @@ import numpy as np
 from ..._batch import ABSENT, Chunk, frozen, repeated
 from ..._inputs.containers import Array
 from ...kernels.lasso_solver.paths import DEFAULT_MAX_ITER
+from ...kernels.lasso_solver.problem import PENALTY
 from ...kernels.newton.rows import sum_rows
 from ...kernels.newton.single import PROHIBITIVE, tol_for
 from ...kernels.status import Status
@@ -50,7 +51,8 @@ def _by_lasso(c: Chunk) -> None:
         gap=np.empty(c.count, c.dtype),
         tol=tol_for(c.dtype.itemsize),
     )
-    vars(lasso).update(positive=False, max_iter=DEFAULT_MAX_ITER)
+    vars(lasso).update(penalty=PENALTY, positive=False, max_iter=DEFAULT_MAX_ITER)
+    lasso.low = lasso.high = lasso.total = ABSENT
     solve_at(lasso, np.array([PROHIBITIVE]))
 
 

@@ -47,6 +47,7 @@ def cross_validate(c: Chunk) -> None:
     c.l1[:], grids, scores = choose(c, grids, score, extend=default, **rule)
     c.l1s[:], c.score_errors[:] = repeated(grids, c.count), scores.error
     solve_at(c, np.fmax(c.l1, 0), penalty=c.penalty)
+    infeasible = (c.status == Status.NO_SOLUTION) & np.isnan(c.gap)
     np.maximum(c.status, scores.status, out=c.status)
     if not np.count_nonzero(c.status) and c.l1.min() >= 0 and scores.mean[:, 0].all():
         return
@@ -55,7 +56,8 @@ def cross_validate(c: Chunk) -> None:
     c.status[
         np.isnan(c.l1) | (scores.status == Status.NOT_FINITE) | fitted & ~scores.mean.any(1)
     ] = Status.NOT_FINITE
-    failed = c.status == Status.NOT_FINITE
+    c.status[infeasible] = Status.NO_SOLUTION
+    failed = (c.status == Status.NOT_FINITE) | infeasible
     c.coef[failed] = c.intercept[failed] = c.gap[failed] = c.l1[failed] = np.nan
 
 
@@ -102,8 +104,8 @@ def _solve_on(c: Chunk, part: Array, l1s: Array) -> tuple[Chunk, Outputs]:
         part, share = repeated(part, designs), repeated(share, designs)
     resampled = copy(c)
     resampled.count, resampled.per_design = c.count * draws, c.count // designs
-    resampled.y, resampled.penalty_factor = each_draw(c.y), each_draw(c.penalty_factor)
-    resampled.offset = each_draw(c.offset)
+    for name in "y", "offset", "penalty_factor", "low", "high", "total":
+        setattr(resampled, name, each_draw(getattr(c, name)))
     resampled.weights, share = part.reshape(-1, c.n), repeated(share.ravel(), resampled.count)
     # This is only part of the chunk's work, so it heeds Ctrl-C but reports no progress.
     resampled.control = c.control[:PROGRESS]

@@ -12,8 +12,9 @@ from ...kernels.lasso_solver import lanes
 from ...kernels.lasso_solver.basis import AFFORDABLE_ORDER, wants_whole_gram
 from ...kernels.lasso_solver.paths import Inputs, Outputs, Task, lasso_words, path_chunk
 from ...kernels.lasso_solver.problem import PENALTY, Settings, default_tol, lower_bound
+from ...kernels.lasso_solver.structures import PLAIN, Limits
 from ...kernels.lasso_solver.top import TARGETS, rounded_up, top_chunk, top_workspace
-from ...kernels.penalties import Sloped
+from ...kernels.penalties import Group, LassoPenalty
 from ...kernels.status import PENDING
 from ..routes import Route, Routes
 from .rescue import rescue
@@ -31,14 +32,14 @@ class Request(NamedTuple):
     l2s: Array  # with one column, or one for each of l1s
     w0: Array = ABSENT
     min_ratio: float = 0.0  # where the default grid ends; 0 leaves that to the data
-    penalty: Sloped = PENALTY
+    penalty: LassoPenalty = PENALTY
 
 
 def cost(c: Chunk, penalties: int = 1) -> float:
     """Rough nanoseconds for one path."""
     support = min(c.n, c.p, 10 + c.p // 20)
     each = 200 + 0.02 * c.n * c.p + 0.05 * c.p * support**2 + penalties * (50 + 0.1 * c.p * support)
-    each *= 1 if c.penalty.is_convex() else 4
+    each *= 1 if c.penalty is PENALTY else 4
     if not c.loss.is_squared():
         return 4 * each + c.n * (c.p + (1 + penalties / 2) * (20 + support + 0.1 * support**2))
     if wants_whole_gram(c.n, c.p, c.per_design, penalties, True):
@@ -59,8 +60,14 @@ def _settings(c: Chunk) -> Settings:
     return Settings(lower_bound(c.positive), c.centre, c.standardize, tol, c.max_iter)
 
 
+def _structure(c: Chunk) -> Any:
+    if c.low.size or c.high.size or c.total.size:
+        return Limits(c.low, c.high, c.total)
+    return c.penalty if isinstance(c.penalty, Group) else PLAIN
+
+
 def _is_plain(c: Chunk) -> bool:
-    arrays = c.weights.size or c.offset.size or c.penalty_factor.size
+    arrays = c.weights.size or c.offset.size or c.penalty_factor.size or _structure(c) is not PLAIN
     return c.loss.is_squared() and not (arrays or c.centre or c.standardize)
 
 
@@ -69,9 +76,9 @@ def _by_rows(
 ) -> None:
     order = _FIRST if out.status.shape[1] == 1 else (-request.l1s).argsort(stable=True)
     penalties = frozen(request.l1s), order, frozen(request.l2s), c.penalty_factor
-    inputs = Inputs(frozen(c.weights), c.y, c.offset, *penalties, request.w0)
-    (for_x, for_rest), settings = lasso_words(c.loss, c.n, c.p, c.per_design, whole), _settings(c)
-    work = np.empty(for_rest)
+    inputs = Inputs(frozen(c.weights), c.y, c.offset, *penalties, request.w0, _structure(c))
+    for_x, for_rest = lasso_words(c.loss, inputs.structure, c.n, c.p, c.per_design, whole)
+    work, settings = np.empty(for_rest), _settings(c)
 
     def solve(out: Outputs, basis: Array, loaded: bool) -> None:
         task = Task(c.per_design, whole, request.min_ratio, loaded, only_unsolved)
@@ -84,7 +91,7 @@ def _by_rows(
         check_targets(c.loss, c.y, c.weights)
     if not c.loss.is_squared():
         find_separations(c, inputs, out)
-    elif failed and request.penalty.is_convex():
+    elif failed and request.penalty.is_convex() and inputs.structure is PLAIN:
         rescue(c, inputs, settings, out)
 
 
@@ -136,7 +143,7 @@ def new_outputs(c: Chunk, A: int, p: int) -> Outputs:
     return Outputs(*reals, np.empty(shape, np.int64), np.empty(shape, np.int8), _NO_GRID)
 
 
-def solve_at(c: Chunk, l1: Array, w0: Array = ABSENT, penalty: Sloped = PENALTY) -> None:
+def solve_at(c: Chunk, l1: Array, w0: Array = ABSENT, penalty: LassoPenalty = PENALTY) -> None:
     fields = c.coef[:, None], c.intercept[:, None], c.gap[:, None], c.n_iter[:, None]
     PATHS(
         c,
@@ -166,7 +173,9 @@ def solve_path(c: Chunk) -> None:
         )
 
 
-def find_top(c: Chunk, grid: Array, min_ratio: float = 0.0, penalty: Sloped = PENALTY) -> Array:
+def find_top(
+    c: Chunk, grid: Array, min_ratio: float = 0.0, penalty: LassoPenalty = PENALTY
+) -> Array:
     """Fill `grid` with the default penalties, from l1_max down, and return its statuses."""
     out = new_outputs(c, 1, 0)._replace(grid=grid)
     PATHS(c, out, Request(ABSENT, c.l2[:, None], min_ratio=min_ratio, penalty=penalty))

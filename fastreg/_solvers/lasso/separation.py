@@ -5,6 +5,7 @@ import numpy as np
 from ..._batch import Chunk, row_of
 from ..._inputs.containers import Array
 from ...kernels.lasso_solver.paths import Inputs, Outputs
+from ...kernels.penalties import Group
 from ...kernels.status import Status
 
 # A converged fit with a gap above this has an objective that is lost in rounding.
@@ -22,25 +23,42 @@ def find_separations(c: Chunk, inputs: Inputs, out: Outputs) -> None:
         X, y, weights, factors, l2s, l1s = (row_of(block, i, c.count)[0] for block in blocks)
         l1, rows = out.grid[i, a] if out.grid.size else l1s[a], weights > 0 if weights.size else ...
         factors = factors if factors.size else np.ones(c.p)
-        free = ((l1 == 0) & (factors < np.inf) | (factors == 0)) & (l2s[a % len(l2s)] == 0)
+        unpenalised = factors == 0
+        if isinstance(c.penalty, Group) and c.penalty.l1_share < 1:
+            for members in np.split(c.penalty.members, c.penalty.starts[1:-1]):
+                unpenalised[members] &= np.isin(factors[members], (0, np.inf)).all()
+        free = ((l1 == 0) & (factors < np.inf) | unpenalised) & (l2s[a % len(l2s)] == 0)
         sides = (y[rows][:, None] == c.loss.domain()) @ [-1, 1] if free.any() else np.zeros(1)
         if not sides.any():
             continue
         from scipy.optimize import linprog  # slow to import, and seldom needed
 
-        A = _balanced(X[rows][:, free].astype(float), c.centre)
+        A, units = _balanced(X[rows][:, free].astype(float), c.centre)
         # The sum of the moves towards a loss of 0, each from 0 to 1, is at least 1 if any can be.
-        moves, bounds = sides[:, None] * A, [(0 if c.positive else None, None)] * free.sum()
+        moves = sides[:, None] * A
         limits = np.r_[-moves, moves], np.repeat([0, 1], len(A))
-        fixed = A[sides == 0], np.zeros(np.count_nonzero(sides == 0))
-        best = linprog(-moves.sum(0), *limits, *fixed, [*bounds, (None, None)])
+        fixed = np.r_[A[sides == 0], [np.r_[units.min() / units, 0] * (c.total.size > 0)]]
+        bounds = [*_open_sides(c, i)[free], (None, None)]
+        best = linprog(-moves.sum(0), *limits, fixed, np.zeros(len(fixed)), bounds)
         if best.success and best.fun < -0.5:
             out.status[i, a] = Status.NO_SOLUTION
 
 
-def _balanced(X: Array, intercept: bool) -> Array:
-    """With the intercept's column, and scaled so that no outlier hides the other rows."""
+def _open_sides(c: Chunk, i: int) -> Array:
+    """For each column, the range of directions in which it meets no bound."""
+    sides = np.tile([0 if c.positive else -np.inf, np.inf], (c.p, 1))
+    for side, block in zip(sides.T, (c.low, c.high), strict=True):
+        if block.size:
+            side[np.isfinite(row_of(block, i, c.count)[0])] = 0
+    return sides
+
+
+def _balanced(X: Array, intercept: bool) -> tuple[Array, Array]:
+    """With the intercept's column, and scaled so that no outlier hides the other rows.
+
+    Also returns what the columns were divided by.
+    """
     X = X - intercept * np.median(X, axis=0)
-    X = X / [np.median(abs(column[column != 0])) if column.any() else 1 for column in X.T]
-    A = np.c_[X, np.full(len(X), intercept)]
-    return A / abs(A).max(1, keepdims=True).clip(np.finfo(float).tiny)
+    units = np.array([np.median(abs(column[column != 0])) if column.any() else 1 for column in X.T])
+    A = np.c_[X / units, np.full(len(X), intercept)]
+    return A / abs(A).max(1, keepdims=True).clip(np.finfo(float).tiny), units

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..._batch import is_small_and_dense
 from ..._results.lasso import LassoFit
-from ...kernels.lasso_solver.problem import default_tol
+from ...kernels.lasso_solver.problem import PENALTY, default_tol
 from ...kernels.lasso_solver.single import lasso as lasso_kernel
-from ...kernels.lasso_solver.single import workspace_for
+from ...kernels.lasso_solver.single import plain_words
 from ...kernels.lasso_solver.top import top_chunk, top_workspace
 from ...kernels.status import Status
 
@@ -33,14 +33,21 @@ def solve_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> La
         return None
     if not (loss := options["loss"]).is_squared():  # not worth compiling its solver a second time
         return None
-    if not options["penalty"].is_convex():
+    if options["penalty"] is not PENALTY:
         return None
     (n, p), intercept = X.shape, options["centre"]
     solution, tol = np.zeros(p + 1), _TOL if options["tol"] is None else options["tol"]
-    problem = X, y, float(l1), solution[: p + intercept], workspace_for(loss, n, p), float(l2)
+    problem = (
+        X,
+        y,
+        float(l1),
+        solution[: p + intercept],
+        np.empty(plain_words(loss, n, p)),
+        float(l2),
+    )
     choices = options["positive"], intercept, options["standardize"], None, None
     status, n_iter, gap = lasso_kernel(
-        *problem, *choices, tol, options["max_iter"], loss, None, None
+        *problem, *choices, tol, options["max_iter"], loss, None, None, None, None
     )
     if status:
         return None

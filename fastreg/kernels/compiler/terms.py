@@ -22,7 +22,7 @@ from numba.extending import (
 )
 
 from .callbacks import ALIVE
-from .codegen import INTP
+from .codegen import INTP, unpack
 from .jit import INLINED, Compiled, inline
 
 
@@ -146,3 +146,12 @@ def resolver(names: Mapping[str | None, Term], family: type[Term]) -> Compiled:
         )
 
     return resolve
+
+
+@intrinsic
+def assemble(typing: Any, cls: Any, fields: Any) -> Any:
+    """In compiled code, the term of this class with this tuple of fields."""
+    kind = _TermType(tuple(fields), cls.instance_class)
+    return kind(cls, fields), lambda context, builder, _, args: context.make_tuple(
+        builder, kind, unpack(builder, args[1])
+    )

@@ -12,11 +12,11 @@ from ..compiler.jit import Array, helper, inline
 from ..linalg.arrays import copy, norm
 from ..linalg.products import matvec
 from ..linalg.row_sums import combine, find_support
-from ..proximal.step import momentum, proximal_step
+from ..proximal.step import momentum
 from ..simd import LANES, load, store, total, zeros
 from ..simd.workspace import Arena, padded, take
 from .gap import duality_gap, good_enough
-from .problem import PENALTY, Problem, slack, unit_column
+from .problem import Problem, slack
 
 _STEPS_BETWEEN_GAPS = 5
 # The least factor by which a step that proved too long is shortened.
@@ -61,7 +61,9 @@ def accelerate(
     error_scale, t, lipschitz = problem.tally[0].error_scale, 1.0, 1.0
     for steps in range(1, budget + 1):
         while True:
-            _propose(problem, state, width, lipschitz)
+            problem.structure.propose(problem, state, size, lipschitz)
+            for j in range(0, width, LANES):
+                store(load(zero, state.trial, j) - load(zero, problem.anchor_w, j), state.moved, j)
             _multiply(gram, columns, state, width)
             curvature, length, turn = _measure(problem, state, width)
             if not curvature > lipschitz * length * length + slack(problem) * length:
@@ -89,17 +91,6 @@ def accelerate(
             ):
                 return steps, True
     return budget, False
-
-
-@inline
-def _propose(problem: Problem, state: Momentum, width: int, L: float) -> None:
-    zero = zeros(problem.w)
-    for j in range(0, width, LANES):
-        point, gradient = load(zero, state.point, j), -load(zero, state.point_correlation, j)
-        l2, column = load(zero, problem.l2, j), unit_column(load(zero, problem.l1, j), problem.low)
-        w = proximal_step(PENALTY, point, gradient, 1 / (L + l2), l2, column)
-        store(w, state.trial, j)
-        store(w - load(zero, problem.anchor_w, j), state.moved, j)
 
 
 @inline

@@ -48,6 +48,14 @@ class ActiveSet(NamedTuple):
     change: Array  # by column: Gram·direction
 
 
+class Effort(NamedTuple):
+    tol: float  # for a method that is not exact
+    polish: int  # repeats of the first Newton step, which an ill-conditioned support needs
+    largest_support: int
+    budget: int  # of moves
+    control: Array
+
+
 @inline
 def take_active_set(memory: Arena, capacity: int) -> ActiveSet:
     rows = take(memory, (4, skewed(capacity)))
@@ -60,18 +68,15 @@ def descend(
     gram: Array,
     active: ActiveSet,
     k: int,
-    polish: int,
-    largest_support: int,
-    budget: int,
-    control: Array,
+    effort: Effort,
     upcoming: Array,
 ) -> tuple[int, int, bool]:
-    """Minimise from a factor of k slots, until optimal, stuck, or at the end of `budget` moves.
+    """Minimise from a factor of k slots, until optimal, stuck, or out of moves.
 
-    The first Newton step is repeated `polish` times, which an ill-conditioned support needs.
     Returns the new k, the moves made, and whether it stopped as the support grew too large.
     """
     factor, size, zero = active.factor, len(gram), zeros(gram)
+    _, polish, largest_support, budget, control = effort
     if k == STALE:
         k = _refactor(problem, gram, active)
     for j in range(0, size, LANES):
@@ -234,8 +239,9 @@ def _refactor(problem: Problem, gram: Array, active: ActiveSet) -> int:
 
 
 @inline
-def census(problem: Problem, size: int) -> tuple[int, int]:
+def census(given: Problem, size: int) -> tuple[int, int]:
     """How many coefficients are not zero, and how many zeros ought to move."""
+    problem = given.structure.ranked(given, size)
     zero = support = violators = zeros(problem.w)
     for j in range(0, size, LANES):
         excess = pull(load(zero, problem.correlation, j), problem.low) - load(zero, problem.l1, j)

@@ -77,12 +77,13 @@ def good_enough(problem: Problem, found: Certificate, tol: float) -> bool:
 
 
 @helper
-def duality_gap(problem: Problem, size: int) -> Certificate:
+def duality_gap(given: Problem, size: int) -> Certificate:
     """A bound on the objective's distance from its minimum, rounding included.
 
     The dual point is the residual, shrunk until it is feasible. A constraint that holds to
     rounding counts as met, which is how unpenalised columns are certified.
     """
+    problem, rest = given.structure.relaxed(given, size)
     tally, zero = problem.tally[0], zeros(problem.w)
     allowance = slack(problem) + tally.inherited
     by_lane, explained = Sums(zero, zero, zero, zero, zero), zero
@@ -109,7 +110,8 @@ def duality_gap(problem: Problem, size: int) -> Certificate:
         gap, scale = objective + allowance * tally.error_scale, 0.0
     # After a far start the objective is mostly cancellation, so only what is sure of it counts.
     objective = max(objective - tally.noise * tally.anchor_squares, 0.0)
-    return Certificate(gap + (EPS * length) ** 2, objective, lasso + 0.5 * ridge, length, scale)
+    gap += (EPS * length) ** 2
+    return Certificate(gap + rest, objective + rest, lasso + 0.5 * ridge + rest, length, scale)
 
 
 @inline

@@ -5,7 +5,7 @@ to length 1 again, as the solver expects. It serves for as many Newton steps as 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,8 +58,11 @@ class Model(NamedTuple):
 
 
 @inline
-def take_model(memory: Arena, n: int, p: int, unweighted: Array, low: float) -> Model:
-    problem, state = take_problem(memory, p, take(memory, 1, TALLY), low), take(memory, 1, STATE)
+def take_model(
+    memory: Arena, n: int, p: int, unweighted: Array, low: float, structure: Any
+) -> Model:
+    problem = take_problem(memory, p, take(memory, 1, TALLY), low, structure)
+    state = take(memory, 1, STATE)
     members, rows = take(memory, (2, len(problem.w))), take(memory, (4, padded(n, problem.w)))
     return Model(
         problem, state, unweighted, members[0], members[1], rows[0], rows[1], rows[2], rows[3]
@@ -131,3 +134,4 @@ def restrict(full: Problem, members: Array, model: Model) -> None:
     for k in range(len(members), padded(len(members), part.w)):
         part.w[k], part.correlation[k], part.l1[k], part.l2[k] = 0.0, 0.0, 1.0, 0.0
         model.lengths[k], model.shifts[k] = 1.0, 0.0
+    full.structure.restrict(part, members, model.lengths)

@@ -7,10 +7,9 @@ import numpy as np
 from ..chunks import interrupted, report_progress, row
 from ..compiler.jit import Array, helper, inline, kernel
 from ..compiler.terms import by_class
-from ..design.units import to_caller_units
 from ..linalg.arrays import SAFE_SQUARE, fill
 from ..losses import Loss, Squared
-from ..penalties import L1, Sloped
+from ..penalties import L1, Group, LassoPenalty, Sloped
 from ..selection import log_grid
 from ..simd import prefetch
 from ..simd.views import following, operand
@@ -19,19 +18,18 @@ from ..status import Status
 from .active_set import STALE
 from .basis import Basis, correlations, load_basis, take_basis
 from .gap import Certificate, bare_certificate, rounding_cost, tolerated
-from .problem import Settings
+from .problem import Problem, Settings
 from .proximal_newton import solve_by_newton, take_newton
 from .rounds import Newton
 from .solver import Outcome, Progress, Solver, begin, jump_to, scale_target, solve, take_solver
 from .starts import fit_null_model, warm_start
+from .structures import Instance, take_structures
 from .units import (
     FACTS,
     Target,
     default_ratio,
-    entry_penalty,
     intercept_cost,
     reweigh,
-    set_penalties,
     set_shares,
 )
 
@@ -56,6 +54,7 @@ class Inputs(NamedTuple):
     l2s: Array  # with one column, or one for each of l1s
     factors: Array
     w0: Array
+    structure: Any  # `PLAIN`, `Limits` or a `Group`
 
 
 class Outputs(NamedTuple):
@@ -84,8 +83,10 @@ class Targets(NamedTuple):
 
 
 @inline
-def _take_squared(_: Loss, memory: Arena, basis: Basis, n: int, p: int, low: float) -> Solver:
-    return take_solver(memory, n, p, len(basis.gram) > 0, low)
+def _take_squared(
+    _: Loss, memory: Arena, basis: Basis, n: int, p: int, low: float, structures: Any
+) -> Solver:
+    return take_solver(memory, n, p, len(basis.gram) > 0, low, structures)
 
 
 # Squared loss compiles none of the Newton steps.
@@ -96,8 +97,8 @@ _solve = by_class({Solver: solve, Newton: solve_by_newton})
 
 
 @inline
-def _solve_with_l1(
-    _: L1,
+def _solve_convex(
+    _: L1 | Group,
     problem: tuple[Any, ...],
     l1: float,
     on_path: bool,
@@ -124,7 +125,7 @@ def _solve_by_tangents(
     """Start from the lasso, or from the path's last fit. No solve raises the objective."""
     (solver, X, basis, target), steps = problem, 0
     if on_path:
-        reweigh(penalty, solver.full, solver.l1_share, l1)
+        reweigh(penalty, solver.full, solver.shares.l1, l1)
     while True:
         low, intercept, standardize, tol, max_iter = settings
         left = Settings(low, intercept, standardize, tol, max_iter - steps)
@@ -138,7 +139,8 @@ def _solve_by_tangents(
             control,
             upcoming[: len(upcoming) * (steps == 0)],
         )
-        change, steps = reweigh(penalty, solver.full, solver.l1_share, l1), steps + max(taken, 1)
+        change = reweigh(penalty, solver.full, solver.shares.l1, l1) if l1 < np.inf else 0.0
+        steps += max(taken, 1)
         allowed = tolerated(found.objective, target.facts[0].deviance, tol, 0.0)
         if status != Status.CONVERGED or change <= allowed:
             break
@@ -149,12 +151,13 @@ def _solve_by_tangents(
     return Outcome(progress, status, steps, found)
 
 
-_solve_with = by_class({L1: _solve_with_l1, Sloped: _solve_by_tangents})
+_solve_with = by_class({(L1, Group): _solve_convex, Sloped: _solve_by_tangents})
 
 
 @inline
 def _take_all(
     loss: Loss,
+    structure: Any,
     for_x: Arena,
     for_rest: Arena,
     n: int,
@@ -168,21 +171,24 @@ def _take_all(
     scaled = take(for_rest, (rows, padded(n, basis.gram)))
     correlations = take(for_rest, (rows, padded(p, scaled)))
     targets = Targets(scaled, correlations, take(for_rest, (rows, 1), FACTS))
-    return basis, targets, _take_solver(loss, for_rest, basis, n, p, low)
+    structures = take_structures(structure, for_rest, n, p)
+    return basis, targets, _take_solver(loss, for_rest, basis, n, p, low, structures)
 
 
 @kernel
-def lasso_words(loss: Loss, n: int, p: int, per_design: int, whole: bool) -> tuple[int, int]:
+def lasso_words(
+    loss: Loss, structure: Any, n: int, p: int, per_design: int, whole: bool
+) -> tuple[int, int]:
     """The lengths of the buffers for the basis, and for the rest."""
     for_x, for_rest = measuring_arena(), measuring_arena()
-    _take_all(loss, for_x, for_rest, n, p, per_design, whole, 0.0)
+    _take_all(loss, structure, for_x, for_rest, n, p, per_design, whole, 0.0)
     return words_needed(for_x), words_needed(for_rest)
 
 
 @kernel
 def path_chunk(
     loss: Loss,
-    penalty: Sloped,
+    penalty: LassoPenalty,
     X: Array,
     inputs: Inputs,
     settings: Settings,
@@ -195,7 +201,15 @@ def path_chunk(
     """Solve each instance along its penalties. With no instances, only load the basis."""
     count, (_, n, p), designs = len(out.status), X.shape, max(len(X), len(inputs.weights))
     basis, targets, solver = _take_all(
-        loss, arena(for_x), arena(work), n, p, task.per_design, task.whole, settings.low
+        loss,
+        inputs.structure,
+        arena(for_x),
+        arena(work),
+        n,
+        p,
+        task.per_design,
+        task.whole,
+        settings.low,
     )
     run, at_once = count // designs, len(targets.scaled)
     for d in range(designs):
@@ -233,7 +247,7 @@ def path_chunk(
 
 @inline
 def _follow_path(
-    penalty: Sloped,
+    penalty: LassoPenalty,
     X: Array,
     inputs: Inputs,
     settings: Settings,
@@ -253,12 +267,18 @@ def _follow_path(
     finite, choosing = basis.flags[0].finite and facts.scale > 0, len(out.grid) > 0
     for j in range(len(w0)):
         finite &= abs(w0[j]) < np.inf
-    if not finite:
-        _give_up(out, i)
+    full, factors = solver.full, inputs.factors[row(inputs.factors, i, count)]
+    structure, status, any_free = full.structure, Status.NOT_FINITE, False
+    if finite:
+        any_free = set_shares(basis, factors, settings.standardize, solver.shares)
+        instance = Instance(
+            i, count, X.shape[1], operand(factors), settings.standardize, facts.scale
+        )
+        status = structure.prepare(full, basis, solver.shares, instance)
+    if status != Status.CONVERGED:
+        _give_up(out, i, status)
         return
-    factors = inputs.factors[row(inputs.factors, i, count)]
-    any_free = set_shares(basis, factors, settings.standardize, solver.l1_share, solver.l2_root)
-    progress = begin(basis, solver.full, facts.squares, targets.correlations[k])
+    progress = begin(basis, full, facts.squares, targets.correlations[k])
     if len(inputs.y) == count:
         for j in range(0, min(len(X), _PREFETCHED_ROWS), 8):
             prefetch(inputs.y, (i + len(targets.scaled), j))
@@ -268,16 +288,17 @@ def _follow_path(
     l1s, order = inputs.l1s[row(inputs.l1s, i, count)], inputs.order[row(inputs.order, i, count)]
     zero_fit = bare_certificate(gap=0.0, objective=0.5 * facts.deviance)
 
-    for turn in range(A):
+    turn, at_top = 0, choosing
+    while turn < A:
         # The fit at l1_max, which is yet to be found, is the fit at an infinite penalty.
-        a, at_top = turn if choosing else order[turn], choosing and turn == 0
+        a = turn if choosing else order[turn]
         l1 = np.inf if at_top else out.grid[i, a] if choosing else l1s[a]
         if len(l2s) > 1 and l2s[a] != l2:
             l2, progress = l2s[a], Progress(progress.size, STALE)
         outcome = Outcome(progress, Status.CONVERGED, 0, zero_fit)
-        if any_free or not at_top or facts.squares == 0:
-            set_penalties(solver.full, solver.l1_share, solver.l2_root, l1 / facts.scale, l2)
-            if len(w0) and turn == 0:
+        if any_free or not at_top or facts.squares == 0 or structure.is_box():
+            structure.penalise(full, solver.shares, l1 / facts.scale, l2)
+            if turn == 0 and at_top == choosing and (len(w0) or structure.is_box()):
                 progress = _jump_to(solver, X, basis, target, operand(w0))
             problem = solver, X, basis, target
             outcome = _solve_with(
@@ -285,19 +306,21 @@ def _follow_path(
             )
             progress = outcome.progress
         if outcome.status == Status.NOT_FINITE:
-            _give_up(out, i)
+            _give_up(out, i, Status.NOT_FINITE)
             return
         if at_top:
-            entry = entry_penalty(solver.full, solver.l1_share)
+            at_top, entry = False, structure.entry_penalty(full, solver.shares)
             if not (SAFE_SQUARE < facts.scale * entry < np.inf or entry == 0):
-                _give_up(out, i)  # beyond the range of a penalty
+                _give_up(out, i, Status.NOT_FINITE)  # beyond the range of a penalty
                 return
-            ratio = task.min_ratio or default_ratio(solver.l1_share)
+            ratio = task.min_ratio or default_ratio(solver.shares.l1)
             log_grid(facts.scale * entry, ratio, out.grid[i])
-        out.status[i, a], out.n_iter[i, a] = outcome.status, outcome.steps
+            if structure.is_box() and out.coef.size:  # its L1 term is not 0, and was left out
+                continue
+        out.status[i, a], out.n_iter[i, a], turn = outcome.status, outcome.steps, turn + 1
         if out.coef.size:
-            _record(basis, solver.full.w, facts, outcome, settings, out, i, a)
-        report_progress(control, (i + (turn + 1) / A) / count)
+            _record(basis, full, facts, outcome, settings, out, i, a)
+        report_progress(control, (i + turn / A) / count)
         if interrupted(control):
             return
 
@@ -305,7 +328,7 @@ def _follow_path(
 @inline
 def _record(
     basis: Basis,
-    w: Array,
+    full: Problem,
     facts: Any,
     outcome: Outcome,
     settings: Settings,
@@ -321,7 +344,10 @@ def _record(
         met = gap <= tolerated(found.objective, facts.deviance, settings.tol, _EPS32)
         if outcome.status in (Status.CONVERGED, Status.PRECISION_LIMIT):
             out.status[i, a] = Status.CONVERGED if met else Status.PRECISION_LIMIT
-    intercept = to_caller_units(design, w, basis.inverse_norm, facts.scale, facts.mean, coef)
+        if full.structure.is_box():  # constraints leave the objective a slope
+            for j in range(len(coef)):
+                gap += _EPS32 * abs(full.w[j] * full.correlation[j])
+    intercept = full.structure.write_fit(full, basis, facts, coef)
     if intercept != intercept:
         out.status[i, a] = Status.NOT_FINITE
     if settings.intercept:
@@ -330,10 +356,10 @@ def _record(
 
 
 @helper
-def _give_up(out: Outputs, i: int) -> None:
+def _give_up(out: Outputs, i: int, status: Status) -> None:
     for a in range(out.status.shape[1]):
         fill(out.coef[i, a], np.nan)
         out.intercept[i, a] = out.gap[i, a] = np.nan
-        out.status[i, a], out.n_iter[i, a] = Status.NOT_FINITE, 0
+        out.status[i, a], out.n_iter[i, a] = status, 0
     if len(out.grid):
         fill(out.grid[i], np.nan)

@@ -1,7 +1,7 @@
 """A lasso problem in Gram form."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Problem(NamedTuple):
     anchor_correlation: Array
     tally: Array  # one record of TALLY
     low: float  # 0 or −∞
+    structure: Any  # a `Structure`, which may add bounds, a total or groups
 
 
 class Settings(NamedTuple):
@@ -53,9 +54,9 @@ class Settings(NamedTuple):
 
 
 @inline
-def take_problem(memory: Arena, size: int, tally: Array, low: float) -> Problem:
+def take_problem(memory: Arena, size: int, tally: Array, low: float, structure: Any) -> Problem:
     rows = take(memory, (6, (size + LANES - 1) & -LANES))
-    return Problem(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], tally, low)
+    return Problem(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], tally, low, structure)
 
 
 @inline

@@ -1,5 +1,7 @@
 """Any other loss, by proximal Newton steps around the solver for squared loss."""
 
+from typing import Any
+
 import numpy as np
 
 from ..chunks import interrupted
@@ -37,12 +39,14 @@ _CLEAR_PIVOT = 1e3
 
 
 @inline
-def take_newton(loss: Loss, memory: Arena, basis: Basis, n: int, p: int, low: float) -> Newton:
-    solver, whole = take_solver(memory, n, p, False, low), len(basis.gram) > 0
+def take_newton(
+    loss: Loss, memory: Arena, basis: Basis, n: int, p: int, low: float, structures: Any
+) -> Newton:
+    solver, whole = take_solver(memory, n, p, False, low, structures), len(basis.gram) > 0
     own = take(memory, (0 if whole else p, len(solver.residual)))
-    model = take_model(memory, n, p, basis.columns if whole else own, low)
+    model = take_model(memory, n, p, basis.columns if whole else own, low, structures[2])
     rows, step = take_rows(memory, n), take_step(memory, n, p, own)
-    return Newton(loss, solver, solver.full, solver.l1_share, solver.l2_root, rows, model, step)
+    return Newton(loss, solver, solver.full, solver.shares, rows, model, step)
 
 
 @inline

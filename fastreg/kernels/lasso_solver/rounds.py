@@ -27,6 +27,7 @@ from .rows import Rows, width_of
 from .separation import WIDE, may_separate, separates
 from .solver import LARGE_SUPPORT, Progress, Solver, minimise
 from .steps import Step, Taken, Trial, advance, go_further, pose
+from .units import Shares
 from .working_set import extend_gram
 
 # What a rough round leaves of its first step's gain, and FISTA of the model's gap.
@@ -44,8 +45,7 @@ class Newton(NamedTuple):
     loss: Loss
     solver: Solver
     full: Problem  # in the design's units; its residual is the model's, at the last step
-    l1_share: Array
-    l2_root: Array
+    shares: Shares
     rows: Rows
     model: Model
     step: Step
@@ -133,7 +133,7 @@ def run_round(
         tiny = taken.decrement <= aim.tol * trial.misfit + state.rounding
         stuck = not (trial.mismatch < least or (taken.timid and taken.decrement > state.rounding))
         idle += (tiny and stuck) or taken.length == 0
-        _adapt_damping(state, taken, fresh and not state.uniform, k != STALE)
+        _adapt_damping(state, taken, fresh and not state.uniform, k != STALE or tol <= aim.tol)
         least = min(trial.mismatch, least)
         state.outdated = wide or (not met and _worth_rebuilding(taken, wanted, size))
         # A new model costs some accuracy, which a second step on it recovers.
@@ -146,7 +146,7 @@ def run_round(
             status, last = Status.MAX_ITER if aim.rough else Status.CONVERGED, True
         if last:
             break
-        if taken.length == 1 and not (tiny or wide):
+        if taken.length == 1 and not (tiny or wide) and part.structure.is_plain():
             go_further(newton.loss, rows, model, columns, width, step, taken)
         if state.outdated:
             _write_back(model, members, newton.full)
@@ -164,6 +164,7 @@ def _by_dot_products(n: int, size: int) -> bool:
 def _write_back(model: Model, members: Array, full: Problem) -> None:
     for slot in range(len(members)):
         full.w[members[slot]] = model.problem.w[slot] / model.lengths[slot]
+    full.structure.snap(full, model.problem, members)
 
 
 @inline

@@ -5,8 +5,8 @@ That is so if the free columns can move some η towards a loss of 0, and none in
 while their gain dies away.
 """
 
-from ..compiler.jit import Array, helper, inline
-from ..simd import LANES, Vector, any_lane, largest, load, maximum, store, total, where, zeros
+from ..compiler.jit import Array, helper
+from ..simd import LANES, any_lane, largest, load, maximum, store, total, where, zeros
 from .model import Model
 from .problem import Problem
 from .rows import Rows
@@ -19,17 +19,13 @@ WIDE = 0.1
 _NO_GAIN, _STRAY = 1e-10, 1e-6
 
 
-@inline
-def _penalties(problem: Problem, j: int) -> Vector:
-    return load(zeros(problem.w), problem.l1, j) + load(zeros(problem.w), problem.l2, j)
-
-
 @helper
 def may_separate(full: Problem, rows: Rows, width: int) -> bool:
-    """Whether some column is free of penalties, and some row's loss has no minimum."""
+    """Whether some coefficient can grow at no cost, and some row's loss has no minimum."""
     zero, free, endless = zeros(rows.y), False, False
     for j in range(0, len(full.w), LANES):
-        free |= any_lane(_penalties(full, j) == 0)
+        free |= any_lane(full.structure.unopposed(full, j, zero + 1) != 0)
+        free |= any_lane(full.structure.unopposed(full, j, zero - 1) != 0)
     if free:
         for i in range(0, width, LANES):
             endless |= any_lane(load(zero, rows.least, i) == 0)
@@ -39,12 +35,12 @@ def may_separate(full: Problem, rows: Rows, width: int) -> bool:
 
 @helper
 def separates(rows: Rows, model: Model, columns: Array, width: int, step: Step) -> bool:
-    """Judge the free columns' part in a step on a new model."""
-    part, zero, fits, blocked = model.problem, zeros(rows.y), step.slopes[:width], False
+    """Judge the part of a step on a new model that nothing opposes."""
+    part, zero, fits = model.problem, zeros(rows.y), step.slopes[:width]
     for k in range(0, len(columns), LANES):
-        moved = where(_penalties(part, k) > 0, 0, load(zero, step.moved, k))
-        store(moved, step.moved, k)
-        blocked |= any_lane(moved < part.low)
+        store(part.structure.unopposed(part, k, load(zero, step.moved, k)), step.moved, k)
+    if not part.structure.permits(step.moved[: len(columns)]):
+        return False
     fit_of(model, columns, step, fits)
     widest = widest_stray = gain = stray_gain = zero
     for i in range(0, width, LANES):
@@ -55,7 +51,7 @@ def separates(rows: Rows, model: Model, columns: Array, width: int, step: Step) 
         widest, widest_stray = maximum(endless, widest), maximum(stray, widest_stray)
         gain += where(endless > WIDE, fit * fit, 0)
         stray_gain += where(stray > 0, fit * fit, 0)
-    if not blocked and largest(widest_stray) <= part.tally[0].noise * largest(widest):
+    if largest(widest_stray) <= part.tally[0].noise * largest(widest):
         return largest(widest) > WIDE
     state = model.state[0]
     before, state.stray_share = state.stray_share, total(stray_gain) / total(gain)

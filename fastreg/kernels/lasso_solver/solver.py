@@ -1,7 +1,7 @@
 """The loop that takes one lasso problem to a certified point."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,11 @@ from ..simd.views import shaped
 from ..simd.workspace import Arena, padded, take
 from ..status import Status
 from .accelerated import Momentum, accelerate, take_momentum
-from .active_set import FETCH, STALE, ActiveSet, census, descend, take_active_set
+from .active_set import FETCH, STALE, ActiveSet, Effort, census, take_active_set
 from .basis import Basis, correlations, to_unit_columns
 from .gap import Certificate, bare_certificate, duality_gap, good_enough
 from .problem import HUGE, TALLY, Problem, Settings, noise, take_problem
-from .units import Target, normalise
+from .units import Shares, Target, normalise
 from .working_set import (
     WorkingSet,
     extend_gram,
@@ -53,8 +53,7 @@ class Solver(NamedTuple):
     working: WorkingSet
     momentum: Momentum
     residual: Array
-    l1_share: Array  # of each column, for a penalty of 1
-    l2_root: Array  # the root of the same for l2
+    shares: Shares
 
 
 class Progress(NamedTuple):
@@ -72,15 +71,16 @@ class Outcome(NamedTuple):
 
 
 @inline
-def take_solver(memory: Arena, n: int, p: int, whole: bool, low: float) -> Solver:
+def take_solver(memory: Arena, n: int, p: int, whole: bool, low: float, structures: Any) -> Solver:
     tally = take(memory, 1, TALLY)
-    full, part = take_problem(memory, p, tally, low), take_problem(memory, p, tally, low)
+    full = take_problem(memory, p, tally, low, structures[0])
+    part = take_problem(memory, p, tally, low, structures[1])
     shares, residual = take(memory, (2, len(full.w))), take(memory, padded(n, full.w))
     momentum = take_momentum(memory, n, p, residual)
     active = take_active_set(memory, gram_capacity(n, p))
     working = take_working_set(memory, n, 0 if whole else p, residual)
     part = full if whole else part
-    return Solver(full, part, active, working, momentum, residual, shares[0], shares[1])
+    return Solver(full, part, active, working, momentum, residual, Shares(shares[0], shares[1]))
 
 
 @inline
@@ -116,17 +116,28 @@ def start_of(full: Problem, j: int, w: float) -> float:
 
 @helper
 def jump_to(solver: Solver, X: Array, basis: Basis, target: Target, w0: Array) -> Progress:
-    """After `begin`, move to a start in the caller's units."""
+    """After `begin`, move to a feasible start near `w0`: in the caller's units, or empty."""
     full, working, size = solver.full, solver.working, len(basis.gram)
     for j in range(len(w0)):
         full.w[j] = start_of(full, j, w0[j] * basis.design.norm[j] / target.facts[0].scale)
     if not 0 < dot(full.w, full.w) < _FAR_START**2 * full.tally[0].target_squares:
         fill(full.w, 0.0)
+    # Constraints that move w from 0 set the scale of an exact fit's rounding, as the target does.
+    full.tally[0].target_squares += full.structure.make_feasible(full)
+    target.facts[0].deviance = full.tally[0].target_squares
+    places = solver.momentum.places if size else working.members
+    support = find_support(full.w, places)
+    if not support:
         return Progress(size, 0)
     if not size:
-        size = find_support(full.w, working.members)
-        _admit(X, basis, solver, 0, size)
-    _anchor(X, basis, solver, target.scaled, size)
+        _admit(X, basis, solver, 0, support)
+        _anchor(X, basis, solver, target.scaled, support)
+        return Progress(support, STALE)
+    change = solver.momentum.change
+    combine(basis.gram, full.w, places[:support], change)
+    for j in range(size):
+        full.correlation[j] -= change[j]
+        full.tally[0].error_scale += abs(full.w[j])
     return Progress(size, STALE)
 
 
@@ -178,6 +189,7 @@ def _admit(X: Array, basis: Basis, solver: Solver, old: int, size: int) -> None:
     for k in range(size, padded(size, full.w)):
         part.w[k] = part.anchor_w[k] = part.correlation[k] = part.anchor_correlation[k] = 0.0
         part.l1[k], part.l2[k] = 1.0, 0.0
+    full.structure.restrict(part, working.members[:size], full.w[:0])
 
 
 @helper
@@ -194,7 +206,7 @@ def grow(
     # Only the first round prunes a set that is merely large: later ones could go in circles.
     if crowded or (first and size > _BLOAT * (support + _SPARE_MEMBERS // 2)):
         old, size, k = 0, find_support(full.w, working.members), STALE
-    added, violators = nominate(full, working, size, p, support)
+    added, violators = nominate(full.structure.ranked(full, p), working, size, p, support)
     return old, Progress(size + added, k), violators
 
 
@@ -239,9 +251,8 @@ def minimise(
                     return k, steps
             largest_support = size + 1
         allowed = min(budget - steps, _MOVES_A_COLUMN * (size + 1))
-        k, moves, too_large = descend(
-            part, gram, solver.active, k, polish, largest_support, allowed, control, upcoming
-        )
+        effort = Effort(tol, polish, largest_support, allowed, control)
+        k, moves, too_large = part.structure.descend(part, gram, solver, k, effort, upcoming)
         steps += moves
         if not too_large:
             return k, steps

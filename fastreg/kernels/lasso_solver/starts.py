@@ -1,5 +1,7 @@
 """Where Newton steps start: the fit at w = 0, or the caller's w0."""
 
+from typing import Any
+
 import numpy as np
 
 from ..compiler.jit import Array, helper, inline
@@ -10,7 +12,7 @@ from ..simd import LANES, largest, load, maximum, store, where, zeros
 from .active_set import STALE
 from .basis import Basis
 from .rounds import Newton
-from .rows import fit_intercept, load_rows, total_loss, width_of
+from .rows import Totals, fit_intercept, load_rows, total_loss, width_of
 from .separation import may_separate
 from .solver import Progress, anchor_at_residual, start_of
 from .units import Target, normalise
@@ -39,7 +41,16 @@ def fit_null_model(newton: Newton, y: Array, offset: Array, design: Design, targ
             i,
         )
     normalise(target, row_count(design))
-    null_loss = total_loss(loss, rows, rows.eta[:width])[1]
+    _take_bearings(newton, design, facts, sums)
+    state.stray_share, state.column_error = 0.0, 2 * _magnification(design)
+    state.uniform, state.outdated, state.unbounded = True, True, not exists
+
+
+@helper
+def _take_bearings(newton: Newton, design: Design, facts: Any, sums: Totals) -> None:
+    """The deviance, the damping and the mean curvature, from the present η."""
+    loss, rows, state = newton.loss, newton.rows, newton.model.state[0]
+    null_loss = total_loss(loss, rows, rows.eta[: width_of(design)])[1]
     facts.deviance = 2 * null_loss / facts.scale / facts.scale
     if not (facts.deviance < np.inf and sums.curvature < np.inf):
         facts.scale = np.nan
@@ -50,8 +61,6 @@ def fit_null_model(newton: Newton, y: Array, offset: Array, design: Design, targ
     state.curvature = max(sums.curvature, state.damping * sums.steepness) / total_weight(design)
     state.scale, state.intercept, state.null_deviance = facts.scale, facts.mean, facts.deviance
     facts.curvature = sums.curvature / total_weight(design)
-    state.stray_share, state.column_error = 0.0, 2 * _magnification(design)
-    state.uniform, state.outdated, state.unbounded = True, True, not exists
 
 
 @inline
@@ -68,15 +77,23 @@ def _magnification(design: Design) -> float:
 
 @helper
 def warm_start(newton: Newton, X: Array, basis: Basis, target: Target, w0: Array) -> Progress:
-    """Move to a start in the caller's units, unless it is worse than 0 at these penalties."""
+    """Move to a start in the caller's units, unless it is worse than 0 at these penalties.
+
+    Where constraints rule out 0, a feasible point takes the place of both.
+    """
     loss, full, rows, model, step = newton.loss, newton.full, newton.rows, newton.model, newton.step
     members, state, design = newton.solver.working.members, model.state[0], basis.design
-    width, zero, penalty = width_of(design), zeros(full.w), 0.0
-    for j in range(len(w0)):
-        full.w[j] = w = start_of(full, j, w0[j] * design.norm[j] / target.facts[0].scale)
-        penalty += full.l1[j] * abs(w) + 0.5 * full.l2[j] * w * w
+    width, zero, facts = width_of(design), zeros(full.w), target.facts[0]
+    forced = full.structure.make_feasible(full) > 0
     # From far along a direction of separation, no step would show that it is one.
-    if state.unbounded or not dot(full.w, full.w) or may_separate(full, rows, width):
+    if not (forced or state.unbounded or may_separate(full, rows, width)):
+        for j in range(len(w0)):
+            full.w[j] = start_of(full, j, w0[j] * design.norm[j] / facts.scale)
+        full.structure.make_feasible(full)
+    penalty = full.structure.rise(full, len(w0))
+    for j in range(len(w0)):
+        penalty += full.l1[j] * abs(full.w[j]) + 0.5 * full.l2[j] * full.w[j] ** 2
+    if not (forced or dot(full.w, full.w)):
         fill(full.w, 0.0)
         return Progress(len(basis.gram), 0)
     size, null_eta, eta = len(basis.gram), step.fit[:width], rows.eta[:width]
@@ -92,9 +109,9 @@ def warm_start(newton: Newton, X: Array, basis: Basis, target: Target, w0: Array
         root = load(zero, rows.root, i)
         change = where(root > 0, state.scale * load(zero, eta, i) / root, 0)
         store(load(zero, null_eta, i) + change, eta, i)
-    shift = fit_intercept(loss, design, rows)[0]
+    shift, sums, _ = fit_intercept(loss, design, rows)
     gain = total_loss(loss, rows, null_eta)[0] - total_loss(loss, rows, eta)[0]
-    if not gain / state.scale / state.scale > penalty:
+    if not (forced or gain / state.scale / state.scale > penalty):
         fill(full.w, 0.0)
         copy(null_eta, eta)
         state.intercept += fit_intercept(loss, design, rows)[0]
@@ -104,4 +121,10 @@ def warm_start(newton: Newton, X: Array, basis: Basis, target: Target, w0: Array
     for i in range(0, width, LANES):
         store(load(zero, rows.root, i) * load(zero, rows.slope, i) / -state.scale, residual, i)
     anchor_at_residual(X, basis, full, residual)
+    if forced and not facts.squares:  # the fit at w = 0 is exact, and gave no scale
+        facts.squares, facts.mean = (
+            full.tally[0].anchor_squares * (not state.unbounded),
+            state.intercept,
+        )
+        _take_bearings(newton, design, facts, sums)
     return Progress(size, STALE)

@@ -120,7 +120,7 @@ def advance(loss: Loss, rows: Rows, model: Model, columns: Array, width: int, st
         fit = load(zero, step.fit, i)
         decrement += fit * fit
         widest = maximum(abs(fit * load(zero, model.to_eta, i)), widest)
-    gain, change, length = total(decrement), total(penalty), 1.0
+    gain, change, length = total(decrement), total(penalty) + part.structure.rise(part, size), 1.0
     trial = _try(loss, rows, model, step, length, rows.slope[:width])
     rise, short = trial.derivative + change, gain <= _SHORT * trial.misfit < np.inf
     if not rise <= short * (_OVERSHOOT * gain + state.rounding):

@@ -9,9 +9,9 @@ from ..design.dense import Design, deviation, total_weight
 from ..linalg.arrays import EPS, norm
 from ..linalg.magnitudes import power_of_two
 from ..penalties import Sloped
-from ..simd import LANES, largest, load, maximum, minimum, store, total, where, zeros
+from ..simd import LANES, load, minimum, store, total, where, zeros
 from .basis import Basis
-from .problem import HUGE, Problem, pull, slack, unit_column
+from .problem import HUGE, Problem, unit_column
 
 FACTS = np.dtype(
     [
@@ -32,6 +32,13 @@ class Target(NamedTuple):
     facts: Array  # one record of FACTS
 
 
+class Shares(NamedTuple):
+    """Each column's penalties, for an l1 and an l2 of 1."""
+
+    l1: Array
+    l2_root: Array
+
+
 @inline
 def normalise(target: Target, n: int) -> None:
     length, facts = norm(target.scaled[:n]), target.facts[0]
@@ -42,9 +49,9 @@ def normalise(target: Target, n: int) -> None:
 
 
 @inline
-def set_shares(basis: Basis, factors: Array, standardize: bool, l1: Array, l2_root: Array) -> bool:
-    """Each column's share of the penalties. Returns whether some column is free of l1."""
-    zero, free = zeros(l1), False
+def set_shares(basis: Basis, factors: Array, standardize: bool, shares: Shares) -> bool:
+    """Returns whether some column is free of l1."""
+    (l1, l2_root), zero, free = shares, zeros(shares.l1), False
     for j in range(0, len(l1), LANES):
         share = load(zero, basis.inverse_norm, j)
         if standardize:
@@ -58,11 +65,10 @@ def set_shares(basis: Basis, factors: Array, standardize: bool, l1: Array, l2_ro
 
 
 @inline
-def set_penalties(problem: Problem, l1_share: Array, l2_root: Array, l1: float, l2: float) -> None:
-    """`l1` is in units of the target's scale, and may be infinite."""
-    zero = zeros(l1_share)
-    for j in range(0, len(l1_share), LANES):
-        share, root = load(zero, l1_share, j), load(zero, l2_root, j)
+def set_penalties(problem: Problem, shares: Shares, l1: float, l2: float) -> None:
+    zero = zeros(problem.w)
+    for j in range(0, len(problem.w), LANES):
+        share, root = load(zero, shares.l1, j), load(zero, shares.l2_root, j)
         unused = where(root > 0, zero, HUGE)  # a column that is empty or left out is not free
         store(where(share > 0, minimum(l1 * share, HUGE), unused), problem.l1, j)
         store(minimum(l2 * root * root, HUGE), problem.l2, j)
@@ -82,19 +88,6 @@ def reweigh(penalty: Sloped, problem: Problem, l1_share: Array, l1: float) -> fl
         store(new, problem.l1, j)
         change += abs((new - old) * w)
     return total(change)
-
-
-@inline
-def entry_penalty(problem: Problem, l1_share: Array) -> float:
-    """The least l1 that keeps every penalised coefficient at 0, once the others are fitted."""
-    zero = top = zeros(l1_share)
-    for j in range(0, len(l1_share), LANES):
-        share, needed = (
-            load(zero, l1_share, j),
-            pull(load(zero, problem.correlation, j), problem.low),
-        )
-        top = maximum(top, where(share > 0, where(needed > slack(problem), needed / share, 0), 0))
-    return largest(top)
 
 
 @inline

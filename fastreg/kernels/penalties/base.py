@@ -56,7 +56,14 @@ class Penalty(Term):
         return True
 
 
-class Sloped(Penalty):
+class LassoPenalty(Penalty):
+    """One that the lasso family takes too."""
+
+    def is_convex(self) -> bool:
+        return True
+
+
+class Sloped(LassoPenalty):
     """A sum over the coefficients, whose slope is l1 at 0 and never rises with |w|.
 
     The lasso family minimises it as a sequence of weighted L1 penalties, each its tangent.

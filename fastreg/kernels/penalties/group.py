@@ -9,13 +9,13 @@ import numpy as np
 from ..compiler.jit import Array, helper, inline
 from ..prox import shrink
 from ..simd import Vector, any_lane, entry, maximum, minimum, set_entry, sqrt, where
-from .base import Column, Columns, Penalty
+from .base import Column, Columns, LassoPenalty
 
 # One for each bit of a float64.
 _BISECTIONS = 53
 
 
-class Group(Penalty):
+class Group(LassoPenalty):
     """l1·((1 − l1_share)·Σ √size·‖w_group‖ + l1_share·‖w‖₁) (Yuan and Lin, 2006).
 
     `labels` has one for each column, of any type and in any order. With `penalty_factor`, √size
@@ -62,13 +62,18 @@ class Group(Penalty):
                 threshold = step * (1 - self.l1_share) * entry(columns.l1, j)
                 squares += entry(w, j) * entry(w, j)
                 threshold_squares += threshold * threshold
-            ratio = where(threshold_squares > 0, threshold_squares / squares, 0)
-            scale = maximum(0, 1 - sqrt(ratio))
+            scale = kept_share(threshold_squares, squares)
             if columns.bounded:
                 _scale_within_bounds(w, members, scale, sqrt(threshold_squares), columns)
                 continue
             for j in members:
                 set_entry(w, j, scale * entry(w, j) + 0)  # a sum has no negative zeros
+
+
+@inline
+def kept_share(threshold_squares: Vector, squares: Vector) -> Vector:
+    """What the proximal step leaves of a group of this squared length."""
+    return maximum(0, 1 - sqrt(where(threshold_squares > 0, threshold_squares / squares, 0)))
 
 
 def _checked(labels: Iterable[Hashable]) -> tuple[Hashable, ...]:

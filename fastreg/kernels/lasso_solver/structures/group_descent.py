@@ -1,0 +1,141 @@
+"""Exact solves with groups: proximal steps choose the groups, and Newton steps fit them.
+
+Near w, a group's norm is an L1 term along w plus a quadratic across it. So a Newton step is a plain
+lasso, whose active set deals with dependent columns and with coefficients that reach 0.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...chunks import interrupted
+from ...compiler.jit import Array, helper, inline
+from ...linalg.arrays import EPS, copy, dot
+from ...linalg.row_sums import combine, find_support
+from ...simd import LANES, any_lane, load, maximum, sqrt, store, total, where, zeros
+from ...simd.workspace import padded
+from ..accelerated import Momentum, accelerate
+from ..active_set import STALE, ActiveSet, Effort, census, descend
+from ..gap import duality_gap, good_enough
+from ..problem import HUGE, Problem, slack
+from .base import PLAIN
+from .group_norms import group_norms, norms_rise
+
+# FISTA goes first for this many steps, and then for about as long as a Newton step takes.
+_FIRST_STEPS = 10
+# Newton steps in a row that may lower neither the objective nor the gap.
+_IDLE_STEPS = 3
+_HALVINGS = 40
+
+
+@helper
+def descend_in_groups(
+    groups: Any, problem: Problem, gram: Array, active: ActiveSet, state: Momentum, effort: Effort
+) -> tuple[int, int, bool]:
+    """As `active_set.descend`. It keeps no factor."""
+    size, steps, idle, least, gain, control = len(gram), 0, 0, np.inf, np.inf, effort.control
+    while steps < effort.budget and not interrupted(control):
+        found = duality_gap(problem, size)
+        # A start that is merely close still gets a step.
+        if good_enough(problem, found, effort.tol if steps else EPS):
+            break
+        idle = 0 if found.gap < 0.5 * least or gain > EPS * found.objective else idle + 1
+        if idle == _IDLE_STEPS:
+            break
+        least, (support, violators) = min(found.gap, least), census(problem, size)
+        # FISTA cannot certify free columns, and must not mistake their part for a group's.
+        if steps or not _has_free_columns(groups, problem, size):
+            wanted = (support + violators) ** 2 // (size + size) + (1 if steps else _FIRST_STEPS)
+            allowed = min(wanted, effort.budget - steps)
+            taken, done = accelerate(problem, gram, gram[:0], state, effort.tol, allowed, control)
+            steps += taken
+            if steps == effort.budget or (
+                done and good_enough(problem, duality_gap(problem, size), effort.tol)
+            ):
+                break
+        model = _pose(groups, problem, gram)
+        descend(model, groups.shared.model_gram[:size], active, STALE, effort, problem.w[:0])
+        gain, steps = _move_towards(groups, problem, gram, model.w, state), steps + 1
+    return STALE, steps, False
+
+
+@inline
+def _has_free_columns(groups: Any, problem: Problem, size: int) -> bool:
+    zero, free = zeros(problem.w), False
+    for j in range(0, size, LANES):
+        free |= any_lane(load(zero, problem.l1, j) + load(zero, groups.weight, j) == 0)
+    return free
+
+
+@inline
+def _pose(groups: Any, problem: Problem, gram: Array) -> Problem:
+    """The lasso that matches the problem to second order at w, with the zero groups held at 0."""
+    zero, size, shared = zeros(gram), len(gram), groups.shared
+    rows, norms, labels = shared.model, shared.spare[0], shared.spare[1]
+    model = Problem(
+        rows[0], rows[1], rows[2], rows[3], rows[0], rows[1], problem.tally, problem.low, PLAIN
+    )
+    # A norm's Hessian is a diagonal, less radial·radialᵀ. Its whole diagonal goes into l2.
+    radial = rows[4]
+    group_norms(groups, problem.w, size, norms)
+    for j in range(0, size, LANES):
+        w, weight, norm = (
+            load(zero, problem.w, j),
+            load(zero, groups.weight, j),
+            load(zero, norms, j),
+        )
+        bend = where(norm > 0, 1 / norm, 0)
+        cosine = weight * w * bend
+        diagonal = weight * weight * bend * maximum(1 - cosine * cosine, 0)
+        slope = where(norm > 0, weight * abs(cosine), where(weight > 0, HUGE, 0))
+        store(w, model.w, j)
+        store(load(zero, problem.correlation, j) + diagonal * w, model.correlation, j)
+        store(load(zero, problem.l1, j) + slope, model.l1, j)
+        store(load(zero, problem.l2, j) + diagonal, model.l2, j)
+        store(weight * cosine * sqrt(bend), radial, j)
+    copy(groups.label[:size], labels)
+    for i in range(size):
+        if model.l1[i] < HUGE:
+            for j in range(0, size, LANES):
+                across = where(load(zero, labels, j) == labels[i], load(zero, radial, j), 0)
+                store(load(zero, gram, (i, j)) - radial[i] * across, shared.model_gram, (i, j))
+            shared.model_gram[i, i] = gram[i, i]
+    return model
+
+
+@helper
+def _move_towards(
+    groups: Any, problem: Problem, gram: Array, goal: Array, state: Momentum
+) -> float:
+    """Halve the move until the objective falls. Returns by how much it does."""
+    zero, size, width = zeros(gram), len(gram), padded(len(gram), gram)
+    moved, change, trial, share = state.moved[:width], state.change[:width], state.trial, 1.0
+    for j in range(0, width, LANES):
+        store(load(zero, goal, j) - load(zero, problem.w, j), moved, j)
+    combine(gram, moved, state.places[: find_support(moved, state.places)], change)
+    curvature = dot(moved, change)
+    for _ in range(_HALVINGS):
+        rise = distance = zero
+        for j in range(0, width, LANES):
+            old = load(zero, problem.w, j)
+            new = load(zero, goal, j) if share == 1 else old + share * load(zero, moved, j)
+            downhill = load(zero, problem.correlation, j) - 0.5 * load(zero, problem.l2, j) * (
+                new + old
+            )
+            rise += load(zero, problem.l1, j) * (abs(new) - abs(old)) - downhill * (new - old)
+            distance += abs(new - old)
+            store(new, trial, j)
+        gain = (
+            -total(rise)
+            - 0.5 * share * share * curvature
+            - norms_rise(groups, problem.w, trial, size)
+        )
+        if gain >= -slack(problem) * total(distance):
+            for j in range(0, width, LANES):
+                correlation = load(zero, problem.correlation, j) - share * load(zero, change, j)
+                store(correlation, problem.correlation, j)
+                store(load(zero, trial, j), problem.w, j)
+            problem.tally[0].error_scale += total(distance)
+            return gain
+        share *= 0.5
+    return 0.0
