@@ -11,7 +11,7 @@ from .._inputs.containers import Array
 from ..kernels.lasso_solver.problem import lower_bound
 from ..kernels.subsets.basis_pursuit import Costs, basis_pursuit_chunk
 from ..kernels.subsets.best_subset import Limits, best_subset_chunk, best_subset_words
-from ..kernels.subsets.greedy import Steps, greedy_chunk
+from ..kernels.subsets.greedy import Rule, Steps, greedy_chunk
 from ..kernels.subsets.instances import Data, Outputs, Task
 from ..kernels.subsets.pursuit import pursuit_words
 from .routes import Route, Routes
@@ -55,6 +55,8 @@ def pursuit_cost(c: Chunk) -> float:
 
 
 def search_cost(c: Chunk) -> float:
+    if c.largest <= 1:
+        return pursuit_cost(c)
     side = min(c.n, c.p)
     subsets = min(_GROWTH * c.p if c.p <= c.n else math.inf, (_capacity(c) - 1) * math.log(c.p))
     nodes = math.exp(min(subsets, math.log(c.max_nodes)))
@@ -107,5 +109,10 @@ def solve_basis_pursuit(c: Chunk) -> None:
 
 
 def solve_best_subset(c: Chunk) -> None:
+    if c.largest <= 1:  # the first step of forward stepwise tries every column, and factors nothing
+        c.rule, c.noise = Rule.GAIN, np.empty(0)
+        solve_greedily(c)
+        c.gap[:], c.n_nodes[:] = np.where(c.status, np.nan, 0), c.status == 0
+        return
     limits = Limits(_sizes(c), c.max_nodes)
     _run(best_subset_words, False, c, best_subset_chunk, limits, _outputs(c, "n_nodes"))

@@ -17,8 +17,9 @@ from ..lasso_solver.problem import default_tol, pull
 from ..linalg.arrays import dot, fill
 from ..simd import LANES, Vector, load, maximum, store, where, zeros
 from ..status import Status
-from .gram_rows import correlate_vector, first_largest, load_column
+from .gram_rows import correlate_vector, load_column
 from .instances import Data, Outputs, Task, Units
+from .leader import challenge, no_leader, place_of
 from .pursuit import (
     Pursuit,
     enter,
@@ -80,15 +81,15 @@ def _slack(product: Vector, correlation: Vector, cost: Vector) -> Vector:
 @inline
 def _most_urgent(pursuit: Pursuit, dual: Dual, low: float, noise: float) -> int:
     """The column whose constraint is the first to become tight, or -1 if none ever does."""
-    zero = top = zeros(dual.cost)
+    zero, leader = zeros(dual.cost), no_leader(dual.cost)
     for j in range(0, len(dual.cost), LANES):
         correlation = load(zero, pursuit.correlation, j)
         slack = _slack(load(zero, dual.products, j), correlation, load(zero, dual.cost, j))
         push = pull(correlation, low) * maximum(load(zero, pursuit.priority, j), 0)
         score = where(push > noise, push / slack, 0)
         store(score, pursuit.scores, j)
-        top = maximum(score, top)
-    return first_largest(pursuit.scores, top)
+        leader = challenge(leader, score)
+    return place_of(leader)
 
 
 @inline

@@ -13,10 +13,11 @@ from ..design.dense import row_count
 from ..lasso_solver.basis import Basis, correlations, to_unit_columns
 from ..lasso_solver.factor import skewed
 from ..linalg.arrays import copy, fill
-from ..linalg.row_sums import combine
-from ..simd import LANES, Vector, any_lane, iota, largest, load, maximum, smallest, where, zeros
+from ..linalg.row_sums import add_rows, by_strips
+from ..simd import LANES, Vector, any_lane, load, store, zeros
 from ..simd.views import shaped
 from ..simd.workspace import Arena, padded, take
+from .leader import challenge, no_leader, place_of
 
 # Rows formed at once: one tile of a product, or two if X is too large for any cache.
 _BLOCK, _LARGE_BLOCK, _CACHED_ELEMENTS = 4, 8, 1 << 21
@@ -30,7 +31,7 @@ class GramRows(NamedTuple):
     row_of: Array  # by column; _MISSING if it has none
     in_use: Array  # one element: how many rows are
     block: Array  # columns whose rows are being formed
-    places: Array  # this and the next are scratch for `combine_rows`
+    places: Array  # this and the next are scratch for `subtract_rows`
     weights: Array
 
 
@@ -55,18 +56,6 @@ def forget_rows(gram: GramRows) -> None:
     gram.in_use[0] = 0
     for j in range(len(gram.row_of)):
         gram.row_of[j] = _MISSING if len(gram.block) else j
-
-
-@inline
-def first_largest(scores: Array, top: Vector) -> int:
-    """Its place among whole registers, whose maximum is `top`; or -1 if no score is above 0."""
-    zero = zeros(scores)
-    most, places = largest(top), zero + np.inf
-    if not any_lane(top > 0):
-        return -1
-    for j in range(len(scores) - LANES, -1, -LANES):
-        places = where(load(zero, scores, j) == most, j, places)
-    return int(smallest(places + iota(zero)))
 
 
 @helper
@@ -106,10 +95,10 @@ def form_rows(X: Array, basis: Basis, gram: GramRows, column: int, scores: Array
             load_column(X, basis, column, gram.block[count])
             gram.row_of[column], count = first + count, count + 1
         scores[column] = 0.0
-        top = zeros(scores)
+        leader = no_leader(scores)
         for j in range(0, len(scores), LANES):
-            top = maximum(load(top, scores, j), top)
-        column = first_largest(scores, top)
+            leader = challenge(leader, load(zeros(scores), scores, j))
+        column = place_of(leader)
     if count:
         correlate_all(X, basis, gram.block[:count], gram.rows[first : first + count])
     gram.in_use[0] += count
@@ -121,14 +110,27 @@ def has_row(gram: GramRows, column: int) -> bool:
 
 
 @inline
-def combine_rows(gram: GramRows, support: Array, by_slot: Array, out: Array) -> None:
-    """The correlations of a combination of columns that all have rows."""
+def subtract_rows(gram: GramRows, start: Array, support: Array, by_slot: Array, out: Array) -> None:
+    """`start`, less the correlations of a combination of columns that all have rows."""
     for slot in range(np.uintp(len(support))):
         gram.places[slot] = gram.row_of[support[slot]]
-        gram.weights[gram.places[slot]] = by_slot[slot]
-    _combine(gram.rows, gram.weights, shaped(gram.places, (len(support),)), out)
+        gram.weights[gram.places[slot]] = -by_slot[slot]
+    add_rows_to(start, gram.rows, gram.weights, shaped(gram.places, (len(support),)), np.inf, out)
 
 
-@helper
-def _combine(rows: Array, weights: Array, places: Array, out: Array) -> None:
-    combine(rows, weights, places, out)
+@inline
+def _add_strip(
+    zero: Vector, j: int, start: Array, M: Array, x: Array, rows: Array, limit: float, out: Array
+) -> bool:
+    sums = add_rows(zero, M, x, rows, j) + load(zero, start, j)
+    store(sums, out, j)
+    return any_lane(sums * sums > limit)
+
+
+_add_strips = by_strips(_add_strip)
+
+
+@inline
+def add_rows_to(start: Array, M: Array, x: Array, rows: Array, limit: float, out: Array) -> bool:
+    """out = start + Σ x[i]·M[i] over i in `rows`. Returns whether a square exceeds `limit`."""
+    return _add_strips(out, (start, M, x, rows, limit, out))

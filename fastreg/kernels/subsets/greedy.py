@@ -16,23 +16,19 @@ from ..linalg.arrays import SAFE_SQUARE
 from ..linalg.magnitudes import peak
 from ..simd import LANES, any_lane, load, maximum, store, where, zeros
 from ..status import Status
-from .gram_rows import correlate_vector, first_largest
+from .gram_rows import correlate_vector
 from .instances import Data, Outputs, Task, Units
 from .pursuit import (
     Pursuit,
-    correlate_combination,
-    enter,
-    examine,
+    correlate_residual,
+    examine_vector,
     for_each_instance,
     nears_zero,
     record_fit,
-    update_correlations,
     use_vectors,
 )
-from .span import add_multiple, exact_rss, is_full, size_of
-
-# A squared length that subtractions have taken below this share of itself is measured again.
-_STALE = 1e-6
+from .span import add_multiple, exact_rss, extend, is_full, size_of
+from .sweep import STALE, best_column, new_direction, record_sweep, sweep
 
 
 class Rule(IntEnum):
@@ -53,17 +49,6 @@ class Steps(NamedTuple):
 
 
 @inline
-def _best_column(pursuit: Pursuit) -> int:
-    zero = top = zeros(pursuit.scores)
-    for j in range(0, len(pursuit.scores), LANES):
-        correlation = load(zero, pursuit.correlation, j)
-        score = correlation * correlation * load(zero, pursuit.priority, j)
-        store(score, pursuit.scores, j)
-        top = maximum(score, top)
-    return first_largest(pursuit.scores, top)
-
-
-@inline
 def _set_priorities(pursuit: Pursuit, rule: int) -> None:
     norm, zero = pursuit.basis.design.norm, zeros(pursuit.start)
     longest = peak(norm) if rule == Rule.PRODUCT else 0.0
@@ -75,7 +60,7 @@ def _set_priorities(pursuit: Pursuit, rule: int) -> None:
         store(where(length > 0, priority, 0), pursuit.priority, j)
         if rule == Rule.GAIN:
             store(zero + 1, outside, j)
-            store(zero + _STALE, stale_below, j)
+            store(zero + STALE, stale_below, j)
 
 
 @inline
@@ -83,10 +68,7 @@ def _update_gains(X: Array, pursuit: Pursuit) -> None:
     """Take the last direction out of each column's correlation and length."""
     span, last, zero = pursuit.span, size_of(pursuit.span) - 1, zeros(pursuit.start)
     outside, stale_below, along = pursuit.spare[0], pursuit.spare[1], pursuit.spare[2]
-    if pursuit.orthogonal[0]:
-        correlate_vector(X, pursuit.basis, span.directions[last], along)
-    else:
-        correlate_combination(pursuit, span.factor.R[last], along)
+    correlate_vector(X, pursuit.basis, span.directions[last], along)
     add_multiple(-span.shares[last], along, pursuit.correlation)
     stale = False
     for j in range(0, len(along), LANES):
@@ -95,7 +77,7 @@ def _update_gains(X: Array, pursuit: Pursuit) -> None:
         store(left, outside, j)
         store(where(live, 1 / maximum(left, SAFE_SQUARE), 0), pursuit.priority, j)
         stale |= any_lane(where(live, left, np.inf) < load(zero, stale_below, j))
-    if stale or (pursuit.orthogonal[0] and nears_zero(span)):
+    if stale or nears_zero(span):
         _measure_again(X, pursuit)
 
 
@@ -104,29 +86,35 @@ def _measure_again(X: Array, pursuit: Pursuit) -> None:
     outside, stale_below = pursuit.spare[0], pursuit.spare[1]
     for j in range(len(outside)):
         if pursuit.priority[j] > 0 and outside[j] < stale_below[j]:
-            outside[j] = pivot = examine(X, pursuit, j)
-            stale_below[j], pursuit.priority[j] = _STALE * pivot, 1 / pivot if pivot else 0.0
-    update_correlations(X, pursuit)
+            outside[j] = pivot = examine_vector(X, pursuit, j)
+            stale_below[j], pursuit.priority[j] = STALE * pivot, 1 / pivot if pivot else 0.0
+    correlate_residual(X, pursuit)
 
 
 @inline
-def _step(X: Array, pursuit: Pursuit, rule: int) -> bool:
-    """Add a column, unless none would lower the rss by more than rounding."""
+def _helps(pursuit: Pursuit, correlation: float, pivot: float) -> bool:
+    """Whether a column would lower the rss by more than rounding."""
     tally = pursuit.span.tally[0]
-    if tally.size and rule == Rule.GAIN:
+    return correlation**2 > tally.noise**2 * tally.squares * pivot > 0
+
+
+@inline
+def _step_on_vectors(X: Array, pursuit: Pursuit, rule: int, first: bool) -> bool:
+    """Add a column, unless none helps. `first` says that the last step was a sweep."""
+    if rule != Rule.GAIN:
+        correlate_residual(X, pursuit)
+    elif first:
+        _measure_again(X, pursuit)
+    else:
         _update_gains(X, pursuit)
-    elif tally.size:
-        update_correlations(X, pursuit)
     while True:
-        column = _best_column(pursuit)
+        column = best_column(pursuit)
         if column < 0:
             return False
         pursuit.priority[column] = 0.0
-        pivot = examine(X, pursuit, column)
-        if pursuit.correlation[column] ** 2 > tally.noise**2 * tally.squares * pivot > 0:
-            enter(pursuit, column, pivot)
-            if nears_zero(pursuit.span):
-                use_vectors(X, pursuit)
+        pivot = examine_vector(X, pursuit, column)
+        if _helps(pursuit, pursuit.correlation[column], pivot):
+            extend(pursuit.span, column, pivot)
             return True
 
 
@@ -141,13 +129,27 @@ def _follow_path(
         deviation = steps.deviation[row(steps.deviation, i, count)]
         enough = total_weight(pursuit.basis.design) * (deviation / units.scale) ** 2
     _set_priorities(pursuit, steps.rule)
+    column, first = best_column(pursuit), True
     for a in order:
         while going and size_of(span) < sizes[a]:
             may_stop = size_of(span) > 0 or steps.rule != Rule.PRODUCT  # scikit-learn takes one
             met = span.tally[0].rss <= max(enough if may_stop else 0.0, exact_rss(span))
             going = not (met or is_full(span) or interrupted(control))
-            going = going and _step(X, pursuit, steps.rule)
-        record_fit(pursuit, units, out, (i, a))
+            if going and pursuit.orthogonal[0]:
+                going, first = _step_on_vectors(X, pursuit, steps.rule, first), False
+            elif going and column >= 0:
+                pivot = new_direction(X, pursuit, column)
+                sound = _helps(pursuit, pursuit.correlation[column], pivot)
+                if sound:
+                    column = sweep(pursuit, column, pivot, steps.rule == Rule.GAIN)
+                if not sound or nears_zero(span):
+                    use_vectors(X, pursuit)
+            else:
+                going = False
+        if pursuit.orthogonal[0]:
+            record_fit(pursuit, units, out, (i, a))
+        else:
+            record_sweep(pursuit, units, out, (i, a))
         if len(steps.deviation) and not (going or met or out.status[i, a]):
             out.status[i, a] = Status.RULE_NOT_MET
 

@@ -67,11 +67,12 @@ def load_unit_target(y: Array, design: Design, out: Array) -> Units:
 def set_rounding(span: Span, design: Design, inverse_norm: Array, column_eps: Array) -> None:
     """Centring enlarges a column's relative error."""
     root, arithmetic = math.sqrt(total_weight(design)), noise(row_count(design))
-    centred = design.summary[0].centred
+    centred, worst = design.summary[0].centred, 0.0
     for j in range(len(column_eps)):
         growth = 1 + abs(design.mean[j]) * inverse_norm[j] * root if centred else 1.0
         span.rounding[j] = rounding_of(column_eps[j], 1) * growth + arithmetic
-    span.tally[0].noise = arithmetic
+        worst = max(worst, span.rounding[j])
+    span.tally[0].noise, span.tally[0].rounding = arithmetic, worst
 
 
 @inline
@@ -102,18 +103,33 @@ def record(
     out: Outputs,
     at: tuple[int, int],
 ) -> None:
-    """Write a fit, as converged unless it overflows. `blank` is zeros by column, and stays so."""
+    """As `record_columns`. `blank` is zeros by column, and stays so."""
     support = solution.support
     for slot in range(len(support)):
         blank[support[slot]] = solution.coef[slot]
-    coef = out.coef[at[0], at[1]]
-    intercept = to_caller_units(design, blank, inverse_norm, units.scale, units.mean, coef)
+    record_columns(blank, len(support), solution.rss, design, inverse_norm, units, out, at)
     for slot in range(len(support)):
         blank[support[slot]] = 0.0
+
+
+@inline
+def record_columns(
+    by_column: Array,
+    size: int,
+    rss: float,
+    design: Design,
+    inverse_norm: Array,
+    units: Units,
+    out: Outputs,
+    at: tuple[int, int],
+) -> None:
+    """Write a fit, as converged unless it overflows."""
+    coef = out.coef[at[0], at[1]]
+    intercept = to_caller_units(design, by_column, inverse_norm, units.scale, units.mean, coef)
     if intercept != intercept:
         fill(coef, np.nan)
-    out.intercept[at], out.n_nonzero[at] = intercept, len(support)
-    out.rss[at] = solution.rss * units.scale * units.scale
+    out.intercept[at], out.n_nonzero[at] = intercept, size
+    out.rss[at] = rss * units.scale * units.scale
     out.status[at] = Status.CONVERGED if intercept == intercept else Status.NOT_FINITE
 
 

@@ -11,20 +11,20 @@ import numpy as np
 from ..chunks import interrupted, report_progress, row
 from ..compiler.jit import Array, Compiled, helper, inline, kernel
 from ..lasso_solver.basis import Basis, load_basis, take_basis
-from ..lasso_solver.factor import apply_inverse
+from ..lasso_solver.factor import apply_inverse, skewed
 from ..linalg.arrays import copy, dot, fill
 from ..simd import LANES, load, load_at, store, total, zeros
 from ..simd.views import operand
 from ..simd.workspace import Arena, arena, measuring_arena, padded, take, words_needed
 from .gram_rows import (
     GramRows,
-    combine_rows,
     correlate_all,
     correlate_vector,
     forget_rows,
     form_rows,
     has_row,
     load_column,
+    subtract_rows,
     take_gram_rows,
 )
 from .instances import (
@@ -51,9 +51,9 @@ from .span import (
     take_span,
 )
 
-# The Gram matrix serves while a pivot and the rss keep this share of the terms that they are the
-# difference of, and with it ten digits.
-_RESOLVED = 1e-5
+#: The Gram matrix serves while a pivot and the rss keep this share of the terms that they are the
+#: difference of, and with it ten digits.
+RESOLVED = 1e-5
 # Targets of one design whose correlations come from one matrix product.
 _TARGETS = 16
 # More targets than this repay an aligned copy of X.
@@ -67,6 +67,7 @@ class Pursuit(NamedTuple):
     basis: Basis
     gram: GramRows
     span: Span
+    swept: Array  # a row for each chosen column: see `sweep`
     correlation: Array  # with the residual
     start: Array  # with the target
     priority: Array  # 0 for a column that may not enter
@@ -84,6 +85,7 @@ def _take_all(
     basis = take_basis(for_x, n, p, task.whole, task.per_design > _TARGETS_FOR_A_COPY)
     gram = take_gram_rows(for_rest, basis, n, p, task.capacity)
     span = take_span(for_rest, n, p, task.capacity)
+    swept = take(for_rest, (task.capacity, skewed(p)))
     rows = take(for_rest, (5 + _SPARE_ROWS, padded(p, span.coef)))
     by_column, at_once = (
         (rows[0], rows[1], rows[2], rows[3], rows[4]),
@@ -91,7 +93,7 @@ def _take_all(
     )
     vector, flag = take(for_rest, len(span.target)), take(for_rest, 1, np.uint8)
     return (
-        Pursuit(basis, gram, span, *by_column, rows[5:], vector, flag),
+        Pursuit(basis, gram, span, swept, *by_column, rows[5:], vector, flag),
         take(for_rest, (at_once, len(span.target))),
         take(for_rest, (at_once, rows.shape[1])),
         take(for_rest, (at_once, len(Units(0.0, 0.0, 0.0)))),
@@ -158,36 +160,37 @@ def for_each_instance(solve: Compiled) -> Compiled:
 
 @inline
 def _begin(pursuit: Pursuit, target: Array, products: Array) -> None:
-    copy(target, pursuit.span.target)
-    copy(products, pursuit.start)
-    copy(products, pursuit.correlation)
+    for i in range(0, len(target), LANES):
+        store(load(zeros(target), target, i), pursuit.span.target, i)
+    for j in range(0, len(products), LANES):
+        product = load(zeros(products), products, j)
+        store(product, pursuit.start, j)
+        store(product, pursuit.correlation, j)
     pursuit.orthogonal[0] = False
     if pursuit.gram.in_use[0]:
         forget_rows(pursuit.gram)
 
 
 @inline
-def correlate_combination(pursuit: Pursuit, by_slot: Array, out: Array) -> None:
-    """The correlations of a combination of the chosen columns, from the Gram matrix."""
-    combine_rows(pursuit.gram, pursuit.span.factor.support[: size_of(pursuit.span)], by_slot, out)
+def correlate_residual(X: Array, pursuit: Pursuit) -> None:
+    """`update_correlations`, once the vectors are in use."""
+    span = pursuit.span
+    if nears_zero(span):  # so rounding from the time that it was long would show
+        span.tally[0].rss = project(span, span.residual)
+    correlate_vector(X, pursuit.basis, span.residual, pursuit.correlation)
 
 
 @inline
 def update_correlations(X: Array, pursuit: Pursuit) -> None:
-    span, out = pursuit.span, pursuit.correlation
     if pursuit.orthogonal[0]:
-        if nears_zero(span):  # so rounding from the time that it was long would show
-            span.tally[0].rss = project(span, span.residual)
-        correlate_vector(X, pursuit.basis, span.residual, out)
-    else:
-        correlate_combination(pursuit, span.coef, out)
-        for j in range(0, len(out), LANES):
-            store(load(zeros(out), pursuit.start, j) - load(zeros(out), out, j), out, j)
+        return correlate_residual(X, pursuit)
+    support = pursuit.span.factor.support[: size_of(pursuit.span)]
+    subtract_rows(pursuit.gram, pursuit.start, support, pursuit.span.coef, pursuit.correlation)
 
 
 @inline
 def nears_zero(span: Span) -> bool:
-    return span.tally[0].rss < _RESOLVED * error_scale(span)
+    return span.tally[0].rss < RESOLVED * error_scale(span)
 
 
 @helper
@@ -231,9 +234,16 @@ def examine(X: Array, pursuit: Pursuit, column: int) -> float:
         pivot, spread = 1 - apply_inverse(factor, k), zeros(entries)
         for slot in range(0, k, LANES):
             spread += load(spread, factor.solved, slot) * load(spread, factor.solved, slot)
-        if pivot >= _RESOLVED * (1 + total(spread)):
+        if pivot >= RESOLVED * (1 + total(spread)):
             return pivot if is_new(span, column, pivot) else 0.0
     use_vectors(X, pursuit)
+    return examine_vector(X, pursuit, column)
+
+
+@inline
+def examine_vector(X: Array, pursuit: Pursuit, column: int) -> float:
+    """`examine`, once the vectors are in use."""
+    span = pursuit.span
     load_column(X, pursuit.basis, column, span.candidate)
     pivot = project(span, span.candidate)
     pursuit.correlation[column] = dot(span.candidate, span.residual)

@@ -23,6 +23,7 @@ _TALLY = np.dtype(
         ("squares", float),  # the target's squared length
         ("coef_squares", float),
         ("noise", float),  # the relative error of a sum over the rows
+        ("rounding", float),  # the worst column's relative error
         ("floor", float),  # the rss that rounding the target could leave of an exact fit
     ]
 )
