@@ -71,6 +71,12 @@ def test_the_rounding_of_x_is_no_bar_to_a_solution(rng):
     assert_allclose(fr.basis_pursuit(X.astype(np.float32), w @ X.T).coef, w, atol=1e-6)
 
 
+def test_a_sparser_exact_fit_is_not_mistaken_for_the_shortest(rng):
+    X, w, Y = sparse_problem(rng, k=3)
+    fit = fr.basis_pursuit(np.c_[X, 1e-3 * Y.T], Y)
+    assert_allclose(fit.coef, np.c_[w, np.zeros((len(w), len(w)))], atol=1e-11)
+
+
 def test_running_out_of_iterations_is_reported(rng):
     X, _, Y = sparse_problem(rng)
     with pytest.warns(fr.SolverWarning, match="raise max_iter"):

@@ -16,7 +16,10 @@ def assert_least(X, y, options):
     terms = np.linalg.norm(b) + (abs(path.coef) @ np.linalg.norm(X, axis=0)).max()
     for rss in path.rss, true_rss(path, X, y, **options), alone.rss[:, 0]:
         assert_allclose(np.sqrt(rss), np.sqrt(least), rtol=1e-10, atol=1e-14 * terms)
+    single = fr.best_subset(X, y, 1, **options)
+    assert_allclose(np.sqrt(single.rss), np.sqrt(least[1]), rtol=1e-10, atol=1e-14 * terms)
     assert (np.count_nonzero(path.coef, axis=1) <= sizes).all() and not path.gap.any()
+    assert np.count_nonzero(single.coef) <= 1 and single.gap == 0
 
 
 @settings(max_examples=150)

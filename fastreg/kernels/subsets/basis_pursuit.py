@@ -14,9 +14,10 @@ import numpy as np
 from ..chunks import interrupted, row
 from ..compiler.jit import Array, helper, inline, kernel
 from ..lasso_solver.problem import default_tol, pull
-from ..linalg.arrays import dot, fill
-from ..simd import LANES, Vector, load, maximum, store, where, zeros
+from ..linalg.arrays import dot, fill, norm
+from ..simd import LANES, Vector, largest, load, maximum, store, where, zeros
 from ..status import Status
+from .certificate import Dual, guess_and_prove
 from .gram_rows import correlate_vector, load_column
 from .instances import Data, Outputs, Task, Units
 from .leader import challenge, no_leader, place_of
@@ -28,7 +29,7 @@ from .pursuit import (
     nears_zero,
     orthogonalise,
     record_fit,
-    restart_on_vectors,
+    restart,
     update_correlations,
     use_vectors,
 )
@@ -53,6 +54,8 @@ _UNRESOLVED = 1e-8
 _ROUNDING_GAP = 64
 # In `priority`: a column that may enter, one that has, and one that waits for another to leave.
 _OPEN, _CHOSEN, _WAITING = 1.0, 0.0, -1.0
+# Each attempt is made only if the last has ended without a proof.
+_GUESS, _ON_GRAM, _ON_VECTORS = range(3)
 
 
 class Costs(NamedTuple):
@@ -60,16 +63,6 @@ class Costs(NamedTuple):
     low: float  # 0 or −∞
     max_iter: int
     data_eps: float  # the coarsest precision of X and y
-
-
-class Dual(NamedTuple):
-    """ν = vector − X·weights, plus a multiple of y: the last two while the Gram matrix serves."""
-
-    vector: Array
-    weights: Array  # by column
-    products: Array  # Xᵀν
-    cost: Array  # by column; at most 1
-    last_coef: Array  # by slot: the last coefficients that all had their signs; 0 has one too
 
 
 @inline
@@ -159,18 +152,19 @@ def _relative_gap(X: Array, pursuit: Pursuit, dual: Dual, low: float, error: flo
     No scaling would mend a column that costs next to nothing, so a breach within `error`, the
     rounding of the products, is charged at the size of the coefficients instead.
     """
-    span, excess, breach, objective, length = pursuit.span, 1.0, 0.0, 0.0, 0.0
+    span, objective, length = pursuit.span, 0.0, 0.0
+    zero = excesses = breaches = zeros(dual.cost)
     for j in range(len(dual.weights)):
         if dual.weights[j]:
             load_column(X, pursuit.basis, j, span.spare)
             add_multiple(-dual.weights[j], span.spare, dual.vector)
     correlate_vector(X, pursuit.basis, dual.vector, dual.products)
-    for j in range(len(dual.cost)):
-        over = pull(dual.products[j], low) - dual.cost[j]
-        if over > error:
-            excess = max(excess, 1 + over / dual.cost[j])
-        else:
-            breach = max(breach, over)
+    for j in range(0, len(dual.cost), LANES):
+        cost = load(zero, dual.cost, j)
+        over = pull(load(zero, dual.products, j), low) - cost
+        excesses = maximum(where(over > error, over / cost, 0), excesses)
+        breaches = maximum(where(over > error, 0, over), breaches)
+    excess, breach = 1 + largest(excesses), largest(breaches)
     for slot in range(size_of(span)):
         objective += dual.cost[span.factor.support[slot]] * abs(span.coef[slot])
         length += abs(span.coef[slot])
@@ -242,12 +236,17 @@ def _solve(
     dual = Dual(pursuit.spare_vector, spare[0], spare[1], spare[2], spare[3])
     eps, tol = np.finfo(out.coef.dtype).eps, default_tol(out.coef.itemsize)
     gap, status, out.effort[i, 0] = np.nan, Status.PRECISION_LIMIT, 0
-    # If the Gram matrix's rounding spoils the proof, a second try does without it.
-    for attempt in range(2):
-        if attempt:
-            restart_on_vectors(pursuit)
+    for attempt in _GUESS, _ON_GRAM, _ON_VECTORS:
+        if attempt != _GUESS:
+            restart(pursuit, attempt == _ON_VECTORS)
         _set_costs(pursuit, costs.factors[row(costs.factors, i, len(out.status))], dual.cost)
-        rounds, stuck, error = _climb(X, pursuit, dual, costs, control)
+        if attempt == _GUESS:
+            rounds, stuck = guess_and_prove(X, pursuit, dual, costs.low, costs.max_iter), False
+            if not rounds:
+                continue
+            error = tally.noise * norm(dual.weights)
+        else:
+            rounds, stuck, error = _climb(X, pursuit, dual, costs, control)
         out.effort[i, 0] += rounds
         if tally.rss > exact_rss(span) + rounding_squares(span, span.coef) + tol**2 * tally.squares:
             gap, status = np.nan, Status.NO_SOLUTION if stuck else Status.MAX_ITER

@@ -12,7 +12,7 @@ from ..compiler.jit import Array, helper, inline
 from ..design.dense import row_count
 from ..lasso_solver.basis import Basis, correlations, to_unit_columns
 from ..lasso_solver.factor import skewed
-from ..linalg.arrays import copy, fill
+from ..linalg.arrays import fill
 from ..linalg.row_sums import add_rows, by_strips
 from ..simd import LANES, Vector, any_lane, load, store, zeros
 from ..simd.views import shaped
@@ -62,7 +62,8 @@ def forget_rows(gram: GramRows) -> None:
 def load_column(X: Array, basis: Basis, j: int, out: Array) -> None:
     n, scale = row_count(basis.design), basis.inverse_norm[j]
     if len(basis.columns):
-        copy(basis.columns[j], out)
+        for i in range(0, n, LANES):
+            store(load(zeros(out), basis.columns, (j, i)), out, i)
     elif basis.flags[0].reads_x:
         for i in range(n):
             out[i] = scale * X[i, j]
@@ -87,7 +88,7 @@ def correlate_vector(X: Array, basis: Basis, vector: Array, out: Array) -> None:
 
 
 @helper
-def form_rows(X: Array, basis: Basis, gram: GramRows, column: int, scores: Array) -> None:
+def _form_rows(X: Array, basis: Basis, gram: GramRows, column: int, scores: Array) -> None:
     """For a column and those of the highest `scores`, which are spoilt, while there is room."""
     first, count = gram.in_use[0], 0
     while column >= 0 and count < min(len(gram.block), len(gram.rows) - first):
@@ -105,7 +106,10 @@ def form_rows(X: Array, basis: Basis, gram: GramRows, column: int, scores: Array
 
 
 @inline
-def has_row(gram: GramRows, column: int) -> bool:
+def ensure_row(X: Array, basis: Basis, gram: GramRows, column: int, scores: Array) -> bool:
+    """Whether a column has a row, once that has been formed if need be."""
+    if gram.row_of[column] == _MISSING:
+        _form_rows(X, basis, gram, column, scores)
     return gram.row_of[column] != _MISSING
 
 

@@ -20,9 +20,8 @@ from .gram_rows import (
     GramRows,
     correlate_all,
     correlate_vector,
+    ensure_row,
     forget_rows,
-    form_rows,
-    has_row,
     load_column,
     subtract_rows,
     take_gram_rows,
@@ -212,10 +211,26 @@ def use_vectors(X: Array, pursuit: Pursuit) -> None:
 
 
 @inline
-def restart_on_vectors(pursuit: Pursuit) -> None:
+def restart(pursuit: Pursuit, on_vectors: bool) -> None:
     rewind(pursuit.span, 0)
     copy(pursuit.start, pursuit.correlation)
-    pursuit.orthogonal[0] = True
+    pursuit.orthogonal[0] = on_vectors
+
+
+@inline
+def gram_pivot(X: Array, pursuit: Pursuit, column: int) -> float:
+    """As `examine`, from the Gram matrix; NaN if rounding leaves that in doubt."""
+    span, factor, gram, k = pursuit.span, pursuit.span.factor, pursuit.gram, size_of(pursuit.span)
+    if not ensure_row(X, pursuit.basis, gram, column, pursuit.scores):
+        return np.nan
+    entries = gram.rows[gram.row_of[column]]
+    for slot in range(0, k, LANES):
+        store(load_at(zeros(entries), entries, factor.support[slot:k]), factor.given, slot)
+    pivot, spread = 1 - apply_inverse(factor, k), zeros(entries)
+    for slot in range(0, k, LANES):
+        spread += load(spread, factor.solved, slot) * load(spread, factor.solved, slot)
+    least = max(RESOLVED, span.tally[0].rounding ** 2) * (1 + total(spread))
+    return pivot if pivot > least else np.nan
 
 
 @inline
@@ -224,18 +239,9 @@ def examine(X: Array, pursuit: Pursuit, column: int) -> float:
 
     The column's correlation is then accurate, and it is ready to be `enter`ed.
     """
-    span, factor, gram, k = pursuit.span, pursuit.span.factor, pursuit.gram, size_of(pursuit.span)
-    if not (pursuit.orthogonal[0] or has_row(gram, column)):
-        form_rows(X, pursuit.basis, gram, column, pursuit.scores)
-    if not pursuit.orthogonal[0] and has_row(gram, column):
-        entries = gram.rows[gram.row_of[column]]
-        for slot in range(0, k, LANES):
-            store(load_at(zeros(entries), entries, factor.support[slot:k]), factor.given, slot)
-        pivot, spread = 1 - apply_inverse(factor, k), zeros(entries)
-        for slot in range(0, k, LANES):
-            spread += load(spread, factor.solved, slot) * load(spread, factor.solved, slot)
-        if pivot >= RESOLVED * (1 + total(spread)):
-            return pivot if is_new(span, column, pivot) else 0.0
+    pivot = np.nan if pursuit.orthogonal[0] else gram_pivot(X, pursuit, column)
+    if pivot >= 0:
+        return pivot
     use_vectors(X, pursuit)
     return examine_vector(X, pursuit, column)
 

@@ -11,7 +11,7 @@ from ..compiler.jit import Array, inline
 from ..linalg.arrays import SAFE_SQUARE
 from ..simd import LANES, Vector, iota, largest, load, maximum, store, where, zeros
 from ..simd.views import shaped
-from .gram_rows import add_rows_to, form_rows, has_row
+from .gram_rows import add_rows_to, ensure_row
 from .instances import Outputs, Units, record_columns
 from .leader import challenge, no_leader, place_of
 from .pursuit import RESOLVED, Pursuit
@@ -48,10 +48,8 @@ def new_direction(X: Array, pursuit: Pursuit, column: int) -> float:
         pursuit.span.factor,
         pursuit.span.tally[0],
     )
-    if not has_row(gram, column):
-        form_rows(X, pursuit.basis, gram, column, pursuit.scores)
-        if not has_row(gram, column):
-            return 0.0
+    if not ensure_row(X, pursuit.basis, gram, column, pursuit.scores):
+        return 0.0
     k, entries, inverse_pivots = tally.size, gram.rows[gram.row_of[column]], pursuit.span.shares
     pivot, at = 1.0, np.uintp(column)
     for i in range(np.uintp(k)):
