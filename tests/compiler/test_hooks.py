@@ -43,7 +43,8 @@ HOOKS = {
     "_cast_var _lower_call_normal",
     "numba.core.cgutils": "alloca_once alloca_once_value do_boundscheck get_item_pointer "
     "is_neg_int get_or_insert_function if_unlikely make_anonymous_struct pack_array unpack_tuple",
-    "numba.core.cpu:CPUContext": "add_dynamic_addr call_conv cast declare_env_global "
+    "numba.core.cpu:CPUContext": "add_dynamic_addr add_linking_libs call_conv call_internal "
+    "cast declare_env_global "
     "declare_function enable_boundscheck get_function insert_user_function make_tuple pack_value "
     "refresh remove_user_function unpack_value",
     "numba.core.callconv:CPUCallConv": "return_status_propagate return_user_exc "

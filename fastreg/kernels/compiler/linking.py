@@ -1,4 +1,4 @@
-"""How compiled code calls a kernel.
+"""How users' compiled code calls a kernel.
 
 Numba copies a callee's IR into its caller and optimises it again, which takes seconds for a solver.
 Here a large kernel is called where it lies, by a symbol.

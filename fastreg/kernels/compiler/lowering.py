@@ -129,9 +129,14 @@ class ValueLower(Lower):
         return set_item(self.context, self.builder, signature, args)
 
     def _lower_call_normal(self, fnty: Any, expr: Any, signature: Any) -> Any:
+        args = partial(self.fold_call_args, fnty, signature, expr.args, expr.vararg, expr.kws)
         if generate := shortcut(getattr(fnty, "typing_key", None), signature.args):
-            args = self.fold_call_args(fnty, signature, expr.args, expr.vararg, expr.kws)
-            return generate(self.context, self.builder, args)
+            return generate(self.context, self.builder, args())
+        if type(fnty) is types.Dispatcher:
+            # Always by its IR: a kernel for one instance gains a fifth from its constant arguments.
+            callee = fnty.dispatcher.overloads[signature.args]
+            self.context.add_linking_libs([callee.library])
+            return self.context.call_internal(self.builder, callee.fndesc, signature, args())
         return super()._lower_call_normal(fnty, expr, signature)
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
