@@ -8,7 +8,7 @@ import numpy as np
 
 import fastreg as fr
 
-from .lowrank_problems import checkerboard, corrupted, passing_square, sampled
+from .lowrank_problems import checkerboard, corrupted, passing_square, ratings, sampled
 from .report import duration
 from .rows import SHAPES, named_problem, regression
 
@@ -80,3 +80,20 @@ def single_problems():
             size = "×".join(map(str, data.shape))
             figures.append(f"{size}: {duration(seconds)}, {memory / data.nbytes:.1f}×")
         yield f"time, and memory over the input's: {pair[0][0]}", "; ".join(figures), "≤ 8×"
+    yield _large_ratings()
+
+
+def _large_ratings():
+    """One call of each size, whose memory counts the input and the result too."""
+    figures = []
+    for tenths in 1, 10:
+        M = ratings((10_000 * tenths, 2000 * tenths), 10, 10**6 * tenths, 0.5)[0]
+        tracemalloc.start()
+        start = time.perf_counter()
+        assert fr.complete(M).converged
+        seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        size = (peak + M.data.nbytes + M.row.nbytes + M.col.nbytes) / 2**30
+        figures.append(f"{M.shape[0]}×{M.shape[1]}: {duration(seconds)}, {size:.2f} GiB")
+    name = "time and memory: complete, cross-validated, sparse, 100 entries a row"
+    return name, "; ".join(figures), "≤ 2 GiB"

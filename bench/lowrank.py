@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 import fastreg as fr
 
@@ -14,8 +15,10 @@ from .lowrank_problems import (
     checkerboard,
     corrupted,
     low_rank,
+    noisy_and_corrupted,
     nuclear_norm,
     pursuit_objective,
+    ratings,
     sampled,
 )
 from .rows import OURS, Row
@@ -168,6 +171,53 @@ def completion_row(m, n, rank, oversampling=6):
     )
 
 
+def ratings_row(name, make, most_error):
+    """`make` gives a COO table, and the rows, columns and values of some other cells."""
+
+    def check(data, predict, _):
+        _, rows, columns, values = data
+        assert np.sqrt(np.mean((predict(rows, columns) - values) ** 2)) <= most_error
+
+    contenders = {
+        OURS: lambda data: lambda: fr.complete(data[0], threads=1).predict,
+        "SciPy, soft-impute": lambda data: partial(lowrank_numpy.cv_soft_impute, data[0]),
+    }
+    return Row(SECTION, f"cross-validated completion, {name}", make, contenders, check)
+
+
+def _movielens():
+    data = np.load(Path(os.environ["FASTREG_DATA"], "movielens", "movielens.npz"))
+    user, film, rating = data["user"], data["film"], data["rating"].astype(float)
+    held = (np.random.default_rng(0).random(len(user)) < 0.1) & (np.bincount(film)[film] > 4)
+    M = sparse.coo_array((rating[~held], (user[~held], film[~held])))
+    return M, user[held], film[held], rating[held]
+
+
+def _random_ratings():
+    M, left, right = ratings((1300, 470), 4, 50_000, 1.0)
+    rows, columns = np.random.default_rng(1).integers(0, M.shape, (10_000, 2)).T
+    return M, rows, columns, np.vecdot(left[rows], right[columns])
+
+
+def stable_pca_row(count, m, n, rank, noise=0.1):
+    def check(data, low_rank, _):
+        assert _error(low_rank, data[1]) < noise
+
+    return Row(
+        SECTION,
+        f"robust PCA with noise, {_label(count, m, n, float)}",
+        lambda: noisy_and_corrupted((count, m, n), rank, noise, 0.05),
+        {
+            OURS: lambda data: lambda: fr.robust_pca(data[0], noise=noise, threads=1).low_rank,
+            "NumPy, Gram": lambda data: partial(
+                _in_chunks, lowrank_numpy.stable_pca, data[0], noise
+            ),
+        },
+        check,
+        count=count,
+    )
+
+
 def soft_impute_row(count, m, n, dtype=np.float64):
     """Half the cells of noisy low-rank matrices, at a penalty near the noise's largest value."""
     penalty = 0.15 * (m**0.5 + n**0.5)
@@ -224,7 +274,12 @@ def tilt_row(side, model="affine", target=5.0):
 ROWS = [
     robust_pca_row(1000, 1000, 50),
     *([background_row("escalator clip", _escalator)] if "FASTREG_DATA" in os.environ else []),
+    stable_pca_row(200, 80, 60, 3),
+    stable_pca_row(1, 900, 370, 12),
     completion_row(1000, 1000, 10),
+    *([ratings_row("MovieLens", _movielens, 0.93)] if "FASTREG_DATA" in os.environ else []),
+    ratings_row("1300×470, 8% observed", _random_ratings, 0.8),
+    soft_impute_row(500, 30, 20),
     svt_row(10_000, 16, 16),
     svt_row(4000, 32, 32),
     svt_row(4000, 21, 27, np.float32),

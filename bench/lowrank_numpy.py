@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import ndimage, sparse
+from scipy.sparse.linalg import aslinearoperator, svds
 
 from fastreg._solvers.lowrank import pyramid, texture
 from fastreg.kernels.lowrank import rectify
@@ -49,7 +50,7 @@ def exact_completion(M, tol):
     data, svd = M[rows, columns], PartialSVD()
     threshold, step = 5 * M.size**0.5, 1.2 * M.size / len(data)
     Y = sparse.csr_array((data, (rows, columns)), M.shape)
-    Y *= threshold / sparse.linalg.svds(Y, 1, return_singular_vectors=False)[0]
+    Y *= threshold / svds(Y, 1, return_singular_vectors=False)[0]
     for _ in range(1000):
         left, right = svd.factors(Y, threshold)
         Z = left @ right.T
@@ -58,6 +59,44 @@ def exact_completion(M, tol):
             break
         Y.data += step * residual
     return Z
+
+
+def _soft_impute_path(M, penalties):
+    """Factors for each penalty in turn, by steps on a sparse plus a low-rank matrix."""
+    R, cells, svd = M.copy(), M.tocoo(), PartialSVD()
+    left, right = np.zeros((M.shape[0], 0)), np.zeros((M.shape[1], 0))
+    for penalty in penalties:
+        for _ in range(300):
+            target = aslinearoperator(R) + aslinearoperator(left) @ aslinearoperator(right.T)
+            left, right = svd.factors(target, penalty)
+            before, R.data = R.data, M.data - np.vecdot(left[cells.row], right[cells.col])
+            if np.linalg.norm(R.data - before) <= 1e-3 * np.linalg.norm(R.data):
+                break
+        yield left, right
+
+
+def cv_soft_impute(M):
+    """A function of (rows, columns): shrunk effects, plus soft-impute at a held-out penalty."""
+    rows, columns, mean = M.row, M.col, M.data.mean()
+    a, b = np.zeros(M.shape[0]), np.zeros(M.shape[1])
+    for _ in range(5):
+        for effect, own in (b, columns), (a, rows):
+            effect.fill(0)
+            sums = np.bincount(own, M.data - mean - a[rows] - b[columns], len(effect))
+            effect[:] = sums / (np.bincount(own, minlength=len(effect)) + 5)
+    rest = M.data - mean - a[rows] - b[columns]
+    held = np.random.default_rng(0).random(M.nnz) < 0.1
+    kept = sparse.csr_array((rest[~held], (rows[~held], columns[~held])), M.shape)
+    grid, errors = svds(kept, 1, return_singular_vectors=False) / 2 ** np.arange(1, 12), []
+    for left, right in _soft_impute_path(kept, grid):
+        errors.append(
+            np.linalg.norm(np.vecdot(left[rows[held]], right[columns[held]]) - rest[held])
+        )
+        if errors[-1] > min(errors):
+            break
+    whole = sparse.csr_array((rest, (rows, columns)), M.shape)
+    *_, (left, right) = _soft_impute_path(whole, grid[: np.argmin(errors) + 1] / 0.9)
+    return lambda i, j: mean + a[i] + b[j] + np.vecdot(left[i], right[j])
 
 
 def _spectral_norms(M):
@@ -92,6 +131,20 @@ def robust_pca(M, svt=svt_by_gram):
                 x[~done] for x in (M, target, dual, threshold, goal, active)
             )
     return low_rank
+
+
+def stable_pca(M, noise):
+    """Proximal gradient steps with momentum on Huber's loss, as the penalty falls to its value."""
+    weight, goal = max(M.shape[1:]) ** -0.5, 1.5 * noise * np.sqrt(M.shape[1:]).sum()
+    L = point = np.zeros_like(M)
+    penalty, k = max(np.abs(M).mean() / weight, goal), 0
+    for _ in range(1000):
+        new = svt_by_gram(point + np.clip(M - point, -weight * penalty, weight * penalty), penalty)
+        if penalty == goal and np.linalg.norm(new - point) <= 1e-4 * np.linalg.norm(new):
+            break
+        penalty, k = max(penalty / 2, goal), k + (penalty == goal)
+        L, point = new, new + k / (k + 8) * (new - L)
+    return new
 
 
 def soft_impute(M, penalty, tol):

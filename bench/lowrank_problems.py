@@ -1,6 +1,7 @@
 """Low-rank problems with known answers, for the benchmarks and the tests."""
 
 import numpy as np
+from scipy import sparse
 
 
 def low_rank(shape, rank, rng):
@@ -30,6 +31,18 @@ def sampled(shape, rank, cells, seed=0):
     rng = np.random.default_rng(seed)
     L = low_rank(shape, rank, rng) * shape[-1]
     return np.where(rng.permutation(L.size).reshape(shape) < cells, L, np.nan), L
+
+
+def ratings(shape, rank, cells, noise, seed=0):
+    """(M, left, right): a sparse M has about so many cells of left @ right.T, plus noise."""
+    rng = np.random.default_rng(seed)
+    left, right = (rng.standard_normal((size, rank)) for size in shape)
+    M = sparse.csr_array((np.ones(cells), rng.integers(0, shape, (cells, 2), np.int32).T), shape)
+    M = M.tocoo()
+    M.data = noise * rng.standard_normal(M.nnz)
+    for k in range(rank):
+        M.data += left[M.row, k] * right[M.col, k]
+    return M, left, right
 
 
 def nuclear_norm(A):

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run, values
 from .._inputs.checks import NON_NEGATIVE, POSITIVE, choice, flag, whole_number
-from .._inputs.containers import Array, mask_as_nan, real_array
+from .._inputs.containers import Array, is_lazy, is_sparse, mask_as_nan, real_array
+from .._inputs.ratings import stored_cells
 from .._results.base import Values
+from .._results.factors import stacked
 from .._results.lowrank import Completion, RobustPCA
 from .._solvers.lowrank import completion, robust, thresholding
-from .._solvers.lowrank.instances import MAX_ITER, svt_cost
+from .._solvers.lowrank.instances import MAX_ITER, is_small, svt_cost
+from .._solvers.lowrank.survey import linked_groups
+from .._solvers.lowrank.tables import with_nan
 
 #: The outputs that say how a solve went.
 REPORT = {"rank": Spec("", int), "gap": Spec("", float), "n_iter": Spec("", int)}
@@ -25,16 +30,28 @@ _SVT = Job(
     cost=lambda c: svt_cost(c.m, c.n),
     grain=thresholding.GRAIN,
 )
+_PENALTY = {"penalty": Spec("", float, NON_NEGATIVE, optional=True), "index": Spec("", int)}
+_COMPLETED = {"penalty": Spec("", float), **REPORT}
 _COMPLETE = Job(
-    inputs={
-        "M": Spec("m n"),
-        "penalty": Spec("", float, NON_NEGATIVE, optional=True),
-        "index": Spec("", int),
-    },
-    outputs={"matrix": Spec("m n"), "penalty": Spec("", float), **REPORT},
+    inputs={"M": Spec("m n"), **_PENALTY},
+    outputs={"matrix": Spec("m n"), **_COMPLETED},
     result=Completion,
     solve=completion.solve,
-    cost=lambda c: 2e5 + (1000 if c.cv else 100) * svt_cost(c.m, c.n),
+    cost=lambda c: (1000 if c.cv else 60) * svt_cost(c.m, c.n),
+    scratch=lambda c: 16 * c.m * c.n,
+)
+_COMPLETE_SPARSE = Job(
+    inputs={
+        "values": Spec("cells"),
+        "columns": Spec("cells", np.int32),
+        "starts": Spec("ends", np.int32),
+        **_PENALTY,
+    },
+    outputs={"left": Spec("", object), "right": Spec("", object), **_COMPLETED},
+    result=Completion,
+    solve=completion.solve_sparse,
+    cost=lambda c: 1e8 + 1000 * c.cells,
+    may_be_empty=("cells",),
 )
 _ROBUST_PCA = Job(
     inputs={
@@ -67,7 +84,7 @@ def svt(
 
 
 def complete(
-    M: ArrayLike,
+    M: Any,
     penalty: ArrayLike | Literal["cv"] = "cv",
     *,
     center: bool | None = None,
@@ -82,6 +99,9 @@ def complete(
     M is (..., m, n), with NaN or a mask for missing cells, and `penalty` is (...). At 0 it means
     the least ‖Z‖_* that matches the observed cells (Candès and Recht 2009). "cv" picks the penalty
     that best predicts held-out cells (Mazumder, Hastie, Tibshirani 2010), drawn from `seed`.
+
+    M may also be one `scipy.sparse` matrix, whose stored entries, zeros too, are the observed
+    cells. The result then holds factors, and forms `matrix` only if that is read.
 
     Unless the penalty is 0, the variables are first centred and brought to one scale; `penalty`,
     `rank` and `gap` then describe the rest. `center=True` removes a full least-squares effect from
@@ -101,9 +121,30 @@ def complete(
                 "penalty must be a number, not a mask: mark missing cells of M with NaN"
             )
     center = None if center is None else flag("center", center)
-    arguments = {"M": mask_as_nan(M), "penalty": given}
     options = {"cv": given is None, "center": center, "seed": seed, **stopping(tol, max_iter)}
-    return run(_COMPLETE, arguments, threads, progress, **options)
+    if is_sparse(M):
+        return _complete_sparse(stored_cells(M), given, threads, progress, options)
+    return run(_COMPLETE, {"M": mask_as_nan(M), "penalty": given}, threads, progress, **options)
+
+
+def _complete_sparse(
+    M: Any, penalty: Array | None, threads: Any, progress: Any, options: dict[str, Any]
+) -> Completion:
+    if is_lazy(penalty):
+        raise ValueError(
+            "penalty cannot be a Dask array if M is sparse, since the factors' shapes depend on "
+            "the fit: pass penalty.compute()"
+        )
+    (m, n), groups = M.shape, linked_groups(M)
+    if is_small(M.shape):
+        fit = run(_COMPLETE, {"M": with_nan(M), "penalty": penalty}, threads, progress, **options)
+        return fit._in_factors(fit.left, fit.right, groups)
+    arguments = {"values": M.data, "columns": M.indices, "starts": M.indptr, "penalty": penalty}
+    options |= {"m": m, "n": n, "linked": not groups.any()}
+    fit = run(_COMPLETE_SPARSE, arguments, threads, progress, **options)
+    if not fit.status.ndim:
+        return fit._in_factors(fit.left, fit.right, groups)
+    return fit._in_factors(stacked(fit.left, m, M.dtype), stacked(fit.right, n, M.dtype), groups)
 
 
 def robust_pca(

@@ -17,7 +17,8 @@ _FOR_TEXT = {
 }
 _SPARSE = (
     "A scipy.sparse X is taken by lasso, l1_max, lasso_path, lasso_cv, stability_selection, ridge, "
-    "glm, pgd, lipschitz, gradient_descent, conjugate_gradient, and a result's predict and best"
+    "glm, pgd, lipschitz, gradient_descent, conjugate_gradient, and a result's predict and best; "
+    "a sparse table of ratings, by complete"
 )
 
 

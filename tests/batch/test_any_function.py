@@ -215,6 +215,8 @@ def test_bad_data_is_named(call):
     data = converted(call.data(2), np.int64)
     for name, axes in call.axes.items():
         for spoil, error, message in BAD_DATA:
+            if call.name == "complete" and "sparse" in message:  # which is a table of ratings
+                continue
             with pytest.raises(error, match=f"^{name} {message}"):
                 call(data | {name: spoil(data[name])})
         if axes:

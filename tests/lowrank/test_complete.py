@@ -1,4 +1,5 @@
 import warnings
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ import fastreg as fr
 from bench.lowrank_numpy import svt_by_svd
 from bench.lowrank_problems import nuclear_norm, sampled
 from bench.soak_completion import soak
-from fastreg._solvers.lowrank.storage import STORAGE
+from fastreg._solvers.lowrank import completion
+from fastreg._solvers.lowrank.tables import STORAGE
 
 # (shape, observed share) for the kernel, for dense storage, and for observed cells alone.
 ROUTES = [((60, 50), 0.7), ((130, 800), 0.5), ((300, 350), 0.18)]
@@ -24,6 +26,13 @@ def problem(shape, share, rank=2, noise=0.0):
 
 def error(found, truth):
     return np.linalg.norm(found - truth) / np.linalg.norm(truth)
+
+
+@contextmanager
+def forcing(route):
+    outer, inner = ("kernel", "full") if route == "kernel" else ("factors", route)
+    with completion.ROUTES.forcing(outer), STORAGE.forcing(inner):
+        yield
 
 
 def objective(M, Z, penalty):
@@ -69,13 +78,27 @@ def test_optimality_on_random_tables(m, n, penalty, offset, seed):
     assert_fixed_point(M, penalty)
 
 
-@pytest.mark.parametrize("route", STORAGE.routes)
+@pytest.mark.parametrize("route", ["kernel", *STORAGE.routes])
 @pytest.mark.parametrize(("shape", "share"), [((60, 50), 0.7), ((9, 70), 0.5), ((90, 120), 0.18)])
 def test_optimality_on_every_route(route, shape, share):
     M = problem(shape, share, noise=0.3)[0]
     M[0] = 1  # links every column
-    with STORAGE.forcing(route):
+    with forcing(route):
         assert_fixed_point(M, 2.0)
+
+
+@pytest.mark.parametrize("route", STORAGE.routes)
+@pytest.mark.parametrize("center", [None, True])
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_every_route_standardises_and_chooses_as_the_kernel_does(route, center, turn):
+    M = problem((60, 40), 0.6, noise=0.3)[0] + 20 * (np.arange(40) % 3)
+    M[:, 3] *= 1e3
+    expected = fr.complete(turn(M), center=center)
+    with forcing(route):
+        fit = fr.complete(turn(M), center=center)
+        same = fr.complete(turn(M), expected.penalty, center=center)
+    assert fit.penalty == pytest.approx(expected.penalty, rel=0.1)
+    assert np.abs(turn(same.matrix - expected.matrix) / np.nanstd(M, 0)).max() < 1e-3
 
 
 @pytest.mark.parametrize(("shape", "share"), ROUTES)
@@ -181,13 +204,6 @@ def held_out_error(table, rng):
 
 def test_jester_ratings(data_dir, rng):
     assert held_out_error(np.load(data_dir / "jester5k" / "jester5k.npz")["ratings"], rng) <= 4.08
-
-
-def test_movielens_ratings(data_dir, rng):
-    data = np.load(data_dir / "movielens" / "movielens.npz")
-    table = np.full((943, 1664), np.nan, np.float32)
-    table[data["user"], data["film"]] = data["rating"]
-    assert held_out_error(table[:, np.isfinite(table).sum(axis=0) > 4], rng) <= 0.92
 
 
 def test_fertility_rates(rng):

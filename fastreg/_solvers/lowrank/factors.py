@@ -1,13 +1,13 @@
 """Singular value thresholding of a large, tall matrix: a partial SVD, a Gram matrix or an SVD."""
 
 import math
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._inputs.containers import Array
-from ...kernels.linalg.large_symmetric import add_gram, all_eigenpairs, is_below
+from ...kernels.linalg.large_symmetric import add_gram, all_eigenpairs
 from ...kernels.lowrank.nuclear import gram_floor
 
 Operator = Any  # an array, or anything with its `shape`, `dtype`, `T` and `@`
@@ -17,6 +17,10 @@ _BLOCK_CELLS = 1 << 15
 _IN_PLACE_ORDER = 500
 # Besides an eighth of the rank, so many values must be below the threshold: fewer converge slowly.
 _SPARE_VALUES = 3
+# Values above this share of the threshold are slow to part from it, unless so many have momentum.
+_NEAR, _MOMENTUM_VECTORS = 0.9, 16
+# A Gram matrix gives a QR factorisation if no square underflows, and rounding grows this little.
+_SHORTEST_COLUMN, _MOST_AMPLIFICATION = 1e-15, 4.0
 
 
 class Factors(NamedTuple):
@@ -66,6 +70,29 @@ def rough_norm(A: Array, steps: int) -> float:
     return float(np.linalg.norm(v))
 
 
+def _orthonormalise(A: Array) -> tuple[Array, Array]:
+    """Q and R, from the Gram matrix if that is safe, which takes a fifth of the time.
+
+    It usually is, since products with the last singular vectors are nearly orthogonal.
+    """
+    G = A.T @ A
+    lengths = np.sqrt(G.diagonal())
+    if lengths.min() > _SHORTEST_COLUMN:
+        with suppress(np.linalg.LinAlgError):
+            factor = np.linalg.cholesky(G / np.outer(lengths, lengths), upper=True)
+            if np.abs(inverse := np.linalg.inv(factor)).max() < _MOST_AMPLIFICATION:
+                return A @ (inverse / lengths[:, None]), factor * lengths
+    return np.linalg.qr(A)
+
+
+def _subspace_step(A: Operator, basis: Array) -> tuple[Array, Array, Array, Array]:
+    """(Q, V, values, rotation), with A ≈ Q @ rotation.T @ diag(values) @ V.T."""
+    Q = _orthonormalise(A @ basis.astype(A.dtype, copy=False))[0]
+    P, R = _orthonormalise(A.T @ Q)
+    V, values, rotation = np.linalg.svd(R, full_matrices=False)
+    return Q, P @ V, values, rotation
+
+
 class Thresholder:
     """Thresholds a matrix that changes little between calls, by the route that its rank allows."""
 
@@ -73,36 +100,60 @@ class Thresholder:
         self._m, self._n, self._rng = m, n, np.random.default_rng(0)
         #: The leading right singular vectors as last seen, and some to spare.
         self.basis = np.empty((n, 0))
+        #: So many more are kept than the rank calls for.
+        self.extra = 0
+        #: Whether the last step's singular values were all near the threshold, or above it.
+        self.crowded = False
 
     def partial_pays(self, width: int) -> bool:
         """Compares the operations of a step with those of a Gram matrix and its eigenvectors."""
         m, n = self._m, self._n
         return 8 * m * n * width + 60 * m * width**2 < m * n * n + 9 * n**3
 
-    def partial(self, A: Operator, threshold: float, widest: float = math.inf) -> Factors | None:
-        """One step of subspace iteration from the last basis; None where `full` is cheaper.
+    @property
+    def width(self) -> int:
+        return self.basis.shape[1] or self.width_for(0)
 
-        The basis widens, to about `widest`, until its last singular values are below the threshold.
+    def has_spares(self, rank: int) -> bool:
+        """Whether the basis reaches far enough below the threshold to trust this rank."""
+        return rank + rank // 8 + _SPARE_VALUES <= self.width or self.width == self._n
+
+    def wider(self, width: int) -> int:
+        return min(width + max(width // 2, 16), self._n)
+
+    def truncated(self, A: Operator, threshold: float, width: int) -> Factors:
+        """Of rank `width` at most, by one step of subspace iteration from the last basis."""
+        if fresh := width - self.basis.shape[1]:
+            noise = self._rng.standard_normal((self._n, fresh))
+            self.basis = _subspace_step(A, np.hstack([self.basis, noise]))[1]
+        Q, V, values, rotation = _subspace_step(A, self.basis)
+        rank, self.crowded = (
+            int(np.count_nonzero(values > threshold)),
+            values[-1] > _NEAR * threshold,
+        )
+        left = Q @ (rotation[:rank].T * (values[:rank] - threshold))
+        return Factors(left, self._follow(V, rank), values[:rank].astype(float))
+
+    def add_momentum(self, before: Array) -> None:
+        """Add to the basis the way that its last vectors have come since it was `before`.
+
+        Among crowded values, as those of noise are, that saves two steps in three.
         """
-        width = self.basis.shape[1] or self._width_for(0)
-        while self.partial_pays(width) or not isinstance(A, np.ndarray):
-            if fresh := width - self.basis.shape[1]:
-                noise = self._rng.standard_normal((self._n, fresh))
-                self.basis = self._step(A, np.hstack([self.basis, noise]))[1]
-            Q, V, values, rotation = self._step(A, self.basis)
-            rank = int(np.count_nonzero(values > threshold))
-            if rank + rank // 8 + _SPARE_VALUES <= width or width == self._n:
-                left = Q @ (rotation[:rank].T * (values[:rank] - threshold))
-                return Factors(left, self._follow(V, rank), values[:rank].astype(float))
+        V, count = self.basis, min(_MOMENTUM_VECTORS, self.width, self._n - self.width)
+        past = before @ (before.T @ V[:, self.width - count :])
+        self.basis = np.hstack([V, np.linalg.qr(past - V @ (V.T @ past)).Q])
+
+    def partial(self, A: Array, threshold: float, widest: float = math.inf) -> Factors | None:
+        """As `truncated`, but wide enough, up to about `widest`; None where `full` is cheaper."""
+        width = self.width
+        while self.partial_pays(width):
+            factors = self.truncated(A, threshold, width)
+            if self.has_spares(len(factors.values)):
+                return factors
             if width >= widest:
                 break
-            self.basis, width = V, min(width + max(width // 2, 16), self._n)
+            width = self.wider(width)
         return None
-
-    @staticmethod
-    def _step(A: Operator, basis: Array) -> tuple[Array, Array, Array, Array]:
-        Q = np.linalg.qr(A @ basis.astype(A.dtype, copy=False)).Q
-        return Q, *np.linalg.svd(A.T @ Q, full_matrices=False)
 
     def full(self, A: Array, threshold: float, allowed: float) -> tuple[Array, Array, Array]:
         """(weights, right, values), for `Factors` with left = A @ weights.
@@ -116,26 +167,20 @@ class Thresholder:
             _, values, Vt = np.linalg.svd(np.linalg.qr(A, mode="r"))
             values, V = values.astype(float), Vt.T
         kept = values[values > threshold]
-        right = self._follow(V[:, : self._width_for(len(kept))].astype(A.dtype), len(kept))
+        right = self._follow(V[:, : self.width_for(len(kept))].astype(A.dtype), len(kept))
         return right * (1 - threshold / kept).astype(A.dtype), right, kept
 
-    def _width_for(self, rank: int) -> int:
+    def width_for(self, rank: int) -> int:
         """Whole registers, with at least an eighth more than the rank and four to spare."""
-        return min((rank + rank // 8 + 11) // 8 * 8, self._n)
+        return min((rank + rank // 8 + 11) // 8 * 8 + self.extra, self._n)
 
     def _follow(self, V: Array, rank: int) -> Array:
-        self.basis = V[:, : self._width_for(rank)].copy()
+        self.basis = V[:, : self.width_for(rank)].copy()
         return V[:, :rank].copy()
 
-    def spectral_bound(self, A: Operator, gram: Callable[[], Array], slack: float) -> float:
-        """An upper bound on ‖A‖₂ ≈ 1, where `gram()` forms the lower triangle of AᵀA.
-
-        A's leading vectors lie near the basis, so an estimate from there usually needs only proof.
-        """
-        if self.partial_pays(2 * self.basis.shape[1]):
-            basis = self.basis.astype(A.dtype)
-            estimate = float(self._step(A, np.hstack([basis, A.T @ (A @ basis)]))[2][0])
-            bound = max(estimate, 1) + 0.25 * max(estimate - 1, 0) + slack
-            if is_below(gram(), bound**2):
-                return bound
-        return math.sqrt(max(np.linalg.eigvalsh(gram())[-1], 0))
+    def estimate_norm(self, A: Array) -> float | None:
+        """‖A‖₂ from below, if its leading vectors lie near the basis; None if that does not pay."""
+        if not self.partial_pays(2 * self.basis.shape[1]):
+            return None
+        basis = self.basis.astype(A.dtype)
+        return float(_subspace_step(A, np.hstack([basis, A.T @ (A @ basis)]))[2][0])

@@ -1,6 +1,7 @@
 """What the cells of a stack of matrices say without a solve: their scales, and which they link."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,16 @@ def quantile_above(samples: Array, least: float, share: float) -> Array:
     valid = samples > least
     ranks = (share * valid.sum(axis=1)).astype(int)
     return np.sort(np.where(valid, samples, np.inf))[np.arange(len(samples)), ranks].astype(float)
+
+
+def linked_groups(M: Any) -> Array:
+    """A number for each row of a CSR matrix and then each column, equal where cells link them."""
+    from scipy.sparse import csgraph, csr_array
+
+    (m, n), edges = M.shape, np.ones(M.nnz)
+    starts = np.pad(M.indptr, (0, n), "edge")
+    graph = csr_array((edges, M.indices + m, starts), (m + n, m + n))
+    return csgraph.connected_components(graph, connection="weak")[1]
 
 
 def blank_unlinked(M: Array, out: Array) -> Array | bool:

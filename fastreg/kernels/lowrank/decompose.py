@@ -77,9 +77,9 @@ def _solve(state: State, cells: Decomposition, control: Array) -> None:
         add_multiple(cells.target, advance(state), cells.dual)
 
 
-@kernel
-def fit_small(state: State, M: Array, warm: bool, low: Array, work: Array, control: Array) -> None:
-    """Solve for an M of unit scale. With `warm`, go on from the iterates left in `work`."""
+@helper
+def fit_small(state: State, M: Array, warm: bool, work: Array, control: Array) -> None:
+    """Replace an M of unit scale by L. With `warm`, go on from the iterates left in `work`."""
     cells = take_decomposition(arena(work), M.shape[0], M.shape[1])
     shape = cells.thresholding.matrix.shape
     if warm:
@@ -88,7 +88,7 @@ def fit_small(state: State, M: Array, warm: bool, low: Array, work: Array, contr
         load_tall(operand(M), shaped(cells.data, shape))
         start(state, cells.data, cells.dual, cells.target)
     _solve(state, cells, control)
-    store_tall(cells.thresholding.result, target(low))
+    store_tall(cells.thresholding.result, target(M))
 
 
 class Split(NamedTuple):

@@ -1,0 +1,68 @@
+"""Upper bounds on ‖Y‖₂ ≈ 1, which make a dual variable feasible. Each tries to prove a guess."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._inputs.containers import Array
+from ...kernels.linalg.large_symmetric import is_below
+
+# The chance, over the random start of the Lanczos iteration, that its bound is false.
+_FAILURE = 1e-10
+# It looks at its bound every few steps. A guess that fails still gets enough for a bound within 1%.
+_STEPS_BETWEEN_LOOKS, _STEPS_IF_FAILING, _MOST_STEPS = 10, 100, 4000
+# A guess allows for this much more than its estimate's excess over 1.
+_MARGIN = 0.25
+
+
+def guess_from(estimate: float, slack: float) -> float:
+    """For an estimate from below."""
+    return max(estimate, 1) + _MARGIN * max(estimate - 1, 0) + slack
+
+
+def gram_bound(gram: Callable[[], Array], guess: float | None) -> float:
+    """`gram()` forms the lower triangle of YᵀY."""
+    if guess and is_below(gram(), guess**2):
+        return guess
+    return math.sqrt(max(np.linalg.eigvalsh(gram())[-1], 0))
+
+
+def lanczos_bound(Y: Any, basis: Array, guess: float) -> float:
+    """For a sparse Y, and an orthonormal basis near its leading right singular vectors.
+
+    YᵀY is known on the basis. Beside it, k Lanczos steps find the largest eigenvalue to within a
+    share that depends on k alone (Kuczyński and Woźniakowski 1992).
+    """
+    from scipy.linalg import eigvalsh_tridiagonal
+
+    def beside(x: Array) -> Array:
+        return x - basis @ (basis.T @ x)
+
+    def bound(found: float, steps: int) -> float:
+        error = (math.log(1.648 * math.sqrt(len(basis)) / _FAILURE) / (2 * steps - 1)) ** 2
+        if error >= 1:
+            return math.inf
+        rest = found / (1 - error) * np.eye(len(known))
+        return math.sqrt(np.linalg.eigvalsh(np.block([[known, coupling.T], [coupling, rest]]))[-1])
+
+    image = Y.T @ (Y @ basis)
+    known, coupling = basis.T @ image, np.linalg.qr(beside(image)).R
+    following = beside(np.random.default_rng(0).standard_normal(len(basis)))
+    q = np.zeros_like(following)
+    diagonal, lengths = [], [np.linalg.norm(following)]
+    for k in range(1, _MOST_STEPS + 1):
+        before, q = q, following / (lengths[-1] or 1)
+        following = beside(Y.T @ (Y @ q) - lengths[-1] * before)
+        diagonal.append(q @ following)
+        following -= diagonal[-1] * q
+        lengths.append(np.linalg.norm(following))
+        if k % _STEPS_BETWEEN_LOOKS == 0:
+            top = {"select": "i", "select_range": (k - 1, k - 1)}
+            found = eigvalsh_tridiagonal(diagonal, lengths[1:-1], **top)[0]
+            proved = bound(found, k)
+            # What is found only rises, so a guess may be beyond proof long before the last step.
+            if proved <= guess or (k >= _STEPS_IF_FAILING and bound(found, _MOST_STEPS) > guess):
+                break
+    return proved
