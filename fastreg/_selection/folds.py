@@ -12,7 +12,7 @@ from .._inputs.containers import Array, is_lazy, shape_of
 from .._inputs.labels import with_labels
 from .._inputs.sparse import SparseX
 from ..kernels.losses import NAMED, Loss
-from ..kernels.selection import average_folds, held_out_errors
+from ..kernels.selection import average_folds, held_out_errors, scoring_workspace
 from ..kernels.sparse_scores import sparse_held_out_errors
 from .choice import Scores
 from .splits import row_weights, shuffled_rows
@@ -96,5 +96,6 @@ def path_errors(
     if isinstance(X, SparseX):
         sparse_held_out_errors(loss, X.lines, y, offset, held, (coef, intercept), errors)
     else:
-        held_out_errors(loss, X, y, offset, held, (coef, intercept), errors)
+        work = scoring_workspace(coef.shape[-1])
+        held_out_errors(loss, X, y, offset, held, (coef, intercept), errors, work)
     return errors

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .chunks import row
-from .compiler.jit import Array, allocating, inline, kernel
+from .compiler.jit import Array, inline, kernel
 from .linalg.arrays import fill
 from .linalg.row_sums import combine, find_support
 from .losses import Loss
 from .shuffle import random_order
 from .simd import LANES, iota, load, total, where, zeros
-from .simd.workspace import padded
+from .simd.workspace import arena, buffer, padded, take
 
 # Held-out rows predicted at a time.
 _PANEL = 64
@@ -48,7 +48,12 @@ def deal(weights: Array, seed: int, first: int, order: Array, out: Array) -> Non
                 seen += weights[d, i] > 0
 
 
-@allocating
+def scoring_workspace(p: int) -> Array:
+    """Zeros, since the last panel's idle lanes are read."""
+    return np.zeros_like(buffer((p + 5) * _PANEL + 2 * (p + LANES)))
+
+
+@kernel
 def held_out_errors(
     loss: Loss,
     X: Array,
@@ -57,15 +62,17 @@ def held_out_errors(
     held: Array,
     paths: tuple[Array, Array],
     out: Array,
+    work: Array,
 ) -> None:
     """Sum the deviance of each path, (count, A, p) and (count, A), with the weights `held`."""
-    (coef, intercept), n = paths, X.shape[1]
+    (coef, intercept), n, memory = paths, X.shape[1], arena(work)
     (count, A, p), designs = coef.shape, max(len(X), len(held))
-    rows, places = np.empty(_PANEL, np.uint32), np.empty(padded(p, out), np.uint32)
-    panel, w = np.zeros((p, _PANEL)), np.zeros(len(places))
-    weight, observed = np.zeros(_PANEL), np.zeros(_PANEL)
-    known, predicted = np.zeros(_PANEL), np.zeros(_PANEL)
-    fill(out.ravel(), 0.0)
+    rows, places = take(memory, _PANEL, np.uint32), take(memory, padded(p, out), np.uint32)
+    panel, w = take(memory, (p, _PANEL)), take(memory, len(places))
+    weight, observed = take(memory, _PANEL), take(memory, _PANEL)
+    known, predicted = take(memory, _PANEL), take(memory, _PANEL)
+    for errors in out:
+        fill(errors, 0.0)
     for d in range(designs):
         own, weights, size = X[row(X, d, designs)], held[row(held, d, designs)], 0
         for r in range(n):
