@@ -16,6 +16,8 @@ from ..routes import Route, Routes
 
 # Beyond this, a register's worth of Gram matrices and gradients leaves the second-level cache.
 _LANES_COLUMNS = 56
+# Up to this, lanes win even for one step.
+_FEW_COLUMNS = 32
 
 
 def _one_by_one(c: Chunk, steps: Array, gram: bool = False) -> None:
@@ -36,7 +38,9 @@ def _gram_pays(c: Chunk, _: Array) -> bool:
 
 
 def _lanes_pay(c: Chunk, steps: Array) -> bool:
-    return c.p <= _LANES_COLUMNS and c.batch_count >= LANES // 2 and _gram_pays(c, steps)
+    narrow = c.p <= _FEW_COLUMNS and min(c.longest, c.p) < c.n
+    fits = c.p <= _LANES_COLUMNS and c.batch_count >= LANES // 2
+    return fits and (narrow or _gram_pays(c, steps))
 
 
 ROUTES = Routes(

@@ -6,18 +6,32 @@ import numpy as np
 
 from ..chunks import row
 from ..compiler.jit import Array, helper, inline, kernel
+from ..design.lanes import gather
 from ..linalg.arrays import EPS, copy
 from ..linalg.column_gram import gram_in_any_order
-from ..linalg.lane_algebra import add_product, from_lanes, get, put, to_lanes
+from ..linalg.lane_algebra import (
+    Layout,
+    Upcoming,
+    add_product,
+    flipped,
+    from_lanes,
+    get,
+    lane_gram,
+    layout_of,
+    put,
+    to_lanes,
+)
 from ..linalg.products import matvec
 from ..simd import LANES, Vector, any_lane, bits, load, maximum, sqrt, where, zeros
 from ..simd.views import oriented, shaped
-from ..simd.workspace import arena, buffer, take
+from ..simd.workspace import arena, buffer, stack, take
 from ..status import PENDING, Status
 from .conjugate_gradient import GRAM_CONDITION
 
 # If squared columns and gradients lie between this and its reciprocal, so do all their products.
 _SAFE_SQUARE = 1e-80
+# Up to so many elements, X itself goes into the lanes: a product for each would cost more to call.
+_TINY = 160
 
 
 class Recurrences(NamedTuple):
@@ -41,7 +55,7 @@ class LaneProgress(NamedTuple):
 
 
 def krylov_lanes_workspace(p: int) -> Array:
-    return buffer((3 * p * p + 8 * p + 2) * LANES)
+    return buffer((3 * p * p + 8 * p + 2 + 2 * _TINY) * LANES)
 
 
 @kernel
@@ -67,18 +81,29 @@ def krylov_in_lanes(
     cg = Recurrences(
         gram, basis, take(memory, (p + 1, LANES)), short[0], short[1], short[2], short[3]
     )
+    n, place = y.shape[1], stack(1, np.intp)
+    rows = n if n * p <= _TINY and len(X) == count else 0
+    entries, targets = take(memory, (rows * p, LANES)), take(memory, (rows, LANES))
     for first in range(0, count, LANES):
         members = min(LANES, count - first)
-        for lane, i in enumerate(range(first, first + members)):
-            A = oriented(X[row(X, i, count)], transposed)
-            if lane and row(X, i, count) == row(X, i - 1, count):
-                copy(shaped(grams[lane - 1], (p * p,)), shaped(grams[lane], (p * p,)))
-            else:
-                gram_in_any_order(A, grams[lane])
-            matvec(A.T, y[row(y, i, count)], sides[lane])
-            penalties[lane] = l2[row(l2, i, count)]
-        to_lanes(shaped(grams, (members, p * p)), gram, None)
-        to_lanes(sides[:members], basis, None)
+        if len(entries):
+            place[0] = (first + LANES) * n * p
+            upcoming = shaped(X, (X.size,)), place
+            gather(shaped(X, (count, n * p)), 0.0, first, count, entries, upcoming)
+            gather(y, 0.0, first, count, targets, upcoming)
+            _systems_in_lanes(entries, layout_of(n, p, transposed), targets, cg, upcoming)
+        else:
+            for lane, i in enumerate(range(first, first + members)):
+                A = oriented(X[row(X, i, count)], transposed)
+                if lane and row(X, i, count) == row(X, i - 1, count):
+                    copy(shaped(grams[lane - 1], (p * p,)), shaped(grams[lane], (p * p,)))
+                else:
+                    gram_in_any_order(A, grams[lane])
+                matvec(A.T, y[row(y, i, count)], sides[lane])
+            to_lanes(shaped(grams, (members, p * p)), gram, None)
+            to_lanes(sides[:members], basis, None)
+        for lane in range(members):
+            penalties[lane] = l2[row(l2, first + lane, count)]
         state, size = _start(cg, load(zeros(work), penalties, 0))
         least, done = EPS * EPS * state.square, 0
         sound = _in_range(size) & _in_range(state.square)
@@ -90,6 +115,19 @@ def krylov_in_lanes(
         sound &= bits(state.time * size < GRAM_CONDITION)
         for lane in range(members):
             status[first + lane] = Status.CONVERGED.value if sound >> lane & 1 else PENDING
+
+
+@inline
+def _systems_in_lanes(
+    X: Array, layout: Layout, y: Array, cg: Recurrences, upcoming: Upcoming
+) -> None:
+    p = len(cg.coef)
+    lane_gram(X, layout, cg.gram, upcoming)
+    for j in range(p):
+        put(cg.basis, j, zeros(y))
+        for i in range(j):
+            put(cg.gram, j * p + i, get(cg.gram, i * p + j))
+    add_product(X, flipped(layout), y, 1.0, cg.basis)
 
 
 @inline
