@@ -114,7 +114,7 @@ def measure(family, shape):
     for peer in (name for name in row.contenders if name != OURS):
         try:
             times[peer] = seconds(row, data, peer)
-        except (ImportError, AssertionError, np.linalg.LinAlgError) as error:
+        except (ImportError, AssertionError, ValueError) as error:
             print(f"{family} | {shape} | {peer} does not count: {type(error).__name__}")
     peer = min(times, key=times.get, default=None)
     return peer and Cell(family, shape, ours, peer, times[peer])
