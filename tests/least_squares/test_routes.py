@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fastreg as fr
+from fastreg._batch import ABSENT
+from fastreg._solvers.designs import Designs
 from fastreg._solvers.filters import CONDITIONS
 from fastreg._solvers.least_squares import descent, early_stopping
+from fastreg._solvers.least_squares.products import multiplied
 from fastreg._solvers.least_squares.routes import ROUTES
-from fastreg._solvers.least_squares.spectra import SPECTRA
+from fastreg._solvers.least_squares.spectra import SPECTRA, Use
 from fastreg._solvers.least_squares.svd import SVD
 
 from .test_descent import iterate
@@ -75,6 +78,21 @@ def test_descents_in_lanes_equal_those_by_spectra(p, count, rule, data):
             found[-1] += fit.step_size, fit.stable_step, fit.condition, fit.l2_equivalent
     for ours, expected in zip(*found, strict=True):
         assert_allclose(ours, expected, rtol=1e-3 if ours.ndim == 1 else 1e-7, atol=1e-7)
+
+
+@given(st.integers(0, 8), st.integers(0, 12), st.booleans())
+def test_a_tall_design_is_factored_as_by_the_svd(decades, units, factors):
+    rng = np.random.default_rng([decades, units])
+    left, right = (np.linalg.qr(rng.standard_normal((n, 25))).Q for n in (130, 25))
+    X = left * np.logspace(0, -decades, 25) @ right * 10 ** rng.uniform(0, units, 25)
+    designs, found = Designs(X[None], ABSENT, False, False), []
+    for route in "gram", "svd":
+        with SPECTRA.forcing(route):
+            found.append(SPECTRA(designs, Use(1, 1, factors)))
+    (u,), (s,), (v,) = multiplied(found[0].u), found[0].s, multiplied(found[0].v)
+    assert_allclose(s, found[1].s[0], rtol=1e-8 + 1e-14 * 10.0**decades)
+    assert_allclose(u.T @ u, np.eye(25), atol=1e-11)
+    assert (abs(u * s @ v - X) <= 1e-9 * np.linalg.norm(X, axis=0)).all()
 
 
 @pytest.mark.parametrize("shape", [(9, 30, 5), (9, 6, 14), (3, 70, 40), (5, 200, 110)])

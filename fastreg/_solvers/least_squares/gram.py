@@ -17,6 +17,10 @@ _LANES_ORDER = 100
 _LEAST_ORDER, _LEAST_BATCH_ORDER = 24, 72
 # A matrix nearer to square is seldom well enough conditioned.
 _LEAST_ASPECT = 1.2
+# With so many rows for each column, two Gram matrices cost less than Householder's reflections.
+_TALL = 4
+# Up to this, once its columns are scaled, a Gram matrix shows every direction of X to a few digits.
+_TURNED_CONDITION = 1e6
 # Between this and its reciprocal, a Gram matrix has lost nothing to overflow or underflow.
 _SAFE_SQUARE = 1e-200
 
@@ -48,18 +52,18 @@ def right_factors(tall: Array, vectors: bool = True) -> tuple[Array, Array] | No
     return (s, v) if gram_spectra.right_factors(*c_ordered(tall), s, v, work) else None
 
 
-def _gram(X: Array) -> Array:
+def gram_of(X: Array) -> Array:
     """Of the shorter side; 0 if X cannot be squared."""
     gram = X.T @ X if len(X) >= X.shape[1] else X @ X.T
     return gram if _SAFE_SQUARE < gram.diagonal().max() < 1 / _SAFE_SQUARE else np.zeros_like(gram)
 
 
-def short_vectors(X: Array, rounding: float) -> tuple[Array, Array] | None:
+def short_vectors(X: Array, gram: Array, rounding: float) -> tuple[Array, Array] | None:
     """s, which is 0 beyond the rank, and the singular vectors of X's shorter side, as rows.
 
     None unless X is well conditioned over its rank, and `rounding` can explain no value.
     """
-    values, vectors = np.linalg.eigh(_gram(X))
+    values, vectors = np.linalg.eigh(gram)
     s, vectors = np.sqrt(values[::-1].clip(0)), np.ascontiguousarray(vectors.T[::-1])
     if (weak := s * min(WELL_CONDITIONED, 1 / rounding) <= s[0]).any():
         # They must be null, rather than small or the work of a small column.
@@ -71,6 +75,24 @@ def short_vectors(X: Array, rounding: float) -> tuple[Array, Array] | None:
     return np.where(weak, 0, s), vectors * ~weak[:, None]
 
 
+def square_factor(X: Array, gram: Array) -> tuple[Array, Array, Array] | None:
+    """A tall X as Q·T, where Q = W·M is orthonormal: (W, M, T). None if X is nearly singular.
+
+    The first Gram matrix only turns X, which loses nothing. That leaves its columns so nearly
+    orthogonal that a second one is accurate however their lengths differ.
+    """
+    squares = gram.diagonal()
+    if len(X) < _TALL * len(gram) or not squares.min() > _SAFE_SQUARE:
+        return None
+    lengths = np.sqrt(squares)
+    values, vectors = np.linalg.eigh(gram / lengths / lengths[:, None])
+    if not values[0] * _TURNED_CONDITION**2 > values[-1]:
+        return None
+    W = X @ (vectors / np.sqrt(values) / lengths[:, None])
+    R = np.linalg.cholesky(W.T @ W, upper=True)
+    return W, np.linalg.inv(R), R @ (vectors * np.sqrt(values) * lengths[:, None]).T
+
+
 @np.errstate(all="ignore")
 def singular_values(matrices: Array, batch: int) -> Array:
     """(m, r), descending, for a stack (m, n, p) out of a `batch` of such matrices."""
@@ -79,7 +101,7 @@ def singular_values(matrices: Array, batch: int) -> Array:
     if suits_lanes(tall.shape, batch) and (found := right_factors(tall, vectors=False)):
         s = found[0]
     elif suits_lapack(matrices):
-        s = np.sqrt([np.linalg.eigvalsh(_gram(np.asarray(X, float)))[::-1] for X in matrices])
+        s = np.sqrt([np.linalg.eigvalsh(gram_of(np.asarray(X, float)))[::-1] for X in matrices])
     else:
         return SVD(matrices, False, len(matrices)).s
     if not (sound := s[:, -1] * WELL_CONDITIONED > s[:, 0]).all():

@@ -159,15 +159,23 @@ def _by_gram(designs: Designs, use: Use) -> Spectra:
 
 def _one_by_gram(X: Array, rounding: Array, use: Use) -> tuple[Chain, Array, Chain]:
     (n, p), X = X.shape, X.astype(np.float64, copy=False)[None]
-    if (found := gram.short_vectors(X[0], rounding.max())) is None:
-        u, s, v = svd.truncated_svd(X, rounding, 1)
-        return (u.mT,), s, (v,)
+    if (found := gram.short_vectors(X[0], G := gram.gram_of(X[0]), rounding.max())) is None:
+        if n < p or (factors := gram.square_factor(X[0], G)) is None:
+            u, s, v = svd.truncated_svd(X, rounding, 1)
+            return (u.mT,), s, (v,)
+        W, M, T = factors
+        u, s, v = svd.truncated_svd(T[None], rounding, 1)
+        return _left_factors(W[None], u @ M.T, use), s, (v,)
     s, short = found[0][None], found[1][None]
     scaled = over(short, s[..., None])
     if n >= p:
-        long = ((scaled @ X.mT).mT,) if use.factors else cheapest((X, scaled.mT), use.targets)
-        return long, s, (short,)
+        return _left_factors(X, scaled, use), s, (short,)
     return (short.mT,), s, cheapest((scaled, X), use.targets)
+
+
+def _left_factors(X: Array, mixtures: Array, use: Use) -> Chain:
+    """u, each of whose columns is a mixture of X's."""
+    return ((mixtures @ X.mT).mT,) if use.factors else cheapest((X, mixtures.mT), use.targets)
 
 
 def _by_svd(designs: Designs, use: Use) -> Spectra:
