@@ -33,7 +33,7 @@ def plain(X, y, weights=None, intercept=False, positive=False):
 def assert_solved(X, y, l1, w, positive=False):
     limit = GAP if X.dtype == np.float64 else 1e-4
     w = w.toarray().ravel() if hasattr(w, "toarray") else w
-    X, y, w = (np.asarray(a, float) for a in (X, y, w))
+    X, y, w = X.astype(float), np.asarray(y, float), np.asarray(w, float)
     r = y - X @ w
     g = X.T @ r
     worst = (g if positive else abs(g)).max()

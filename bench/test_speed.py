@@ -15,6 +15,7 @@ from . import (
     least_squares,
     lowrank,
     proximal,
+    sparse,
     subsets,
 )
 from .rows import OURS
@@ -26,6 +27,7 @@ FAMILIES = (
     iterations,
     lasso,
     lasso_losses,
+    sparse,
     subsets,
     least_squares,
     lowrank,

@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 from .._batch import Job, Spec, run
 from .._batch.observations import OBSERVATIONS, observations
 from .._inputs.checks import NON_NEGATIVE, Range, choice
-from .._inputs.containers import is_lazy, real_array
+from .._inputs.containers import is_lazy, is_sparse, real_array
 from .._inputs.terms import loss_of
 from .._results.glm import GlmErrors, GlmFit, OlsErrors
 from .._solvers.glm import routes
+from .._solvers.sparse import job_for_sparse
 from ..kernels.losses import Loss
 from ..kernels.newton.lanes import CLASSICAL, HC3, SANDWICH
 from .regression import SUPPORT, regression
@@ -44,6 +45,7 @@ _GLM: Job[Any] = Job(
     least_chunk=routes.least_chunk,
     scratch=routes.scratch,
 )
+_SPARSE_GLM = job_for_sparse(_GLM, routes.solve)
 _GLM_ERRORS = replace(_GLM, outputs={**_GLM.outputs, **_ERRORS}, result=GlmErrors)
 _OLS_ERRORS = replace(_GLM, outputs={**_FIT, "rank": _COUNT, **_ERRORS}, result=OlsErrors)
 
@@ -107,7 +109,13 @@ def glm(
     data |= {"offset": offset, "l2": l2, "support": support, "contrasts": contrasts}
     options["loss"] = loss_of(loss)
     if errors is None and contrasts is None:
-        return run(_GLM, data, threads, progress, errors=None, **options)
+        job = _SPARSE_GLM if is_sparse(X) else _GLM
+        return run(job, data, threads, progress, errors=None, **options)
+    if is_sparse(X):
+        raise ValueError(
+            "errors and contrasts need a dense X, since they invert a dense p × p matrix: pass "
+            "X.toarray(), or leave them out. A sparse X takes every other option"
+        )
     if is_lazy(l2) or real_array("l2", l2).any():
         raise ValueError("errors needs l2 = 0: a penalty biases the fit, and would void the tests")
     options["student"] = False

@@ -92,6 +92,7 @@ _LASSO = Job(
     solve=solve_lasso,
     cost=cost,
     design=DESIGN,
+    takes_sparse=True,
 )
 
 _L1_MAX = Job(
@@ -101,6 +102,7 @@ _L1_MAX = Job(
     solve=solve_top,
     cost=top_cost,
     design=DESIGN,
+    takes_sparse=True,
     least_chunk=least_top_chunk,
 )
 
@@ -111,6 +113,7 @@ _PATH = Job(
     solve=solve_path,
     cost=lambda c: cost(c, c.A),
     design=DESIGN,
+    takes_sparse=True,
     status_axes="A",
 )
 

@@ -33,6 +33,7 @@ _CV = Job(
     solve=cross_validate,
     cost=lambda c: 6 * cost(c, c.A),
     design=(*DESIGN, "folds"),
+    takes_sparse=True,
     grain=16,
     scratch=lambda c: 8 * (c.A * (c.p + 20) + 3 * c.n),
 )
@@ -44,6 +45,7 @@ _STABILITY = Job(
     solve=count_selections,
     cost=lambda c: c.n_resamples * cost(c, c.A),
     design=DESIGN,
+    takes_sparse=True,
     grain=64,
     scratch=lambda c: 8 * (c.A * c.p + c.n),
 )

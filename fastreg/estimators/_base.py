@@ -43,7 +43,15 @@ def convergence_warnings(fit: Callable[P, T]) -> Callable[P, T]:
     return wrapper
 
 
-class DenseEstimator(BaseEstimator):
+class Estimator(BaseEstimator):
+    _takes_sparse = True
+
+    def _validated(self, X: Any, y: Any, clean: bool, **checks: Any) -> tuple[Any, Any]:
+        formats = ("csc", "csr") if self._takes_sparse else False
+        return validate_data(
+            self, X, y, skip_check_array=clean, accept_sparse=formats, dtype=FLOATS, **checks
+        )
+
     def _check(self, X: Any, y: Any) -> None:
         """What `validate_data` leaves unchecked."""
         if hasattr(self, "_parameter_constraints"):  # a namesake's, which nothing public checks
@@ -65,22 +73,21 @@ class DenseEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.array_api_support = False
+        tags.input_tags.sparse, tags.array_api_support = self._takes_sparse, False
         return tags
 
 
-class DenseRegressor(DenseEstimator):
+class Regressor(Estimator):
     """Fits all targets as one batch."""
 
     def _data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
         """Checked X, y and weights. y is (n,) for one target, and else (targets, n)."""
         self._check(X, y)
-        checks = {"dtype": FLOATS, "multi_output": True, "y_numeric": True}
-        X, y = validate_data(self, X, y, skip_check_array=is_clean(X, y), **checks)
+        X, y = self._validated(X, y, is_clean(X, y), multi_output=True, y_numeric=True)
         if not isinstance(y, np.ndarray):
             raise TypeError("y is sparse, but must be dense: pass y.toarray()")
         y = y.astype(X.dtype, copy=False)
-        return X, y.ravel() if y.size == len(y) else y.T, checked_weights(sample_weight, len(X))
+        return X, y.ravel() if y.size == len(y) else y.T, checked_weights(sample_weight, X.shape[0])
 
     def _keep(self, fit: Fit, y: Any) -> None:
         """Set `coef_` and `intercept_`, which has an axis for targets if the caller's y has."""
@@ -99,7 +106,7 @@ def is_clean(X: Any, y: Any) -> bool:
     """Whether scikit-learn's checks would change nothing. They cost more than a small fit."""
     if not all(type(a) is np.ndarray and a.dtype in FLOATS and a.size for a in (X, y)):
         return False
-    if X.ndim != 2 or y.ndim not in (1, 2) or len(X) != len(y):
+    if X.ndim != 2 or y.ndim not in (1, 2) or X.shape[0] != len(y):
         return False
     with np.errstate(all="ignore"):
         return bool(np.isfinite(X.sum() + y.sum()))
@@ -120,7 +127,7 @@ def checked_weights(sample_weight: Any, n: int) -> Array | None:
 
 
 def sample_size(X: Array, weights: Array | None) -> float:
-    return len(X) if weights is None else weights.sum()
+    return X.shape[0] if weights is None else weights.sum()
 
 
 def penalties(name: str, values: Any) -> Array:

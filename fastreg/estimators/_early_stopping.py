@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._api.descent import early_stop
 from .._inputs.checks import FRACTION, flag, whole_number
 from .._inputs.containers import Array
-from ._base import DenseRegressor, convergence_warnings
+from ._base import Regressor, convergence_warnings
 
 
-class EarlyStoppingRegressor(RegressorMixin, DenseRegressor):
+class EarlyStoppingRegressor(RegressorMixin, Regressor):
     """Gradient descent on ½‖y − Xw‖² from w = 0, stopped for each target by `early_stop`.
 
     `rule` is "gcv", "discrepancy" (which needs `noise`, the standard deviation of y's errors) or
@@ -27,6 +27,8 @@ class EarlyStoppingRegressor(RegressorMixin, DenseRegressor):
     There is no `sample_weight`: scikit-learn takes a weight of 2 to mean a repeated row, which
     would validate against itself. `early_stop` takes weights.
     """
+
+    _takes_sparse = False
 
     def __init__(
         self,

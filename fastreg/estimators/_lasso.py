@@ -12,11 +12,11 @@ from sklearn.utils.metadata_routing import UNUSED
 from .. import Fit, LassoFit, l1_max, lasso, lasso_path
 from .._inputs.containers import Array
 from ..kernels.lasso_solver.problem import default_tol
-from ._base import DenseRegressor, convergence_warnings, l1_ratios, penalties, sample_size
+from ._base import Regressor, convergence_warnings, l1_ratios, penalties, sample_size
 from ._splits import SplitWeights, squared_errors, weighted_splits
 
 
-class _Sparse(DenseRegressor):
+class _WithL1(Regressor):
     """One iteration of scikit-learn's may move every coefficient, so p steps count as one."""
 
     def _options(self, X: Array) -> dict[str, Any]:
@@ -44,7 +44,7 @@ class _Sparse(DenseRegressor):
         return fit
 
 
-class _FixedPenalty(_Sparse):
+class _FixedPenalty(_WithL1):
     __metadata_request__fit = {"check_input": UNUSED}
 
     @convergence_warnings
@@ -74,7 +74,7 @@ class Lasso(_FixedPenalty, linear_model.Lasso):
     """
 
 
-class _ChosenPenalty(_Sparse):
+class _ChosenPenalty(_WithL1):
     def _choose(self, X: Any, y: Any, weights: Any, ratios: Array, params: dict[str, Any]) -> Any:
         """Fit each target at its best alpha and ratio, and return that ratio."""
         X, targets, checked = self._data(X, y, weights)
@@ -83,7 +83,7 @@ class _ChosenPenalty(_Sparse):
         )
         batch, threads = targets.shape[:-1], self.n_jobs and effective_n_jobs(self.n_jobs)
         grids = self._grids(X, np.atleast_2d(targets), checked, ratios, threads)
-        usable = weighted_splits(splits, len(X), checked)
+        usable = weighted_splits(splits, X.shape[0], checked)
         errors = self._errors(X, np.atleast_2d(targets), grids, ratios, usable, threads)
 
         best = errors.mean(axis=-1).reshape(len(grids), -1).argmin(axis=1)
@@ -128,7 +128,7 @@ class _ChosenPenalty(_Sparse):
             l1s, l2s = total * ratios[:, None], total * (1 - ratios[:, None])
             options = {"weights": kept[:, :, None], "threads": threads, **self._options(X)}
             # At scikit-learn's 1e-4, held-out errors are off by percents, and move the choice.
-            options["tol"] = min(self.tol, default_tol(X.itemsize))
+            options["tol"] = min(self.tol, default_tol(X.dtype.itemsize))
             return lasso_path(X, y[targets, None], l1s, l2s=l2s, **options)
 
         scored = squared_errors(X, y, splits, grids[0].size, fit)

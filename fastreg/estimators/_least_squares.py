@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn import linear_model
 
-from .. import lasso, ols
-from .._inputs.containers import Array
-from ._base import DenseRegressor, convergence_warnings
+from .. import lasso, ols, ridge
+from .._inputs.containers import Array, is_sparse
+from ._base import Regressor, convergence_warnings
 
 # Eigenvalues of a Gram matrix above this share of the largest keep half of their digits.
 _RESOLVED = 1e-8
 
 
-class LinearRegression(DenseRegressor, linear_model.LinearRegression):
+class LinearRegression(Regressor, linear_model.LinearRegression):
     """Minimise ‖y − Xw‖², by `ols`, or by `lasso` if `positive`.
 
     The parameters and attributes are those of `sklearn.linear_model.LinearRegression`.
@@ -26,6 +26,8 @@ class LinearRegression(DenseRegressor, linear_model.LinearRegression):
         options: dict[str, Any] = {"intercept": self.fit_intercept, "weights": weights}
         if self.positive:
             self._keep(lasso(X, targets, 0.0, positive=True, **options), y)
+        elif is_sparse(X):  # as in its namesake, there is no rank_ or singular_
+            self._keep(ridge(X, targets, 0.0, **options), y)
         else:
             self._keep(fit := ols(X, targets, **options), y)
             self.rank_ = int(fit.rank.max())
@@ -38,7 +40,7 @@ class LinearRegression(DenseRegressor, linear_model.LinearRegression):
         """Of the centred and weighted X; 0 beyond the rank."""
         A = X.astype(float, copy=False)
         if self.fit_intercept:
-            shares = np.ones(len(X)) if weights is None else weights
+            shares = np.ones(X.shape[0]) if weights is None else weights
             A = A - shares @ A / shares.sum()
         if weights is not None:
             A = A * np.sqrt(weights)[:, None]

@@ -6,20 +6,19 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import effective_n_jobs
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from .. import GlmFit, LassoFit, glm, lasso, lasso_path
 from .._inputs.checks import Range
 from .._inputs.containers import Array
 from ..losses import Logistic
 from ._base import (
-    FLOATS,
-    DenseEstimator,
+    Estimator,
     checked_weights,
     convergence_warnings,
     is_clean,
@@ -39,12 +38,12 @@ class _Data(NamedTuple):
     weights: Array | None  # the product of the two
 
 
-class _TwoClasses(DenseEstimator):
+class _TwoClasses(Estimator):
     def _data(self, X: Any, y: Any, sample_weight: Any) -> _Data:
         """Check them, and set `classes_`."""
         self._check(X, y)
         clean = is_clean(X, y) and y.ndim == 1
-        X, y = validate_data(self, X, y, skip_check_array=clean, dtype=FLOATS)
+        X, y = self._validated(X, y, clean)
         if y.dtype.kind not in "iub":
             check_classification_targets(y)
         self.classes_ = classes = np.unique(y)
@@ -53,8 +52,8 @@ class _TwoClasses(DenseEstimator):
                 f"Only binary classification is supported, but y has {len(classes)} classes: for "
                 "one-vs-rest, wrap the model in sklearn.multiclass.OneVsRestClassifier"
             )
-        second, given = y == classes[-1], checked_weights(sample_weight, len(X))
-        weights, by_class = given, np.ones(len(X))
+        second, given = y == classes[-1], checked_weights(sample_weight, X.shape[0])
+        weights, by_class = given, np.ones(X.shape[0])
         if self.class_weight is not None:
             shares = compute_class_weight(
                 self.class_weight, classes=classes, y=y, sample_weight=given
@@ -75,7 +74,8 @@ class _TwoClasses(DenseEstimator):
         """Coefficients with any intercept last, and iterations. An axis of C makes a path."""
         X, l1, l2 = data.X, ratio / C, (1 - ratio) / C
         if self._penalises_intercept():
-            X = np.column_stack([X, np.full(len(X), self.intercept_scaling, X.dtype)])
+            ones = np.full((X.shape[0], 1), self.intercept_scaling, X.dtype)
+            X = sparse.hstack([X, ones], "csc") if sparse.issparse(X) else np.hstack([X, ones])
         intercept = self.fit_intercept and not self._penalises_intercept()
         options |= {"loss": "logistic", "intercept": intercept}
         fit: GlmFit | LassoFit | Solution
@@ -107,7 +107,7 @@ class _TwoClasses(DenseEstimator):
 
 
 def _path(X: Array, y: Array, l1s: Array, l2s: Array, **options: Any) -> LassoFit:
-    if l1s.any() or len(X) >= X.shape[1]:
+    if l1s.any() or X.shape[0] >= X.shape[1] or sparse.issparse(X):
         return lasso_path(X, y, l1s, l2s=l2s, **options)
     # Under an L2 penalty alone, w lies in the span of X's rows, which is smaller.
     basis, coordinates = np.linalg.qr(X.T)
@@ -163,7 +163,7 @@ class LogisticRegressionCV(_TwoClasses, linear_model.LogisticRegressionCV):
         splitter = check_cv(self.cv, data.y, classifier=True)
         rows = splitter.split(data.X, self.classes_[data.y.astype(int)], **routed.splitter.split)
         self._fit_splits(
-            data, weighted_splits(rows, len(data.X), data.sample_weights), routed.scorer.score
+            data, weighted_splits(rows, data.X.shape[0], data.sample_weights), routed.scorer.score
         )
 
         # Of equal scores the first is taken, and C varies more slowly than the ratio.
@@ -201,7 +201,8 @@ class LogisticRegressionCV(_TwoClasses, linear_model.LogisticRegressionCV):
         X, y, p = data.X[test], data.y[test], self.n_features_in_
         plain = metadata.keys() == ({"sample_weight"} if data.sample_weights is not None else set())
         if scoring in ("accuracy", "neg_log_loss") and plain:
-            eta = coef[..., :p] @ X.T + coef[..., p:].sum(axis=-1, keepdims=True)
+            eta = np.array([path[:, :p] @ X.T for path in coef])
+            eta += coef[..., p:].sum(axis=-1, keepdims=True)
             by_row = (
                 (eta > 0) == y if scoring == "accuracy" else -np.logaddexp(0, eta * (1 - 2 * y))
             )

@@ -7,18 +7,20 @@ from sklearn import linear_model
 
 from .._api.subsets import greedy
 from ..kernels.subsets.greedy import Rule
-from ._base import DenseRegressor, convergence_warnings, sample_size
+from ._base import Regressor, convergence_warnings, sample_size
 
 # scikit-learn's default size, as a share of the columns.
 _DEFAULT_SHARE = 0.1
 
 
-class OrthogonalMatchingPursuit(DenseRegressor, linear_model.OrthogonalMatchingPursuit):
+class OrthogonalMatchingPursuit(Regressor, linear_model.OrthogonalMatchingPursuit):
     """Add columns until there are `n_nonzero_coefs`, or the rss is at most `tol`.
 
     The parameters and attributes are those of `sklearn.linear_model.OrthogonalMatchingPursuit`.
     As there, and unlike in `fastreg.omp`, long columns are preferred: scale X first.
     """
+
+    _takes_sparse = False
 
     @convergence_warnings
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -11,8 +11,7 @@ from .. import glm
 from .._inputs.containers import Array
 from ..losses import Poisson
 from ._base import (
-    FLOATS,
-    DenseEstimator,
+    Estimator,
     checked_weights,
     convergence_warnings,
     is_clean,
@@ -21,7 +20,7 @@ from ._base import (
 from ._quasi_newton import quasi_newton
 
 
-class PoissonRegressor(DenseEstimator, linear_model.PoissonRegressor):
+class PoissonRegressor(Estimator, linear_model.PoissonRegressor):
     """Minimise the mean of e^η − yη, plus ½·alpha·‖w‖², by `glm`.
 
     The parameters and attributes are those of `sklearn.linear_model.PoissonRegressor`.
@@ -32,8 +31,8 @@ class PoissonRegressor(DenseEstimator, linear_model.PoissonRegressor):
         """Fit X, (n, p), to counts or rates y, (n,)."""
         self._check(X, y)
         clean = is_clean(X, y) and y.ndim == 1
-        X, y = validate_data(self, X, y, skip_check_array=clean, dtype=FLOATS, y_numeric=True)
-        weights = checked_weights(sample_weight, len(X))
+        X, y = self._validated(X, y, clean, y_numeric=True)
+        weights = checked_weights(sample_weight, X.shape[0])
         y, l2 = y.astype(X.dtype, copy=False), self.alpha * sample_size(X, weights)
         quick = quasi_newton(X, y, Poisson(), l2, self.fit_intercept, weights, self.tol)
         fit = quick or glm(X, y, "poisson", l2=l2, intercept=self.fit_intercept, weights=weights)

@@ -17,6 +17,8 @@ from ..kernels.newton.rows import sum_rows
 _LEAST_ELEMENTS = 30_000
 # `glm` takes about as long as one of these steps for every so many rows or columns, the fewer.
 _ORDER_PER_STEP = 4
+# Each step keeps two vectors, and goes through those of all before it.
+_MOST_STEPS = 200
 _LINE_STEPS = 30
 # A line search ends once its next step would gain less than this share of what it has gained.
 _LINE_TOL = 1e-3
@@ -83,7 +85,7 @@ def quasi_newton(
     try:
         if intercept:
             point, offset = rows.search(point, ones, np.zeros(1), np.zeros(1))
-        for count in range(min(X.shape) // _ORDER_PER_STEP):
+        for count in range(min(min(X.shape) // _ORDER_PER_STEP, _MOST_STEPS)):
             # The slopes after a Newton step in the intercept sum to 0, as the dual needs.
             shift = -point.slopes.sum() / point.curvatures.sum() * intercept
             gradient = (point.slopes + shift * point.curvatures).astype(X.dtype) @ X + l2 * w

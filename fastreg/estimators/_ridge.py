@@ -8,15 +8,15 @@ from sklearn import get_config, linear_model
 from sklearn.model_selection import GridSearchCV, check_cv
 
 from .. import Fit, lasso, ridge, ridge_cv
-from .._inputs.containers import Array
-from ._base import DenseRegressor, convergence_warnings, penalties, sample_size
+from .._inputs.containers import Array, is_sparse
+from ._base import Regressor, convergence_warnings, penalties, sample_size
 from ._splits import SplitWeights, squared_errors, weighted_splits
 
 #: Scores that follow from squared errors, which all alphas and targets get in one batch.
 _SQUARED = None, "r2", "neg_mean_squared_error"
 
 
-class Ridge(DenseRegressor, linear_model.Ridge):
+class Ridge(Regressor, linear_model.Ridge):
     """Minimise ‖y − Xw‖² + alpha·‖w‖², by `ridge`, or by `lasso` if `positive`.
 
     The parameters and attributes are those of `sklearn.linear_model.Ridge`.
@@ -45,7 +45,7 @@ class Ridge(DenseRegressor, linear_model.Ridge):
         return alpha.squeeze()
 
 
-class RidgeCV(DenseRegressor, linear_model.RidgeCV):
+class RidgeCV(Regressor, linear_model.RidgeCV):
     """`Ridge` at the best of `alphas`: by exact leave-one-out (`ridge_cv`), or over `cv`.
 
     The parameters and attributes are those of `sklearn.linear_model.RidgeCV`. `alpha_per_target`
@@ -55,8 +55,10 @@ class RidgeCV(DenseRegressor, linear_model.RidgeCV):
     @convergence_warnings
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Fit X, (n, p), to y, (n,) or (n, targets). `params` are routed to splitter and scorer."""
-        if self.store_cv_results or (self.scoring is not None and self.cv is None):
-            # These need each left-out prediction, which `ridge_cv` does not store.
+        if self.store_cv_results or (
+            self.cv is None and (self.scoring is not None or is_sparse(X))
+        ):
+            # `ridge_cv` does not store each left-out prediction, and needs a dense X.
             return super().fit(X, y, sample_weight, **params)
         X, targets, weights = self._data(X, y, sample_weight)
         routed, grid, fit = (
@@ -67,10 +69,12 @@ class RidgeCV(DenseRegressor, linear_model.RidgeCV):
         options: dict[str, Any] = {"intercept": self.fit_intercept, "weights": weights}
         if self.cv is None:
             fit = ridge_cv(X, targets, grid, **options)
-            scores = fit.scores.astype(float) * (-sample_size(X, weights) / len(X))
+            scores = fit.scores.astype(float) * (-sample_size(X, weights) / X.shape[0])
         elif self.scoring in _SQUARED:
             splits = check_cv(self.cv).split(X, targets.T, **routed.splitter.split)
-            scores = self._split_scores(X, targets, grid, weighted_splits(splits, len(X), weights))
+            scores = self._split_scores(
+                X, targets, grid, weighted_splits(splits, X.shape[0], weights)
+            )
         else:
             columns = np.atleast_2d(targets) if self.alpha_per_target else [targets.T]
             found = np.array([self._search(X, column, weights, grid, params) for column in columns])

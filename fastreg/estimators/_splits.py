@@ -9,7 +9,8 @@ import numpy as np
 
 from .. import Fit
 from .._batch import frozen
-from .._inputs.containers import Array
+from .._inputs.containers import Array, is_sparse
+from .._inputs.sparse import SparseX
 from .._selection.folds import path_errors
 
 # Splits and targets are solved in groups of about this many numbers, but enough to fill threads.
@@ -55,7 +56,10 @@ def squared_errors(
     shape (splits, targets, ...), with so many `points` in all along its last axes.
     """
     path_size = points * sum(X.shape)
-    design = frozen(X.T).T[None] if X.flags.f_contiguous else frozen(X[None])
+    if is_sparse(X):
+        design: Array | SparseX = SparseX(X)
+    else:
+        design = frozen(X.T).T[None] if X.flags.f_contiguous else frozen(X[None])
     for group in in_groups(splits, path_size * len(y)):
         kept = np.array([split.kept for split in group])[:, None]
         errors = np.empty((len(group), len(y), points))

@@ -291,7 +291,11 @@ def test_float32_is_kept_and_inputs_are_untouched(kind):
     [
         (estimators.Lasso(-1), {}, "'alpha' parameter of Lasso"),
         (estimators.Lasso(), {"sample_weight": -np.ones(442)}, "sample_weight must be"),
-        (estimators.Lasso(), {"X": scipy.sparse.csr_array(DIABETES[0])}, "dense data is required"),
+        (
+            estimators.EarlyStoppingRegressor(),
+            {"X": scipy.sparse.csr_array(DIABETES[0])},
+            "dense data is required",
+        ),
         (estimators.Ridge(), {"y": np.ma.masked_less(DIABETES[1], 50)}, "masked entries"),
         (estimators.Ridge([1, 2]), {}, "each of the 1 targets"),
         (estimators.LassoCV(alphas=[1, -1]), {}, "alphas must be"),

@@ -15,16 +15,22 @@ from ..lasso.routes import solve_at
 from ..least_squares import routes as least_squares
 from ..least_squares import supports
 from ..least_squares.products import times
+from ..sparse import solve_ridge
 from .information import Information, used_columns
 
 _SOLVED = "coef", "intercept", "n_iter", "status"
 _NO_ROWS = np.empty((0, 0))
+# A fit that is shorter by fewer roundings than this is the same fit.
+_SHORTER = 100
 
 
 def _least_squares(c: Chunk, y: Array) -> None:
     plain = not (c.centre or c.standardize or c.weights.size)
     vars(squares := copy(c)).update(y=frozen(y), plain=plain, penalties=1)
-    (supports if c.support.size else least_squares).solve(squares)
+    if c.sparse_x:
+        solve_ridge(squares)
+    else:
+        (supports if c.support.size else least_squares).solve(squares)
 
 
 def fit_generally(c: Chunk) -> None:
@@ -38,7 +44,7 @@ def fit_generally(c: Chunk) -> None:
     _by_lasso(c)
     if not c.l2.all():
         stalled = (c.status == Status.PRECISION_LIMIT) & (repeated(c.l2, c.count) == 0)
-        if stalled.any() and c.p <= c.n:
+        if stalled.any() and c.p <= c.n and not c.sparse_x:
             _refit_whitened(c, np.flatnonzero(stalled))
         _shorten(c)
 
@@ -46,7 +52,7 @@ def fit_generally(c: Chunk) -> None:
 def _by_lasso(c: Chunk) -> None:
     factors = frozen(1.0 - c.support if c.support.size else np.zeros((1, c.p)))
     lasso = c.variant(
-        X=frozen(used_columns(c)) if c.support.size else c.X,
+        X=frozen(used_columns(c)) if c.support.size and not c.sparse_x else c.X,
         penalty_factor=factors,
         gap=np.empty(c.count, c.dtype),
         tol=tol_for(c.dtype.itemsize),
@@ -76,8 +82,12 @@ def _shorten(c: Chunk) -> None:
     shortest = c.variant(outputs=outputs, l2=frozen(np.zeros(1)), standardize=False)
     with np.errstate(all="ignore"):
         _least_squares(shortest, predictors(c).astype(c.dtype))
-    columns = repeated(c.support.sum(1), c.count) if c.support.size else c.p
-    ambiguous = (shortest.rank < columns) & (repeated(c.l2, c.count) == 0)
+    if c.sparse_x:  # its rank is not known
+        lengths = [np.hypot.reduce(fit.coef, axis=1, initial=0) for fit in (shortest, c)]
+        ambiguous = lengths[0] < (1 - _SHORTER * np.finfo(c.dtype).eps) * lengths[1]
+    else:
+        ambiguous = shortest.rank < (repeated(c.support.sum(1), c.count) if c.support.size else c.p)
+    ambiguous &= repeated(c.l2, c.count) == 0
     ambiguous &= (c.status == Status.CONVERGED) & (shortest.status == Status.CONVERGED)
     c.coef[ambiguous], c.intercept[ambiguous] = (
         shortest.coef[ambiguous],
@@ -87,7 +97,8 @@ def _shorten(c: Chunk) -> None:
 
 def predictors(c: Chunk) -> Array:
     """Each row's η, without the offset."""
-    eta = times(c.coef.astype(float, copy=False), used_columns(c).mT)
+    coef = c.coef.astype(float, copy=False)
+    eta = c.X.times(coef) if c.sparse_x else times(coef, used_columns(c).mT)
     eta += c.intercept[:, None]
     return eta
 

@@ -100,6 +100,7 @@ def _lanes_pay(c: Chunk) -> bool:
 
 
 ROUTES = Routes(
+    sparse=Route(_in_general, lambda c: c.sparse_x),
     shared=Route(
         _on_shared_columns,
         lambda c: _has_plain_newton(c) and c.per_design >= c.count,

@@ -12,11 +12,13 @@ from ...kernels.lasso_solver import lanes
 from ...kernels.lasso_solver.basis import AFFORDABLE_ORDER, wants_whole_gram
 from ...kernels.lasso_solver.paths import Inputs, Outputs, Task, lasso_words, path_chunk
 from ...kernels.lasso_solver.problem import PENALTY, Settings, default_tol, lower_bound
+from ...kernels.lasso_solver.sparse_paths import sparse_lasso_words, sparse_path_chunk
 from ...kernels.lasso_solver.structures import PLAIN, Limits
 from ...kernels.lasso_solver.top import TARGETS, rounded_up, top_chunk, top_workspace
 from ...kernels.penalties import Group, LassoPenalty
 from ...kernels.status import PENDING
 from ..routes import Route, Routes
+from ..sparse import product_cost
 from .rescue import rescue
 from .separation import find_separations
 
@@ -37,6 +39,8 @@ class Request(NamedTuple):
 
 def cost(c: Chunk, penalties: int = 1) -> float:
     """Rough nanoseconds for one path."""
+    if c.sparse_x:
+        return product_cost(c) * (2 + penalties) * (2 if c.loss.is_squared() else 8)
     support = min(c.n, c.p, 10 + c.p // 20)
     each = 200 + 0.02 * c.n * c.p + 0.05 * c.p * support**2 + penalties * (50 + 0.1 * c.p * support)
     each *= 1 if c.penalty is PENALTY else 4
@@ -48,6 +52,8 @@ def cost(c: Chunk, penalties: int = 1) -> float:
 
 
 def top_cost(c: Chunk) -> float:
+    if c.sparse_x:
+        return product_cost(c)
     return 100 + 5 * c.n * (not c.loss.is_squared()) + c.n * c.p * (0.03 + 0.2 / c.per_design)
 
 
@@ -68,7 +74,7 @@ def _structure(c: Chunk) -> Any:
 
 def _is_plain(c: Chunk) -> bool:
     arrays = c.weights.size or c.offset.size or c.penalty_factor.size or _structure(c) is not PLAIN
-    return c.loss.is_squared() and not (arrays or c.centre or c.standardize)
+    return c.loss.is_squared() and not (arrays or c.sparse_x or c.centre or c.standardize)
 
 
 def _by_rows(
@@ -77,21 +83,24 @@ def _by_rows(
     order = _FIRST if out.status.shape[1] == 1 else (-request.l1s).argsort(stable=True)
     penalties = frozen(request.l1s), order, frozen(request.l2s), c.penalty_factor
     inputs = Inputs(frozen(c.weights), c.y, c.offset, *penalties, request.w0, _structure(c))
-    for_x, for_rest = lasso_words(c.loss, inputs.structure, c.n, c.p, c.per_design, whole)
+    if c.sparse_x:
+        kernel, X, plain = sparse_path_chunk, c.X.lines, not (c.weights.size or c.centre)
+        for_x, for_rest = sparse_lasso_words(c.loss, inputs.structure, X, c.per_design, plain)
+    else:
+        kernel, X = path_chunk, c.X
+        for_x, for_rest = lasso_words(c.loss, inputs.structure, c.n, c.p, c.per_design, whole)
     work, settings = np.empty(for_rest), _settings(c)
 
     def solve(out: Outputs, basis: Array, loaded: bool) -> None:
         task = Task(c.per_design, whole, request.min_ratio, loaded, only_unsolved)
-        path_chunk(
-            c.loss, request.penalty, c.X, inputs, settings, task, out, basis, work, c.control
-        )
+        kernel(c.loss, request.penalty, X, inputs, settings, task, out, basis, work, c.control)
 
     c.with_design(solve, out, for_x, key=whole)
     if (failed := np.count_nonzero(out.status)) and not c.loss.is_squared():
         check_targets(c.loss, c.y, c.weights)
     if not c.loss.is_squared():
         find_separations(c, inputs, out)
-    elif failed and request.penalty.is_convex() and inputs.structure is PLAIN:
+    elif failed and not c.sparse_x and request.penalty.is_convex() and inputs.structure is PLAIN:
         rescue(c, inputs, settings, out)
 
 
@@ -129,6 +138,7 @@ def _lanes_pay(c: Chunk, *_: Any) -> bool:
 
 #: Called with a chunk, its `Outputs` and a `Request`.
 PATHS: Routes[None] = Routes(
+    sparse=Route(partial(_by_rows, False), lambda c, *_: c.sparse_x),
     lanes=Route(_in_lanes, _fits_lanes, _lanes_pay),
     gram=Route(
         partial(_by_rows, True), lambda c, *_: c.p <= max(c.n, AFFORDABLE_ORDER), _gram_pays

@@ -9,4 +9,7 @@ one problem, and `lanes` and `top` for the plainest batches.
 Other losses wrap that solver in Newton steps: `rows` (η and the slopes), `model` (the quadratic
 model), `steps` (the line search and the certificate), `separation`, `rounds` (steps on one working
 set), `starts`, and `proximal_newton` (the loop that joins them).
+
+A sparse X takes the same loops, from `sparse_paths`. `sparse_columns` has the variants of what
+reads columns, and `coordinates` the iterations that come before an exact solve.
 """

@@ -64,7 +64,7 @@ def accelerate(
             problem.structure.propose(problem, state, size, lipschitz)
             for j in range(0, width, LANES):
                 store(load(zero, state.trial, j) - load(zero, problem.anchor_w, j), state.moved, j)
-            _multiply(gram, columns, state, width)
+            multiply(gram, columns, state, width)
             curvature, length, turn = _measure(problem, state, width)
             if not curvature > lipschitz * length * length + slack(problem) * length:
                 break
@@ -94,7 +94,7 @@ def accelerate(
 
 
 @inline
-def _multiply(gram: Array, columns: Array, state: Momentum, width: int) -> None:
+def multiply(gram: Array, columns: Array, state: Momentum, width: int) -> None:
     places = state.places[: find_support(state.moved[:width], state.places)]
     rows, out = (
         (gram, state.change[:width]) if len(gram) else (columns, state.fit[: columns.shape[1]])

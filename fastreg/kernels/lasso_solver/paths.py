@@ -32,6 +32,7 @@ from .units import (
     reweigh,
     set_shares,
 )
+from .working_set import gram_order
 
 DEFAULT_MAX_ITER = 100_000
 _EPS32 = float(np.finfo(np.float32).eps)
@@ -84,9 +85,9 @@ class Targets(NamedTuple):
 
 @inline
 def _take_squared(
-    _: Loss, memory: Arena, basis: Basis, n: int, p: int, low: float, structures: Any
+    _: Loss, memory: Arena, basis: Basis, p: int, low: float, structures: Any
 ) -> Solver:
-    return take_solver(memory, n, p, len(basis.gram) > 0, low, structures)
+    return take_solver(memory, basis.design.matrix, p, len(basis.gram) > 0, low, structures)
 
 
 # Squared loss compiles none of the Newton steps.
@@ -155,24 +156,15 @@ _solve_with = by_class({(L1, Group): _solve_convex, Sloped: _solve_by_tangents})
 
 
 @inline
-def _take_all(
-    loss: Loss,
-    structure: Any,
-    for_x: Arena,
-    for_rest: Arena,
-    n: int,
-    p: int,
-    per_design: int,
-    whole: bool,
-    low: float,
-) -> tuple[Basis, Targets, Solver | Newton]:
-    basis = take_basis(for_x, n, p, whole, not loss.is_squared())
-    rows = min(per_design, _TARGETS) if loss.is_squared() else 1
-    scaled = take(for_rest, (rows, padded(n, basis.gram)))
-    correlations = take(for_rest, (rows, padded(p, scaled)))
-    targets = Targets(scaled, correlations, take(for_rest, (rows, 1), FACTS))
-    structures = take_structures(structure, for_rest, n, p)
-    return basis, targets, _take_solver(loss, for_rest, basis, n, p, low, structures)
+def take_rest(
+    loss: Loss, structure: Any, memory: Arena, basis: Basis, p: int, per_design: int, low: float
+) -> tuple[Targets, Solver | Newton]:
+    rows, matrix = min(per_design, _TARGETS) if loss.is_squared() else 1, basis.design.matrix
+    scaled = take(memory, (rows, padded(len(matrix), basis.gram)))
+    correlations = take(memory, (rows, padded(p, scaled)))
+    targets = Targets(scaled, correlations, take(memory, (rows, 1), FACTS))
+    structures = take_structures(structure, memory, gram_order(matrix, p), p)
+    return targets, _take_solver(loss, memory, basis, p, low, structures)
 
 
 @kernel
@@ -181,7 +173,8 @@ def lasso_words(
 ) -> tuple[int, int]:
     """The lengths of the buffers for the basis, and for the rest."""
     for_x, for_rest = measuring_arena(), measuring_arena()
-    _take_all(loss, structure, for_x, for_rest, n, p, per_design, whole, 0.0)
+    basis = take_basis(for_x, n, p, whole, not loss.is_squared())
+    take_rest(loss, structure, for_rest, basis, p, per_design, 0.0)
     return words_needed(for_x), words_needed(for_rest)
 
 
@@ -200,18 +193,11 @@ def path_chunk(
 ) -> None:
     """Solve each instance along its penalties. With no instances, only load the basis."""
     count, (_, n, p), designs = len(out.status), X.shape, max(len(X), len(inputs.weights))
-    basis, targets, solver = _take_all(
-        loss,
-        inputs.structure,
-        arena(for_x),
-        arena(work),
-        n,
-        p,
-        task.per_design,
-        task.whole,
-        settings.low,
+    basis = take_basis(arena(for_x), n, p, task.whole, not loss.is_squared())
+    targets, solver = take_rest(
+        loss, inputs.structure, arena(work), basis, p, task.per_design, settings.low
     )
-    run, at_once = count // designs, len(targets.scaled)
+    run, call = count // designs, (penalty, inputs, settings, task, out)
     for d in range(designs):
         if task.only_unsolved and out.status[d, 0] == Status.CONVERGED:
             continue
@@ -219,30 +205,40 @@ def path_chunk(
         if not task.loaded:
             weights = inputs.weights[row(inputs.weights, d, designs)]
             load_basis(own, operand(weights), settings.intercept, copy, basis)
-        for first in range(d * run, (d + 1) * run, at_once):
-            members = min(at_once, (d + 1) * run - first)
-            if basis.flags[0].finite:
-                for k in range(members):
-                    y = inputs.y[row(inputs.y, first + k, count)]
-                    offset = inputs.offset[row(inputs.offset, first + k, count)]
-                    target = Target(targets.scaled[k], targets.facts[k])
-                    _load_target(solver, y, offset, basis.design, target)
-                correlations(own, basis, targets.scaled[:members], targets.correlations)
-            for k in range(members):
-                _follow_path(
-                    penalty,
-                    own,
-                    inputs,
-                    settings,
-                    task,
-                    out,
-                    basis,
-                    targets,
-                    solver,
-                    first + k,
-                    k,
-                    control,
-                )
+        # The Gram product has fetched the next X already, if there was one on X itself.
+        fetches = task.per_design == 1 and not (task.whole and basis.flags[0].reads_x)
+        members, upcoming = range(d * run, (d + 1) * run), following(own)[: own.size * fetches]
+        solve_on_design(*call, own, basis, targets, solver, members, control, upcoming)
+
+
+@inline
+def solve_on_design(
+    penalty: Sloped,
+    inputs: Inputs,
+    settings: Settings,
+    task: Task,
+    out: Outputs,
+    X: Array,
+    basis: Basis,
+    targets: Targets,
+    solver: Solver | Newton,
+    members: range,
+    control: Array,
+    upcoming: Array,
+) -> None:
+    """The instances that share a loaded basis."""
+    count, call = len(out.status), (penalty, X, inputs, settings, task, out, basis, targets, solver)
+    for first in range(members.start, members.stop, len(targets.scaled)):
+        size = min(len(targets.scaled), members.stop - first)
+        if basis.flags[0].finite:
+            for k in range(size):
+                y = inputs.y[row(inputs.y, first + k, count)]
+                offset = inputs.offset[row(inputs.offset, first + k, count)]
+                target = Target(targets.scaled[k], targets.facts[k])
+                _load_target(solver, y, offset, basis.design, target)
+            correlations(X, basis, targets.scaled[:size], targets.correlations)
+        for k in range(size):
+            _follow_path(*call, first + k, k, control, upcoming)
 
 
 @inline
@@ -259,6 +255,7 @@ def _follow_path(
     i: int,
     k: int,
     control: Array,
+    upcoming: Array,
 ) -> None:
     """Instance i of the chunk, whose target is the k-th of `targets`."""
     (count, A), target = out.status.shape, Target(targets.scaled[k], targets.facts[k])
@@ -282,9 +279,7 @@ def _follow_path(
     if len(inputs.y) == count:
         for j in range(0, min(len(X), _PREFETCHED_ROWS), 8):
             prefetch(inputs.y, (i + len(targets.scaled), j))
-    # The Gram product has fetched the next X already, if there was one on X itself.
-    fetches = task.per_design == 1 and not (task.whole and basis.flags[0].reads_x)
-    upcoming = following(X)[: X.size * fetches]
+
     l1s, order = inputs.l1s[row(inputs.l1s, i, count)], inputs.order[row(inputs.order, i, count)]
     zero_fit = bare_certificate(gap=0.0, objective=0.5 * facts.deviance)
 

@@ -8,7 +8,7 @@ from ..chunks import interrupted
 from ..compiler.jit import Array, helper, inline
 from ..losses import Loss
 from ..simd import LANES, load, store, zeros
-from ..simd.workspace import Arena, take
+from ..simd.workspace import Arena
 from ..status import Status
 from .basis import Basis
 from .gap import FLOOR, Certificate, bare_certificate, duality_gap, good_enough
@@ -28,7 +28,7 @@ from .solver import (
 )
 from .steps import Trial, certify, take_step
 from .units import Target
-from .working_set import fetch_columns
+from .working_set import fetch_columns, take_columns
 
 # The gap is of second order in the gradient's error, so steps go on until the model's mismatch is
 # this many tol² of the misfit. The optimality conditions then hold to about tol, too.
@@ -40,12 +40,13 @@ _CLEAR_PIVOT = 1e3
 
 @inline
 def take_newton(
-    loss: Loss, memory: Arena, basis: Basis, n: int, p: int, low: float, structures: Any
+    loss: Loss, memory: Arena, basis: Basis, p: int, low: float, structures: Any
 ) -> Newton:
-    solver, whole = take_solver(memory, n, p, False, low, structures), len(basis.gram) > 0
-    own = take(memory, (0 if whole else p, len(solver.residual)))
+    matrix, whole = basis.design.matrix, len(basis.gram) > 0
+    n, solver = len(matrix), take_solver(memory, matrix, p, False, low, structures)
+    own = take_columns(memory, matrix, 0 if whole else p)[0]
     model = take_model(memory, n, p, basis.columns if whole else own, low, structures[2])
-    rows, step = take_rows(memory, n), take_step(memory, n, p, own)
+    rows, step = take_rows(memory, n), take_step(memory, n, p, solver.residual)
     return Newton(loss, solver, solver.full, solver.shares, rows, model, step)
 
 

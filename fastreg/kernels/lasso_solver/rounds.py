@@ -28,7 +28,7 @@ from .separation import WIDE, may_separate, separates
 from .solver import LARGE_SUPPORT, Progress, Solver, minimise
 from .steps import Step, Taken, Trial, advance, go_further, pose
 from .units import Shares
-from .working_set import extend_gram
+from .working_set import WorkingSet, extend_gram
 
 # What a rough round leaves of its first step's gain, and FISTA of the model's gap.
 _ROUGH = 0.03
@@ -101,10 +101,7 @@ def run_round(
             fill(model.shifts[:size], 0.0)
         elif old < size:
             weigh_columns(model, columns, step.fit[:width], old, size)
-            if not old and size <= len(gram) and _by_dot_products(n, size):
-                column_gram(operand(columns[:, :n]), target(gram[:size, : padded(size, gram)]))
-            else:
-                extend_gram(solver.working, n, old, size)
+            renew_gram(solver.working, n, old, size)
         if fresh or turn == 0:
             restrict(newton.full, members, model)
         pose(rows, model, columns[:, :width], step)
@@ -135,7 +132,7 @@ def run_round(
         idle += (tiny and stuck) or taken.length == 0
         _adapt_damping(state, taken, fresh and not state.uniform, k != STALE or tol <= aim.tol)
         least = min(trial.mismatch, least)
-        state.outdated = wide or (not met and _worth_rebuilding(taken, wanted, size))
+        state.outdated = wide or (not met and _worth_rebuilding(taken, wanted, columns))
         # A new model costs some accuracy, which a second step on it recovers.
         state.outdated &= not (fresh and tiny and taken.length == 1 and not taken.timid)
         state.uniform &= not state.outdated
@@ -155,9 +152,16 @@ def run_round(
 
 
 @inline
-def _by_dot_products(n: int, size: int) -> bool:
-    """Whether reading the columns where they lie beats packing them for a product."""
-    return size <= _FEW_COLUMNS or (n >= _LONG_COLUMN and size < 2 * LARGE_SUPPORT)
+def renew_gram(working: WorkingSet, n: int, old: int, size: int) -> None:
+    """As `extend_gram`. Few or long columns are read where they lie, and not packed first."""
+    G, in_place = (
+        working.gram,
+        size <= _FEW_COLUMNS or (n >= _LONG_COLUMN and size < 2 * LARGE_SUPPORT),
+    )
+    if not old and size <= len(G) and in_place:
+        column_gram(operand(working.columns[:size, :n]), target(G[:size, : padded(size, G)]))
+    else:
+        extend_gram(working, n, old, size)
 
 
 @helper
@@ -178,13 +182,13 @@ def _adapt_damping(state: Any, taken: Taken, new: bool, solved: bool) -> None:
 
 
 @inline
-def _rebuilding_cost(size: int) -> float:
+def rebuilding_cost(columns: Array) -> float:
     """In steps, measured on 8 to 800 members. Steps slow down too once they leave the cache."""
-    return min(0.5 + size / 7, 5 + size / 100)
+    return min(0.5 + len(columns) / 7, 5 + len(columns) / 100)
 
 
 @inline
-def _worth_rebuilding(taken: Taken, wanted: float, size: int) -> bool:
+def _worth_rebuilding(taken: Taken, wanted: float, columns: Array) -> bool:
     """Whether a new model would reach the `wanted` mismatch sooner than this one, or than a later.
 
     Each step cuts the mismatch by a steady factor. For a new model, that is about the share of the
@@ -194,6 +198,6 @@ def _worth_rebuilding(taken: Taken, wanted: float, size: int) -> bool:
     if taken.length < 1 or not mismatch < _POOR * taken.decrement:
         return True
     left, rate = math.log(mismatch / wanted), math.log(taken.decrement / mismatch)
-    new_rate, cost = max(math.log(taken.trial.misfit / mismatch), rate), _rebuilding_cost(size)
+    new_rate, cost = max(math.log(taken.trial.misfit / mismatch), rate), rebuilding_cost(columns)
     now, later = cost + left / new_rate, 1 + cost + (left - rate) / (new_rate + rate)
     return now < min(left / rate, later)

@@ -21,6 +21,7 @@ from .paths import DEFAULT_MAX_ITER, Inputs, Outputs, Task, lasso_words, path_ch
 from .problem import PENALTY, Settings, default_tol, lower_bound
 from .structures import PLAIN, Limits, take_structures
 from .top import largest_pull
+from .working_set import gram_capacity
 
 # Words for the one-element arrays of `_solve`, each on a cache line of its own.
 _SMALL_ARRAYS = 96
@@ -43,9 +44,9 @@ def plain_words(loss: Loss, n: int, p: int) -> int:
 
 @kernel
 def _structure_words(n: int, p: int) -> int:
-    for_box, for_groups = measuring_arena(), measuring_arena()
-    take_structures(_take_limits(for_box, p), for_box, n, p)
-    take_structures(_ANY_GROUPS, for_groups, n, p)
+    for_box, for_groups, order = measuring_arena(), measuring_arena(), gram_capacity(n, p)
+    take_structures(_take_limits(for_box, p), for_box, order, p)
+    take_structures(_ANY_GROUPS, for_groups, order, p)
     return max(words_needed(for_box), words_needed(for_groups))
 
 

@@ -25,7 +25,7 @@ from .working_set import (
     WorkingSet,
     extend_gram,
     fetch_columns,
-    gram_capacity,
+    gram_order,
     nominate,
     take_working_set,
 )
@@ -33,7 +33,7 @@ from .working_set import (
 # From this support on, FISTA may beat adding columns one at a time, if it gets so many steps.
 LARGE_SUPPORT, _USEFUL_STEPS = 64, 48
 # More moves than this for each column would mean that rounding has made them cycle.
-_MOVES_A_COLUMN = 50
+MOVES_A_COLUMN = 50
 # The rounding errors of a start this many times the target's length would swamp the target.
 _FAR_START = 1e6
 # A working set is cut back to the support if the next round would overflow its Gram matrix, and
@@ -71,14 +71,16 @@ class Outcome(NamedTuple):
 
 
 @inline
-def take_solver(memory: Arena, n: int, p: int, whole: bool, low: float, structures: Any) -> Solver:
-    tally = take(memory, 1, TALLY)
+def take_solver(
+    memory: Arena, matrix: Array, p: int, whole: bool, low: float, structures: Any
+) -> Solver:
+    n, tally = len(matrix), take(memory, 1, TALLY)
     full = take_problem(memory, p, tally, low, structures[0])
     part = take_problem(memory, p, tally, low, structures[1])
     shares, residual = take(memory, (2, len(full.w))), take(memory, padded(n, full.w))
     momentum = take_momentum(memory, n, p, residual)
-    active = take_active_set(memory, gram_capacity(n, p))
-    working = take_working_set(memory, n, 0 if whole else p, residual)
+    active = take_active_set(memory, gram_order(matrix, p))
+    working = take_working_set(memory, matrix, 0 if whole else p, residual)
     part = full if whole else part
     return Solver(full, part, active, working, momentum, residual, Shares(shares[0], shares[1]))
 
@@ -250,7 +252,7 @@ def minimise(
                 if done or not factorable:
                     return k, steps
             largest_support = size + 1
-        allowed = min(budget - steps, _MOVES_A_COLUMN * (size + 1))
+        allowed = min(budget - steps, MOVES_A_COLUMN * (size + 1))
         effort = Effort(tol, polish, largest_support, allowed, control)
         k, moves, too_large = part.structure.descend(part, gram, solver, k, effort, upcoming)
         steps += moves

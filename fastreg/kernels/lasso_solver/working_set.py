@@ -59,11 +59,29 @@ def gram_capacity(n: int, p: int) -> int:
 
 
 @inline
-def take_working_set(memory: Arena, n: int, p: int, like: Array) -> WorkingSet:
-    capacity = gram_capacity(n, p)
+def gram_order(matrix: Array, p: int) -> int:
+    """That capacity, for a design's matrix."""
+    return gram_capacity(len(matrix), p)
+
+
+@inline
+def take_columns(memory: Arena, matrix: Array, count: int) -> tuple[Array]:
+    """Room for so many columns of a design's matrix, as rows."""
+    return (take(memory, (count, padded(len(matrix), matrix))),)
+
+
+@inline
+def take_working_set(memory: Arena, matrix: Array, p: int, like: Array) -> WorkingSet:
+    capacity = gram_order(matrix, p)
     members, score = take(memory, padded(p, like), np.uint32), take(memory, -(-p // _WIDE) * _WIDE)
     gram = take(memory, (capacity, skewed(capacity)))
-    return WorkingSet(members, take(memory, (p, padded(n, like))), gram, score)
+    return WorkingSet(members, take_columns(memory, matrix, p)[0], gram, score)
+
+
+@inline
+def least_entrants(columns: Array, p: int) -> int:
+    """So many cost about as much as one pass over X: here, for their Gram matrix."""
+    return int(np.sqrt(p * (1 if columns.size < _CACHED else _UNCACHED_COST)))
 
 
 @helper
@@ -86,8 +104,7 @@ def nominate(
         return 0, 0
 
     # Near misses come too: they are cheaper than another pass over X.
-    # The Gram matrix of `least` columns costs about as much as one such pass.
-    least = int(np.sqrt(p * (1 if working.columns.size < _CACHED else _UNCACHED_COST)))
+    least = least_entrants(working.columns, p)
     growth = _DENSE_GROWTH if support > _DENSE * size and 2 * violators > p - size else _GROWTH
     wanted = min(max(least, int(growth * support)), violators + violators // 2 + least // 3)
     wanted = min(padded(size + wanted, score), p) - size

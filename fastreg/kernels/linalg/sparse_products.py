@@ -75,7 +75,7 @@ def _dot_short_lines(lines: Lines, x: Array, out: Array) -> None:
     products, count, k = stack(_BLOCK, np.float64), line_count(lines), 0
     while k < count:
         first = lines.starts[k]
-        size = min(np.intp(lines.starts[count] - first), _BLOCK)
+        size = min(int(np.intp(lines.starts[count] - first)), _BLOCK)
         values, places = lines.values[np.intp(first) :], lines.places[np.intp(first) :]
         if lines.starts[k + 1] - first > _BLOCK:
             out[k], k = dot_line(lines, k, x), k + 1
@@ -84,7 +84,7 @@ def _dot_short_lines(lines: Lines, x: Array, out: Array) -> None:
             products[at] = values[at] * x[places[at]]
         start = 0
         while k < count:
-            end = np.intp(lines.starts[np.uintp(k + 1)] - first)
+            end = int(np.intp(lines.starts[np.uintp(k + 1)] - first))
             if end > size:
                 break
             out[np.uintp(k)] = sum_of_run(products, start, end, False)

@@ -112,7 +112,7 @@ PLAIN = Structure()
 
 
 @inline
-def take_plain(plain: Structure, memory: Arena, n: int, p: int) -> tuple[Structure, ...]:
+def take_plain(plain: Structure, memory: Arena, order: int, p: int) -> tuple[Structure, ...]:
     return plain, plain, plain
 
 

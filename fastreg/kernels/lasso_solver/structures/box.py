@@ -164,7 +164,7 @@ class Box(Structure):
 
 
 @inline
-def take_boxes(given: Limits, memory: Arena, n: int, p: int) -> tuple[Box, ...]:
+def take_boxes(given: Limits, memory: Arena, order: int, p: int) -> tuple[Box, ...]:
     width = (p + LANES - 1) & -LANES
     facts, bounds, unit = take(memory, 1, _SUM), take(memory, (2, width)), take(memory, width)
     shared = Shared(given, facts, bounds, unit, take_pieces(memory, p), take(memory, (3, width)))

@@ -31,7 +31,6 @@ from ..basis import Basis
 from ..factor import skewed
 from ..problem import HUGE, PENALTY, Problem, pull, slack, unit_column
 from ..units import Shares, set_penalties
-from ..working_set import gram_capacity
 from .base import Instance, Structure, plain_problem
 from .group_descent import descend_in_groups
 from .group_norms import group_norms, norms_rise, sum_by_group
@@ -164,8 +163,8 @@ class Groups(Structure):
 
 
 @inline
-def take_groups(given: Group, memory: Arena, n: int, p: int) -> tuple[Groups, ...]:
-    width, order = (p + LANES - 1) & -LANES, gram_capacity(n, p)
+def take_groups(given: Group, memory: Arena, order: int, p: int) -> tuple[Groups, ...]:
+    width = (p + LANES - 1) & -LANES
     share, by_group, spare = take(memory, width), take(memory, width), take(memory, (3, width))
     model, model_gram = take(memory, (5, width)), take(memory, (order, skewed(order)))
     shared = Shared(given, share, by_group, spare, model, model_gram)
