@@ -17,12 +17,16 @@ def variant(kind: type, general: Compiled) -> Callable[[Compiled], Compiled]:
         return isinstance(argument, kind)
 
     def register(special: Compiled) -> Compiled:
-        def redirect(method: str) -> None:
-            usual, other = getattr(general, method), getattr(special, method)
-            setattr(general, method, lambda args, *rest: (usual, other)[holds(args)](args, *rest))
+        usual = general.get_call_template
 
-        redirect("get_call_template")  # for typing a call
-        redirect("get_overload")  # for lowering it
+        def resolve(args: Any, keywords: dict[str, Any]) -> Any:
+            if not holds(args):
+                return usual(args, keywords)
+            template = special.get_call_template(args, keywords)
+            general.overloads.update(special.overloads)  # where the call is looked up to be lowered
+            return template
+
+        general.get_call_template = resolve
         return special
 
     return register
