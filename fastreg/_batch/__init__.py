@@ -1,6 +1,6 @@
 """The one driver behind every batched function: declare a `Job`, then `run` it."""
 
-from .blocks import in_groups, solve_pending
+from .blocks import fill_a_group, in_groups, solve_pending
 from .driver import run, values
 from .job import Chunk, Job, Spec
 from .quick import is_small_and_dense
@@ -12,6 +12,7 @@ __all__ = [
     "Job",
     "Spec",
     "c_ordered",
+    "fill_a_group",
     "frozen",
     "in_groups",
     "is_small_and_dense",

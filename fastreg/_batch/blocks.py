@@ -54,10 +54,18 @@ def in_groups(c: Chunk, repeats: int, cost: float, scratch: float) -> list[range
 
     `cost` and `scratch` are for one instance on one of them.
     """
-    each = c.count * cost
-    duration = _balanced(repeats * each) if c.spare_threads else _LONGEST_NS
+    each, alone = c.count * cost, c.spare_threads and c.count == c.batch_count
+    duration = _balanced(repeats * each) if alone else _LONGEST_NS
     size = math.ceil(min(duration / each, _SCRATCH_BYTES / (c.count * scratch)))
     return [range(repeats)[first : first + size] for first in range(0, repeats, size)]
+
+
+def fill_a_group(c: Chunk, cost: float, scratch: float) -> int:
+    """A `least_chunk`: so many targets of one design that each of `in_groups` has one repeat.
+
+    The targets are then not copied for each repeat, and `Chunk.map` keeps the threads busy.
+    """
+    return min(c.per_design, math.ceil(min(_LONGEST_NS / 2 / cost, _SCRATCH_BYTES / scratch)))
 
 
 def solve_pending(c: Chunk, solve: Callable[[Chunk], None], scratch: float) -> None:

@@ -60,7 +60,7 @@ class Chunk:
     per_design: int
     #: For `kernels.chunks.interrupted` and `report_progress`.
     control: Array
-    #: The call's threads, if it is one long chunk.
+    #: Its share of the threads of a long call that has one chunk, or fewer chunks than threads.
     spare_threads: int = 0
     #: Whether X is a `SparseX`.
     sparse_x: bool = False
@@ -116,7 +116,7 @@ class Chunk:
         return other
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-        """As the built-in, but on the call's threads if this chunk has them to itself."""
+        """As the built-in, but on this chunk's spare threads."""
         if not self.spare_threads:
             yield from map(function, items)
             return

@@ -136,8 +136,9 @@ class _Batch:
         tasks = _in_runs(self._tasks(boxes(self.batch, size, last_size), design))
         largest_core = max(math.prod(array.shape[rank:]) for array in inputs.values())
         count, threads = whole.count, threads or default_threads()
-        whole.spare_threads = threads if count <= size else 0
-        threads = min(threads, -(-count // size))
+        chunks = -(-count // size)
+        whole.spare_threads = -(-threads // chunks) if chunks == 1 or threads > chunks else 0
+        threads = min(threads, chunks)
         # Chunks side by side would fight over BLAS's threads.
         uses_blas = count > size and largest_core >= _BLAS_ELEMENTS
         with serial_blas() if uses_blas else nullcontext():

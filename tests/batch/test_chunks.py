@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from fastreg._batch import Job, Spec, repeated, values
+from fastreg._batch import Job, Spec, in_groups, repeated, values
 from fastreg._results.base import Values
 
 
@@ -39,6 +39,20 @@ def test_temporaries_keep_chunks_short():
     free = max(sizes(20_000, 1e6))
     assert max(sizes(20_000, 1e6, scratch=lambda c: 2**20)) == 16 < free
     assert max(sizes(200, 1e7, dtype=np.int8, n=2**16, scratch=lambda c: 2**23)) == 2
+
+
+def test_few_long_chunks_share_the_spare_threads():
+    def solve(c):
+        groups = in_groups(c, 50, 1e6, 1)
+        assert sum(c.map(len, groups)) == 50
+        seen.append((c.spare_threads, groups))
+
+    job, found = job_of(solve, 5e7, least_chunk=lambda c: 10), {}
+    for threads in 1, 7:
+        found[threads] = seen = []
+        values(job, {"a": np.ones((20, 1)), "b": np.ones(1)}, threads, None)
+    assert [spare for spare, _ in found[1] + found[7]] == [0, 0, 4, 4]
+    assert found[1][0][1] == found[7][0][1]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
