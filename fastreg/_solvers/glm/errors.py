@@ -1,5 +1,7 @@
 """Fits with standard errors, of any size, rank and loss."""
 
+from functools import reduce
+
 import numpy as np
 
 from ..._batch import Chunk, frozen, repeated
@@ -8,14 +10,12 @@ from ...kernels.losses import NAMED
 from ...kernels.newton.errors import EXACT_FIT
 from ...kernels.newton.lanes import CLASSICAL, HC3
 from ...kernels.status import Status
-from ..least_squares.products import Chain, over, through, times
+from ..least_squares.products import Chain, over, times
 from .general import fit_generally, null_deviance, sum_deviance
 from .information import Information
 
 # A difference of squares below this share of them has lost too many digits.
 _CANCELLED = 1e-4
-# y is read twice, in parts of so many elements that stay in the cache.
-_CACHED, _FEWEST_TARGETS = 60_000, 128
 
 
 def _least_squares(c: Chunk, information: Information) -> bool:
@@ -26,17 +26,13 @@ def _least_squares(c: Chunk, information: Information) -> bool:
     chain: Chain = designs.matrices, W.mT
     if c.per_design > c.p:
         chain = (c.shared(lambda: designs.matrices @ W.mT, "basis"),)
-    coordinates = np.empty((c.count, c.p))
-    size = max(_CACHED // c.n, _FEWEST_TARGETS) if len(W) == 1 else c.count
-    for part in (slice(first, first + size) for first in range(0, c.count, size)):
-        through(y[part], chain, coordinates[part])
-        np.vecdot(y[part], y[part], out=c.null_deviance[part])
+    coordinates = reduce(times, chain[1:], times(y, chain[0], squares=c.null_deviance))
     c.status[:], c.n_iter[:], c.rank[:] = Status.CONVERGED, 1, c.p
-    designs.restore(c, times(coordinates, W, c.coef if designs.plain else None), means)
+    designs.restore(c, times(coordinates, W, c.coef if designs.plain else None, c.deviance), means)
     c.squares = c.null_deviance + repeated(information.weight, c.count) * repeated(
         means**2, c.count
     )
-    c.deviance[:] = c.null_deviance - np.vecdot(coordinates, coordinates)
+    np.subtract(c.null_deviance, c.deviance, out=c.deviance)
     return not (c.deviance < _CANCELLED * c.null_deviance).any()
 
 
@@ -127,6 +123,6 @@ def fit_with_errors(c: Chunk) -> None:
     if not (squared or likelihood):
         dispersion = dispersion * _curvature_correction(c, rows, curvatures)
     noise = np.sqrt(np.where(estimated & (c.status == Status.CONVERGED), dispersion, np.nan))
-    spreads, noise = np.sqrt(variances), noise.reshape(len(variances), -1)
-    np.multiply(spreads[:, None, :-1], noise[..., None], out=c.stderr.reshape(*noise.shape, c.C))
-    np.multiply(spreads[:, -1:], noise, out=c.intercept_stderr.reshape(noise.shape))
+    spreads = np.sqrt(variances)
+    times(noise[:, None], spreads[:, None, :-1], c.stderr)
+    c.intercept_stderr[:] = (spreads[:, -1:] * noise.reshape(len(spreads), -1)).ravel()

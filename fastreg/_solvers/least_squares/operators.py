@@ -37,13 +37,15 @@ class Operator:
         if abs(back * np.linalg.norm(X[0], axis=0)).max() < _BENIGN:
             self.chain = _narrowed(cheapest(self.chain, c.per_design), c.dtype)
 
-    def apply(self, c: Chunk, ranks: Array) -> None:
+    def apply(self, c: Chunk) -> None:
         dtype = self.chain[-1].dtype
         y, means = self.designs.targets(repeated(c.y, c.count), dtype.type)
         c.status.fill(Status.CONVERGED)
         in_place = self.designs.plain or dtype == c.dtype
         self.designs.restore(c, through(y, self.chain, c.coef if in_place else None), means)
-        np.multiply(c.status == Status.CONVERGED, self.rank, out=ranks)
+        if hasattr(c, "rank"):
+            c.rank.fill(self.rank)
+            c.rank[c.status.nonzero()] = 0
 
 
 def _inverse(X: Array, l2: float, rounding: float) -> Array | None:

@@ -3,42 +3,47 @@
 from functools import reduce
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from ..._batch import frozen
 from ..._inputs.containers import Array
+from ...kernels.linalg.streams import stream_products
 from ...kernels.simd import LANES
 
 #: Stacks whose product is a linear map, for each design.
 Chain = tuple[Array, ...]
 
-# BLAS does a product of up to this many multiplications in cache, without packing its operands,
-# which is up to twice as fast as one product of many rows.
-_BLOCK_WORK, _LEAST_BLOCK = 900_000, 12
+# Streaming beats BLAS for so many rows and multiplications, while a matrix stays in the cache. Its
+# sums have no blocks, so their depth is limited too.
+_LEAST_ROWS, _LEAST_WORK, _CACHED, _MOST_DEPTH = 16, 50_000, 120_000, 2048
+_NO_SQUARES = np.empty(0)
 
 
-def times(rows: Array, matrices: Array, out: Array | None = None) -> Array:
-    """Each row times its matrix, where equal runs of rows share one."""
-    (count, depth, width), block = matrices.shape, _BLOCK_WORK // matrices[0].size
+def times(
+    rows: Array, matrices: Array, out: Array | None = None, squares: Array = _NO_SQUARES
+) -> Array:
+    """Each row times its matrix, where equal runs of rows share one. `squares` gets ‖row‖²."""
+    count, depth, width = matrices.shape
     out = np.empty((len(rows), width), np.result_type(rows, matrices)) if out is None else out
-    if len(rows) > _LEAST_BLOCK * count and block >= _LEAST_BLOCK:
-        matrices = np.ascontiguousarray(matrices)
-    if count == 1 and len(rows) > block >= _LEAST_BLOCK:
-        whole = len(rows) - len(rows) % block
-        np.matmul(rows[whole:], matrices[0], out=out[whole:])
-        np.matmul(
-            rows[:whole].reshape(-1, block, depth),
-            matrices,
-            out=out[:whole].reshape(-1, block, width),
-        )
-    else:
-        np.matmul(rows.reshape(count, -1, depth), matrices, out=out.reshape(count, -1, width))
+    many = len(rows) >= _LEAST_ROWS * count and rows.size * width >= _LEAST_WORK
+    cached = depth * width <= _CACHED and depth <= _MOST_DEPTH
+    if many and cached and rows.dtype == matrices.dtype == out.dtype and out.flags.c_contiguous:
+        padded = aligned_zeros(count * depth, width, out.dtype).reshape(count, depth, -1)
+        padded[..., :width] = matrices
+        stream_products(frozen(rows), padded, out, squares)
+        return out
+    np.matmul(rows.reshape(count, -1, depth), matrices, out=out.reshape(count, -1, width))
+    if len(squares):
+        np.vecdot(rows, rows, out=squares)
     return out
 
 
-def aligned_zeros(rows: int, columns: int) -> Array:
+def aligned_zeros(rows: int, columns: int, dtype: DTypeLike = float) -> Array:
     """A matrix whose rows are padded to whole registers, none of which straddles cache lines."""
-    width = -(-columns // LANES) * LANES
-    memory = np.zeros(rows * width + LANES)
-    start = -memory.ctypes.data // memory.itemsize % LANES
+    lanes = LANES * 8 // np.dtype(dtype).itemsize
+    width = -(-columns // lanes) * lanes
+    memory = np.zeros(rows * width + lanes, dtype)
+    start = -memory.ctypes.data // memory.itemsize % lanes
     return memory[start : start + rows * width].reshape(rows, width)
 
 

@@ -43,7 +43,7 @@ def ranks_of(c: Chunk) -> Array:
 
 @np.errstate(all="ignore")
 def _by_operator(c: Chunk) -> None:
-    c.shared(lambda: Operator(c)).apply(c, ranks_of(c))
+    c.shared(lambda: Operator(c)).apply(c)
 
 
 def _solve_each(normal: NormalSolver, c: Chunk) -> None:
