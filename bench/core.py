@@ -44,16 +44,22 @@ def closed_form(s, steps):
     return z
 
 
-def numpy_recursion(s, steps):
+def numpy_recursion(s, steps, beta=0):
     """Batch last, so that every operation runs along contiguous memory; z stays positive."""
     out = np.empty((len(steps), len(s)), s.dtype)
 
     def solve(part):
         values = np.ascontiguousarray(s[part].T)
-        keep, gain = 1 - STEP_SIZE * values**2, STEP_SIZE * values
-        z, (high, low) = np.zeros_like(values), np.empty((2, values.shape[1]), s.dtype)
+        keep, gain = 1 + beta - STEP_SIZE * values**2, STEP_SIZE * values
+        z, before, spare = np.zeros((3, *values.shape), s.dtype)
+        high, low = np.empty((2, values.shape[1]), s.dtype)
         for k in range(len(steps)):
-            z *= keep
+            if beta:  # the heavy ball
+                before *= -beta
+                before += np.multiply(keep, z, out=spare)
+                z, before = before, z
+            else:
+                z *= keep
             z += gain
             if len(z) == 2:
                 np.maximum(*z, out=high), np.minimum(*z, out=low)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import fastreg as fr
 
-from .core import STEP_SIZE, in_best_chunks, spectra
+from .core import STEP_SIZE, numpy_recursion, spectra
 from .least_squares import in_chunks, noise_level
 from .rows import OURS, Row, regression, sample
 
@@ -16,46 +16,17 @@ SECTION = "Momentum and conjugate gradients"
 BETA, CG_STEPS = 0.9, 20
 
 
-def _recursion(s, K):
-    """The heavy ball's condition numbers. Batch last, so that every operation is contiguous."""
-    out = np.empty((K, len(s)))
-
-    def solve(part):
-        values = np.ascontiguousarray(s[part].T)
-        keep, gain = 1 + BETA - STEP_SIZE * values**2, STEP_SIZE * values
-        z, before, spare = np.zeros((3, *values.shape))
-        high, low = np.empty((2, values.shape[1]))
-        for k in range(K):
-            before *= -BETA
-            before += gain
-            before += np.multiply(keep, z, out=spare)
-            z, before = before, z
-            if len(z) == 2:
-                np.maximum(*z, out=high), np.minimum(*z, out=low)
-            else:
-                z.max(0, out=high), z.min(0, out=low)
-            np.divide(high, low, out=out[k, part])
-
-    solve_all = in_best_chunks(solve, len(s))
-
-    def run():
-        nonlocal out
-        out = np.empty_like(out)
-        solve_all()
-        return out.T
-
-    return run
-
-
 def condition_row(count, r, K, target):
-    ours = partial(fr.gd_condition, steps=np.arange(1, K + 1), step_size=STEP_SIZE, momentum=BETA)
+    steps = np.arange(1, K + 1)
+    ours = partial(fr.gd_condition, steps=steps, step_size=STEP_SIZE, momentum=BETA)
+    recursion = partial(numpy_recursion, steps=steps, beta=BETA)
 
     def check(s, answer, contender):
-        assert_allclose(answer[sample(count)], _recursion(s[sample(count)], K)(), 1e-8)
+        assert_allclose(answer[sample(count)], recursion(s[sample(count)])(), 1e-8)
 
     contenders = {
         OURS: lambda s: partial(ours, s, threads=1),
-        "NumPy recursion": partial(_recursion, K=K),
+        "NumPy recursion": recursion,
     }
     make = partial(spectra, count, r, float)
     return Row(SECTION, f"heavy ball's condition, r = {r}", make, contenders, check, target, count)
