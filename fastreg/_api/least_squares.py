@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
 from .._inputs.checks import NON_NEGATIVE, choice, whole_number
-from .._inputs.containers import is_sparse
+from .._inputs.containers import is_sparse, real_array
 from .._results.base import Fit
 from .._results.least_squares import OlsFit, RidgeCVFit
 from .._selection.choice import CHOICE_OUTPUTS
@@ -44,15 +45,6 @@ _RIDGE_ON_SUPPORT = replace(
     scratch=lambda c: 8 * c.n * c.p,
 )
 _OLS_ON_SUPPORT = replace(_RIDGE_ON_SUPPORT, outputs=_OLS.outputs, result=OlsFit)
-_RIDGE_REWEIGHTED = replace(
-    _RIDGE,
-    solve=reweighted.solve,
-    cost=reweighted.cost,
-    design=("X",),
-    least_chunk=lambda c: 1,
-    scratch=reweighted.scratch,
-)
-_OLS_REWEIGHTED = replace(_RIDGE_REWEIGHTED, outputs=_OLS.outputs, result=OlsFit)
 _MANY_PENALTIES = replace(
     _RIDGE,
     solve=routes.by_spectra,
@@ -86,6 +78,26 @@ _RIDGE_CV = replace(
 )
 
 
+@cache
+def _reweighted(job: Job[Any], masks: bool) -> Job[Any]:
+    """Weights of True and False stay so: converting them would take a third of the time."""
+    return replace(
+        job,
+        inputs={**job.inputs, "weights": Spec("n", bool)} if masks else job.inputs,
+        solve=reweighted.solve,
+        cost=reweighted.cost,
+        design=("X",),
+        least_chunk=lambda c: 1,
+        scratch=reweighted.scratch,
+    )
+
+
+def _for_weights(job: Job[Any], data: dict[str, Any]) -> Job[Any]:
+    if not reweighted.pays(**data):
+        return job
+    return _reweighted(job, real_array("weights", data["weights"]).dtype == bool)
+
+
 def ols(
     X: ArrayLike,
     y: ArrayLike,
@@ -114,8 +126,8 @@ def ols(
     if support is not None:
         data |= {"l2": 0.0, "support": support}
         return run(_OLS_ON_SUPPORT, data, threads, progress, **options)
-    job = _OLS_REWEIGHTED if reweighted.pays(**data, l2=0.0) else _OLS
-    return run(job, {**data, "l2": 0.0}, threads, progress, penalties=1, **options)
+    data["l2"] = 0.0
+    return run(_for_weights(_OLS, data), data, threads, progress, penalties=1, **options)
 
 
 def ridge(
@@ -140,11 +152,12 @@ def ridge(
     if support is not None or is_sparse(X):
         job = _SPARSE_RIDGE if is_sparse(X) else _RIDGE_ON_SUPPORT
         return run(job, data | {"l2": l2, "support": support}, threads, progress, **options)
-    penalties, many = routes.count_penalties(l2, **data)
+    data["l2"] = l2
+    penalties, many = routes.count_penalties(**data)
     job = _MANY_PENALTIES if many else _RIDGE
-    if penalties == 1 and not standardize and reweighted.pays(**data, l2=l2):
-        job = _RIDGE_REWEIGHTED
-    return run(job, {**data, "l2": l2}, threads, progress, penalties=penalties, **options)
+    if penalties == 1 and not standardize:
+        job = _for_weights(job, data)
+    return run(job, data, threads, progress, penalties=penalties, **options)
 
 
 def ridge_cv(

@@ -51,7 +51,12 @@ def solve(c: Chunk) -> None:
         work = reweighted_workspace(*design.Q.shape)
         if not solve_reweighted(design, *data, c.coef, c.intercept, c.status, work):
             return
-    routes.finish(c, routes.solve)
+    routes.finish(c, _one_by_one)
+
+
+def _one_by_one(c: Chunk) -> None:
+    c.weights = frozen(c.weights.astype(float, copy=False))
+    routes.solve(c)
 
 
 def cost(c: Chunk) -> float:

@@ -11,10 +11,24 @@ import numpy as np
 from ..chunks import row
 from ..compiler.jit import Array, inline, kernel
 from ..design.lanes import gather, lane_intercept
+from ..linalg.arrays import copy, fill
 from ..linalg.lane_algebra import get, lane_factorise, lane_solve, put, to_lanes, unpack_triangle
 from ..linalg.products import matmul
-from ..linalg.row_sums import combine, find_support
-from ..simd import LANES, bits, load, load_first, prefetch, store, store_first, total, where, zeros
+from ..linalg.row_sums import combine
+from ..simd import (
+    LANES,
+    bits,
+    iota,
+    list_places,
+    load,
+    load_first,
+    prefetch,
+    store,
+    store_first,
+    total,
+    where,
+    zeros,
+)
 from ..simd.views import shaped
 from ..simd.workspace import arena, buffer, padded, take
 from .normal_equations import POLISHED_SIZE, refinements, safe_square
@@ -24,6 +38,8 @@ from .normal_lanes import deliver, lanes_in_range
 _LEAST_SHARE = 0.02
 # While at most this share of the weights is not 1, summing those rows beats a matrix product.
 _MOST_EXCESS = 0.4
+# Targets are fetched so many instances ahead.
+_AHEAD = 4
 
 
 class Whitened(NamedTuple):
@@ -38,7 +54,7 @@ class Whitened(NamedTuple):
 
 
 def reweighted_workspace(n: int, q: int) -> Array:
-    return buffer((2 * n + 2 * q * q + 8 * q + 6 * LANES) * LANES)
+    return buffer((3 * n + 2 * q * q + 8 * q + 7 * LANES) * LANES)
 
 
 @kernel
@@ -54,24 +70,29 @@ def solve_reweighted(
 ) -> bool:
     """Solve the instances that can be solved, and return whether any is left PENDING."""
     (count, p), (n, q), memory = coef.shape, design.Q.shape, arena(work)
-    weighted, sides = take(memory, (LANES, padded(n, work))), take(memory, (LANES, q))
+    given, weighted = take(memory, (LANES, padded(n, work))), take(memory, (LANES, padded(n, work)))
+    sides = take(memory, (LANES, q))
     sums, system = take(memory, (LANES, len(design.whole))), take(memory, (q * q + LANES, LANES))
     excess, places = take(memory, weighted.shape[1]), take(memory, n, np.uint32)
     step, spare = take(memory, (q, LANES)), take(memory, (2 * q, LANES))
     fit, means = take(memory, (p + 1, LANES)), take(memory, (p + 1, LANES))
     penalty, totals = take(memory, (1, LANES)), take(memory, (2, LANES))
     zero, safe, left = zeros(work), safe_square(work), False
+    fill(shaped(given, (given.size,)), 0.0)
     for j in range(p):
         put(means, j, zero + design.means[j])
     for first in range(0, count, LANES):
         members = min(LANES, count - first)
         mostly_ones = True
         for lane in range(members):
-            own, target = weights[first + lane], y[row(y, first + lane, count)]
+            own, target = given[lane], y[row(y, first + lane, count)]
+            copy(weights[first + lane], own)
             totals[0, lane], totals[1, lane] = _weigh(target, own, q > p, weighted[lane])
-            mostly_ones = mostly_ones and _sum_excess(design, own, excess, places, sums[lane])
+            mostly_ones = mostly_ones and _sum_excess(
+                design, target, own, excess, places, sums[lane]
+            )
         if not mostly_ones:
-            matmul(weights[first : first + members], design.pairs, sums)
+            matmul(given[:members, :n], design.pairs, sums)
         matmul(weighted[:members, :n], design.Q, sides)
         to_lanes(sums[:members], system, None)
         to_lanes(sides[:members], step, None)
@@ -95,12 +116,16 @@ def solve_reweighted(
 
 
 @inline
-def _sum_excess(design: Whitened, weights: Array, excess: Array, places: Array, out: Array) -> bool:
+def _sum_excess(
+    design: Whitened, y: Array, weights: Array, excess: Array, places: Array, out: Array
+) -> bool:
     """The system, from the rows whose weight is not 1; or False if there are too many."""
-    n, zero = len(weights), zeros(out)
-    for i in range(0, n, LANES):
-        store(load_first(zero, weights, i, n - i) - 1, excess, i)
-    size = find_support(excess, places)
+    n, zero, size = len(y), zeros(out), 0
+    for i in range(0, len(weights), LANES):
+        prefetch(y, i + _AHEAD * n)
+        difference = where(iota(zero) < n - i, load(zero, weights, i) - 1, 0)
+        store(difference, excess, i)
+        size = list_places(difference != 0, i, places, size)
     if size > _MOST_EXCESS * n:
         return False
     combine(design.pairs, excess, shaped(places, (size,)), out)
@@ -115,14 +140,17 @@ def _weigh(y: Array, weights: Array, centre: bool, out: Array) -> tuple[float, f
     n, mean = len(y), 0.0
     zero = weight = weighted = zeros(out)
     for i in range(0, n, LANES):
-        prefetch(y, i + LANES * n)
-        prefetch(weights, i + LANES * n)
-        own = load_first(zero, weights, i, n - i)
-        value = where(own > 0, own * load_first(zero, y, i, n - i), 0)
+        prefetch(y, i + _AHEAD * n)
+        own = load(zero, weights, i)
+        value = where(
+            own > 0,
+            own * (load(zero, y, i) if i + LANES <= n else load_first(zero, y, i, n - i)),
+            0,
+        )
         store(value, out, i)
         weight, weighted = weight + own, weighted + value
     if centre:
         mean = total(weighted) / total(weight)
         for i in range(0, n, LANES):
-            store(load(zero, out, i) - mean * load_first(zero, weights, i, n - i), out, i)
+            store(load(zero, out, i) - mean * load(zero, weights, i), out, i)
     return total(weight), mean
