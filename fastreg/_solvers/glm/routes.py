@@ -11,6 +11,7 @@ from ...kernels.newton.lanes import CLASSICAL, Solutions, Spreads, newton_in_lan
 from ...kernels.simd import LANES
 from ...kernels.status import PENDING
 from ..designs import Designs
+from ..least_squares import spectra
 from ..least_squares.products import over, times
 from ..routes import Route, Routes
 from .errors import fit_with_errors
@@ -29,7 +30,8 @@ _SPREADS = "stderr", "intercept_stderr", "dof", "null_deviance"
 
 def cost(c: Chunk) -> float:
     passes = 1 / c.per_design if c.loss.is_squared() else 8
-    return 50 + c.n * (2 + 0.1 * c.p + passes * (c.p + 4) * (0.3 + 0.01 * c.p))
+    sums = 0.25 if c.loss.is_squared() and c.errors == CLASSICAL else 1  # which needs no residuals
+    return 50 + c.n * (sums * (2 + 0.1 * c.p) + passes * (c.p + 4) * (0.3 + 0.01 * c.p))
 
 
 def scratch(c: Chunk) -> float:
@@ -37,7 +39,7 @@ def scratch(c: Chunk) -> float:
 
 
 def least_chunk(c: Chunk) -> int:
-    return min(c.per_design, 256) if c.loss.is_squared() else 1
+    return spectra.least_chunk(c) if c.loss.is_squared() else 1
 
 
 def _in_general(c: Chunk) -> None:
