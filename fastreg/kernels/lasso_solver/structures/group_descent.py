@@ -11,7 +11,6 @@ import numpy as np
 from ...chunks import interrupted
 from ...compiler.jit import Array, helper, inline
 from ...linalg.arrays import EPS, copy, dot
-from ...linalg.row_sums import combine, find_support
 from ...simd import LANES, any_lane, load, maximum, sqrt, store, total, where, zeros
 from ...simd.workspace import padded
 from ..accelerated import Momentum, accelerate
@@ -19,7 +18,7 @@ from ..active_set import STALE, ActiveSet, Effort, census, descend
 from ..gap import duality_gap, good_enough
 from ..problem import HUGE, Problem, slack
 from .base import PLAIN
-from .group_norms import group_norms, norms_rise
+from .group_norms import group_norms, norms_rise, sum_by_group
 
 # FISTA goes first for this many steps, and then for about as long as a Newton step takes.
 _FIRST_STEPS = 10
@@ -36,26 +35,26 @@ def descend_in_groups(
     size, steps, idle, least, gain, control = len(gram), 0, 0, np.inf, np.inf, effort.control
     while steps < effort.budget and not interrupted(control):
         found = duality_gap(problem, size)
-        # A start that is merely close still gets a step.
-        if good_enough(problem, found, effort.tol if steps else EPS):
+        # A small gap leaves w an error of its root, unless the last Newton step was small too.
+        exact = effort.tol * (gain <= effort.tol * found.objective)
+        if good_enough(problem, found, exact if steps else EPS):
             break
         idle = 0 if found.gap < 0.5 * least or gain > EPS * found.objective else idle + 1
         if idle == _IDLE_STEPS:
             break
         least, (support, violators) = min(found.gap, least), census(problem, size)
+        if support + violators > effort.largest_support:
+            return STALE, steps, True
         # FISTA cannot certify free columns, and must not mistake their part for a group's.
         if steps or not _has_free_columns(groups, problem, size):
             wanted = (support + violators) ** 2 // (size + size) + (1 if steps else _FIRST_STEPS)
-            allowed = min(wanted, effort.budget - steps)
-            taken, done = accelerate(problem, gram, gram[:0], state, effort.tol, allowed, control)
-            steps += taken
-            if steps == effort.budget or (
-                done and good_enough(problem, duality_gap(problem, size), effort.tol)
-            ):
+            allowed = min(wanted if violators or not steps else 1, effort.budget - steps)
+            steps += accelerate(problem, gram, gram[:0], state, effort.tol, allowed, control)[0]
+            if steps == effort.budget:
                 break
         model = _pose(groups, problem, gram)
         descend(model, groups.shared.model_gram[:size], active, STALE, effort, problem.w[:0])
-        gain, steps = _move_towards(groups, problem, gram, model.w, state), steps + 1
+        gain, steps = _move_towards(groups, problem, model, size, state), steps + 1
     return STALE, steps, False
 
 
@@ -73,7 +72,7 @@ def _pose(groups: Any, problem: Problem, gram: Array) -> Problem:
     zero, size, shared = zeros(gram), len(gram), groups.shared
     rows, norms, labels = shared.model, shared.spare[0], shared.spare[1]
     model = Problem(
-        rows[0], rows[1], rows[2], rows[3], rows[0], rows[1], problem.tally, problem.low, PLAIN
+        rows[0], rows[1], rows[2], rows[3], problem.w, rows[5], problem.tally, problem.low, PLAIN
     )
     # A norm's Hessian is a diagonal, less radial·radialᵀ. Its whole diagonal goes into l2.
     radial = rows[4]
@@ -89,7 +88,9 @@ def _pose(groups: Any, problem: Problem, gram: Array) -> Problem:
         diagonal = weight * weight * bend * maximum(1 - cosine * cosine, 0)
         slope = where(norm > 0, weight * abs(cosine), where(weight > 0, HUGE, 0))
         store(w, model.w, j)
-        store(load(zero, problem.correlation, j) + diagonal * w, model.correlation, j)
+        correlation = load(zero, problem.correlation, j) + diagonal * w
+        store(correlation, model.correlation, j)
+        store(correlation, model.anchor_correlation, j)
         store(load(zero, problem.l1, j) + slope, model.l1, j)
         store(load(zero, problem.l2, j) + diagonal, model.l2, j)
         store(weight * cosine * sqrt(bend), radial, j)
@@ -105,14 +106,25 @@ def _pose(groups: Any, problem: Problem, gram: Array) -> Problem:
 
 @helper
 def _move_towards(
-    groups: Any, problem: Problem, gram: Array, goal: Array, state: Momentum
+    groups: Any, problem: Problem, model: Problem, size: int, state: Momentum
 ) -> float:
     """Halve the move until the objective falls. Returns by how much it does."""
-    zero, size, width = zeros(gram), len(gram), padded(len(gram), gram)
+    zero, width, goal, radial = (
+        zeros(model.w),
+        padded(size, model.w),
+        model.w,
+        groups.shared.model[4],
+    )
     moved, change, trial, share = state.moved[:width], state.change[:width], state.trial, 1.0
     for j in range(0, width, LANES):
         store(load(zero, goal, j) - load(zero, problem.w, j), moved, j)
-    combine(gram, moved, state.places[: find_support(moved, state.places)], change)
+        store(load(zero, radial, j) * load(zero, moved, j), change, j)
+    # Gram·moved, from the model's correlations: they hold even what is lost in rounding w.
+    sum_by_group(groups, change, size)
+    for j in range(0, width, LANES):
+        across = load(zero, change, j) - load(zero, radial, j) * load(zero, moved, j)
+        fall = load(zero, model.anchor_correlation, j) - load(zero, model.correlation, j)
+        store(fall + load(zero, radial, j) * across, change, j)
     curvature = dot(moved, change)
     for _ in range(_HALVINGS):
         rise = distance = zero

@@ -166,7 +166,7 @@ class Groups(Structure):
 def take_groups(given: Group, memory: Arena, order: int, p: int) -> tuple[Groups, ...]:
     width = (p + LANES - 1) & -LANES
     share, by_group, spare = take(memory, width), take(memory, width), take(memory, (3, width))
-    model, model_gram = take(memory, (5, width)), take(memory, (order, skewed(order)))
+    model, model_gram = take(memory, (6, width)), take(memory, (order, skewed(order)))
     shared = Shared(given, share, by_group, spare, model, model_gram)
     return _take_one(memory, shared), _take_one(memory, shared), _take_one(memory, shared)
 
