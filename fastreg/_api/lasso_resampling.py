@@ -6,7 +6,7 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from .._batch import Job, Spec, run
+from .._batch import Job, Spec, fill_a_group, run
 from .._inputs.checks import FRACTION, NON_NEGATIVE, whole_number
 from .._inputs.terms import lasso_penalty_of
 from .._results.lasso import LassoCVFit, Stability
@@ -47,6 +47,7 @@ _STABILITY = Job(
     design=DESIGN,
     takes_sparse=True,
     grain=64,
+    least_chunk=lambda c: fill_a_group(c, cost(c, c.A), 8 * c.A * (c.p + 6)),
     scratch=lambda c: 8 * (c.A * c.p + c.n),
 )
 
