@@ -14,7 +14,7 @@ import fastreg as fr
 from bench.lowrank_numpy import svt_by_svd
 from bench.lowrank_problems import nuclear_norm, ratings, sampled
 from fastreg._solvers.lowrank import listed
-from fastreg._solvers.lowrank.dual_norm import lanczos_bound
+from fastreg._solvers.lowrank.dual_norm import count_beside, lanczos_bound
 
 # (shape, observed share) for the kernel, for full storage, and for listed cells, tall and wide.
 ROUTES = [((40, 30), 0.7), ((1100, 100), 0.3), ((350, 300), 0.15), ((300, 350), 0.15)]
@@ -182,8 +182,16 @@ def test_the_lanczos_bound_is_true_and_meets_a_true_guess(seed):
     _, values, Vt = np.linalg.svd(Y.toarray())
     for first, blur in (0, 1e-7), (0, 0.1), (1, 0):  # the last misses the largest value
         basis = np.linalg.qr(Vt[first:8].T + blur * rng.standard_normal((100, 8 - first))).Q
-        bound = lanczos_bound(Y / values[0], basis, 1 + 1e-7)
+        bound = lanczos_bound(Y / values[0], basis, 1 + 1e-7, lambda: None)
         assert 1 - 1e-14 <= bound <= (1 + 1e-7 if blur == 1e-7 else 1.25)
+
+
+@pytest.mark.parametrize("above", [0, 100, 400])
+def test_missed_singular_values_are_counted_roughly(above):
+    for seed in range(20):
+        values = np.random.default_rng(seed).permutation(np.linspace(0.01, 1, 2000))
+        Y = sparse.diags_array(values / np.sort(values)[-1 - above] / (1 + 1e-9))
+        assert 0.5 * above <= count_beside(Y, np.empty((2000, 0))) <= 1.5 * above
 
 
 @pytest.mark.parametrize("max_iter", [12, 10_000])

@@ -102,8 +102,8 @@ class Thresholder:
         self.basis = np.empty((n, 0))
         #: So many more are kept than the rank calls for.
         self.extra = 0
-        #: Whether the last step's singular values were all near the threshold, or above it.
-        self.crowded = False
+        #: How many of the last step's values were just below the threshold, and how many further.
+        self.near = self.far = 0
 
     def partial_pays(self, width: int) -> bool:
         """Compares the operations of a step with those of a Gram matrix and its eigenvectors."""
@@ -127,10 +127,9 @@ class Thresholder:
             noise = self._rng.standard_normal((self._n, fresh))
             self.basis = _subspace_step(A, np.hstack([self.basis, noise]))[1]
         Q, V, values, rotation = _subspace_step(A, self.basis)
-        rank, self.crowded = (
-            int(np.count_nonzero(values > threshold)),
-            values[-1] > _NEAR * threshold,
-        )
+        rank = int(np.count_nonzero(values > threshold))
+        self.far = int(np.count_nonzero(values < _NEAR * threshold))
+        self.near = len(values) - rank - self.far
         left = Q @ (rotation[:rank].T * (values[:rank] - threshold))
         return Factors(left, self._follow(V, rank), values[:rank].astype(float))
 

@@ -11,7 +11,6 @@ be at a penalty of 0, leaves no bias.
 """
 
 import math
-from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +21,7 @@ from ...kernels.lowrank import cells, splitting
 from ...kernels.lowrank.splitting import State
 from ...kernels.lowrank.table import Table, rough_norm
 from ...kernels.status import Status
-from .dual_norm import gram_bound, guess_from, lanczos_bound
+from .dual_norm import count_beside, gram_bound, guess_from, lanczos_bound
 from .factors import Factors
 from .storage import Solver
 from .tables import as_sparse, listed_table, without_nan
@@ -44,9 +43,8 @@ _STAGE_RESIDUAL, _STAGE_BALANCE = 0.1, 0.15
 _LEVEL_STEP, _SHORT_STAGE, _LONG_STAGE = 0.5, 2, 10
 # It stays above this share of the first, since Y carries the rounding of L over the level.
 _LOWEST_LEVEL = 1e-7
-# A trial ends at residuals of so many times its `tol`, if its rank has stopped rising: noise comes
-# in slowly, by so little that the residuals hardly show it.
-_TRIAL_RESIDUAL, _STEADY_ITERATIONS = 3.0, 4
+# A trial ends at residuals of so many times its `tol`.
+_TRIAL_RESIDUAL = 3.0
 # The rounding of a step, in units of the last place.
 _ROUNDINGS = 8
 
@@ -97,7 +95,7 @@ class Listed(Solver):
     def _start_stage(self, level: float) -> None:
         self._level = max(level, self.state.penalty, _LOWEST_LEVEL * self._top)
         self._width, self._credit = self._thresholder.width, 0.0
-        self._stage_start, self._ranks = self.state.n_iter, deque[int](maxlen=_STEADY_ITERATIONS)
+        self._stage_start = self.state.n_iter
         self._multiplier, self._dual = self._dual, self._multiplier
         self._evaluate(self._factors)
         self._dual, self._spare = self._spare, self._dual
@@ -138,19 +136,24 @@ class Listed(Solver):
         rank, residual = len(self._factors.values), max(state.primal, state.dual)
         state.record, complete = min(state.record, residual), self._thresholder.has_spares(rank)
         settled = state.mismatch <= _STAGE_RESIDUAL**2 * max(rank, 1)
-        self.outgrown = settled and rank > self._most_rank
-        self._ranks.append(rank)
-        steady = rank <= self._ranks[0]
+        tried = self.trial and complete and residual <= _TRIAL_RESIDUAL * state.tol
+        self.outgrown = settled and rank + (self._rank_to_come() if tried else 0) > self._most_rank
         splitting.decide_status(state)
         if (self.outgrown or state.status != splitting.RUNNING) and not self.trial:
             self._prove(state)
         state.lower_bound = 0.0  # a guess must not outlive its Y
         if self.outgrown:
             state.status = Status.MAX_ITER
-        elif self.trial and complete and steady and residual <= _TRIAL_RESIDUAL * state.tol:
+        elif tried:
             state.status = Status.CONVERGED
         elif settled and state.status == splitting.RUNNING:
             self._end_stage(state, complete)
+
+    def _rank_to_come(self) -> float:
+        """Noise comes in slowly, and by so little that the residuals hardly show it."""
+        if not self._thresholder.near or self._table.shape[1] <= self._most_rank:
+            return 0
+        return count_beside(as_sparse(self._table._replace(values=self._dual)), self._factors.right)
 
     def _end_stage(self, state: State, complete: bool) -> None:
         if not complete:
@@ -162,7 +165,7 @@ class Listed(Solver):
             length = int(state.n_iter - self._stage_start)
             power = (length <= _SHORT_STAGE) - (length >= _LONG_STAGE)
             self._start_stage(self._level * _LEVEL_STEP**power)
-        elif self._thresholder.crowded and self._width == self._kept_width:
+        elif not self._thresholder.far and self._width == self._kept_width:
             self._thresholder.add_momentum(self._last_basis)
             self._width = self._thresholder.width
 
@@ -183,7 +186,7 @@ class Listed(Solver):
         if Y.shape[1] ** 2 <= max(_FREE_GRAM, 2 * len(Y.values)):
             bound = gram_bound(gram, self._guess)
         else:
-            bound = lanczos_bound(as_sparse(Y), self._thresholder.basis, self._guess)
+            bound = lanczos_bound(as_sparse(Y), self._thresholder.basis, self._guess, self._heed)
         state.lower_bound, state.status = 0.0, splitting.RUNNING
         splitting.certify(state, bound)
         splitting.decide_status(state)

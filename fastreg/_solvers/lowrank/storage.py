@@ -53,12 +53,14 @@ class Solver(ABC):
         self._begin()
         state = self.state
         goal = min(state.tol or state.settled, 0.1)
+        #: Reports progress, and raises on Ctrl-C.
+        self._heed = lambda: tick(0.9 * math.log(min(max(state.record, goal), 1), goal))
         while state.status == splitting.RUNNING:
             self._iterate(state)
             if splitting.wants_certificate(state) and not self.trial:
                 splitting.certify(state, self._dual_norm(0.1 * goal))
             self._advance(state)
-            tick(0.9 * math.log(min(max(state.record, goal), 1), goal))
+            self._heed()
 
     def factors(self) -> tuple[Array, Array]:
         """L is left @ right.T."""
