@@ -14,7 +14,9 @@ from . import (
     iterations,
     lasso,
     lasso_losses,
+    lasso_structures,
     proximal,
+    sparse,
     subsets,
 )
 from .budgets import (
@@ -35,6 +37,11 @@ from .shapes import Family
 _LOSSES = "logistic", "poisson", "Huber"
 _STEPS = {name: {"penalty": name} for name in ("groups", "bounds", "MCP")}
 _STEPS["FISTA"] = {"accelerate": True}
+_STRUCTURES = {
+    "groups": lasso_structures.Kind("groups", 3),
+    "bounds": lasso_structures.BOUNDS,
+    "simplex": lasso_structures.SIMPLEX,
+}
 
 
 def _rho(s):
@@ -115,6 +122,36 @@ def _newton_cost(s):
 def _lasso_with_loss_cost(s):
     """With the search for each peer's effort."""
     return _newton_cost(s) + 2000 * min(s.count, 20) * s.n * (s.p + 5)
+
+
+def _structured(s, seed):
+    kind = _STRUCTURES[s.variant]
+    peers = [*lasso_structures.FISTAS, "lsq_linear" if s.variant == "bounds" else "SPAMS"]
+    if (s.variant == "simplex" and not s.shared) or (s.variant == "bounds" and s.shared):
+        peers.pop()
+    recipe = {"fraction": 0.1 * (s.variant == "groups"), "shared": s.shared, "seed": seed}
+    return lasso_structures.structure_row("", 1, kind, peers, *s[:3], rho=_rho(s), **recipe)
+
+
+def _for_structures(s):
+    """Whole groups; and without a penalty, rows enough that the optimum is not an exact fit."""
+    s = _double(s)._replace(p=-(-s.p // 3) * 3)
+    return s._replace(n=max(s.n, 8 if s.variant == "groups" else 2 * s.p + 4))
+
+
+def _structured_cost(s):
+    """With the search for each peer's effort."""
+    return lasso_cost(s, 3) + 3 * descents(s._replace(count=min(s.count, 20)), 20_000)
+
+
+def _sparse(s, _):
+    """About ten entries in each column."""
+    fraction = float(s.variant.split()[-1])
+    return sparse.sparse_row("", 1, fraction, *s[:3], min(10 / s.n, 0.1), _sparsity(s))
+
+
+def _for_sparse(s):
+    return one_design(_easy(s))._replace(n=max(s.n, 100), p=max(s.p, 20) * 5, order="C")
 
 
 def _glm(s, _, loss=None):
@@ -226,6 +263,15 @@ FAMILIES = {
         _ordered(_concave),
         lambda s: 5 * lasso_cost(s),
         lambda s: own(_rows(8, narrow=_easy)(s)),
+    ),
+    "lasso, structured": Family(
+        _ordered(_structured), _structured_cost, _for_structures, variants=(*_STRUCTURES,)
+    ),
+    "lasso, sparse X": Family(
+        _sparse,
+        lambda s: s.count * (1e5 + 100 * s.p + 5 * s.n),
+        _for_sparse,
+        variants=("fraction 0.1", "fraction 0.01"),
     ),
     "glm": Family(_ordered(_glm), _newton_cost, _tall, variants=_LOSSES[:2]),
     "ols with errors": Family(

@@ -23,11 +23,12 @@ from .core import STEP_SIZE, spectra
 from .lowrank_problems import checkerboard, corrupted, passing_square
 from .proximal import glm_problem
 from .rows import regression
+from .sparse import sparse_regression
 
 TARGET = 0.01
 SAMPLES_A_SECOND, SAMPLED_SECONDS = 1000, 1.5
 # A batch repeats a few instances until the call takes this long, or its arrays this much memory.
-FEW, CALL_SECONDS, CALL_BYTES = 64, 2.0, 3e9
+FEW, CALL_SECONDS, CALL_BYTES = 64, 2.5, 4e9
 STEPS, L1 = np.arange(1, 201), 0.1
 
 
@@ -56,6 +57,11 @@ def _exact_fits():
     return partial(fr.basis_pursuit, X), X.T[:FEW] + X.T[-FEW:]
 
 
+def _sparse_fits():
+    X, y = sparse_regression(FEW, 1000, 3000, 0.01, 20)
+    return partial(fr.lasso, X, l1=1.0), y
+
+
 def _low_rank(side, missing=0.0):
     M = np.stack([corrupted((side, side), 2, 0.05 * (not missing), seed=k)[0] for k in range(8)])
     return np.where(np.random.default_rng(0).random(M.shape) < missing, np.nan, M)
@@ -81,6 +87,7 @@ CALLS = {
     "l1_max": on_data(fr.l1_max),
     "lasso": on_data(fr.lasso, L1),
     "lasso, logistic": on_data(fr.lasso, 3.0, loss="logistic"),
+    "lasso, sparse X": {"": _sparse_fits},
     "lasso_path": on_data(fr.lasso_path),
     "lasso_cv": on_data(fr.lasso_cv),
     "stability_selection": on_data(fr.stability_selection, L1),
@@ -127,27 +134,27 @@ def long_call(make):
 
 
 def held_share(call):
-    """Of the time inside `call`."""
+    """Of the time inside `call`; and that time."""
     with tempfile.NamedTemporaryFile("r") as stacks:
         options = f"--gil --nonblocking --full-filenames --format raw --rate {SAMPLES_A_SECOND}"
         command = ["py-spy", "record", *options.split(), f"-p{os.getpid()}", "-o", stacks.name]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as sampler:
             assert b"Sampling" in sampler.stdout.readline(), "py-spy could not attach"
-            seconds = 0.0
-            while seconds < SAMPLED_SECONDS:
+            times = []
+            while sum(times) < SAMPLED_SECONDS:
                 start = time.perf_counter()
                 result = call()
-                seconds += time.perf_counter() - start
+                times.append(time.perf_counter() - start)
                 del result
             sampler.send_signal(signal.SIGINT)
             sampler.communicate()
         ours = (line for line in stacks if str(Path(fr.__file__).parent) + os.sep in line)
-        return sum(int(line.split()[-1]) for line in ours) / (SAMPLES_A_SECOND * seconds)
+        samples = max(sum(int(line.split()[-1]) for line in ours), 1)
+    return samples / (SAMPLES_A_SECOND * sum(times)), min(times)
 
 
-def described(share):
-    least = 1 / (SAMPLES_A_SECOND * SAMPLED_SECONDS)
-    return f"{share:.1%}, for {1 / max(share, least):,.0f} cores"
+def described(share, seconds):
+    return f"{share:.1%} of {seconds:.1f} s, which allows {1 / share:,.0f} cores"
 
 
 def shares(pattern=""):
@@ -155,8 +162,8 @@ def shares(pattern=""):
     for name in filter(partial(re.search, pattern), CALLS):
         with warnings.catch_warnings(action="ignore"):
             found = {case: held_share(long_call(make)) for case, make in CALLS[name].items()}
-        figures = (f"{case}: " * bool(case) + described(share) for case, share in found.items())
-        target = f"≤ {TARGET:.0%}" + ", missed" * (max(found.values()) > TARGET)
+        figures = (f"{case}: " * bool(case) + described(*one) for case, one in found.items())
+        target = f"≤ {TARGET:.0%}" + ", missed" * (max(found.values())[0] > TARGET)
         yield f"GIL held: {name}", "; ".join(figures), target
 
 
