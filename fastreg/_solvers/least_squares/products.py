@@ -14,7 +14,7 @@ from ...kernels.simd import LANES
 Chain = tuple[Array, ...]
 
 # Streaming beats BLAS for so many rows and multiplications, while a matrix stays in the cache. Its
-# sums have no blocks, so their depth is limited too.
+# sums have no blocks, so in float32 their depth is limited too.
 _LEAST_ROWS, _LEAST_WORK, _CACHED, _MOST_DEPTH = 16, 50_000, 120_000, 2048
 _NO_SQUARES = np.empty(0)
 
@@ -26,7 +26,7 @@ def times(
     count, depth, width = matrices.shape
     out = np.empty((len(rows), width), np.result_type(rows, matrices)) if out is None else out
     many = len(rows) >= _LEAST_ROWS * count and rows.size * width >= _LEAST_WORK
-    cached = depth * width <= _CACHED and depth <= _MOST_DEPTH
+    cached = depth * max(width, LANES) <= _CACHED and (depth <= _MOST_DEPTH or out.itemsize == 8)
     if many and cached and rows.dtype == matrices.dtype == out.dtype and out.flags.c_contiguous:
         padded = aligned_zeros(count * depth, width, out.dtype).reshape(count, depth, -1)
         padded[..., :width] = matrices
