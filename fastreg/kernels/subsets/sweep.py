@@ -3,6 +3,7 @@
 One vector holds the coefficient of each chosen column, and the correlation of each other one with
 the residual. Row k of `swept` is the change in it along the k-th orthogonal direction. Both kinds
 of entry obey one recurrence, so a step is one sum of rows, with no triangular solve.
+Meanwhile the span keeps only the support, the rss and, in `shares`, one over each pivot.
 """
 
 import numpy as np
@@ -42,12 +43,8 @@ def _with_lane(array: Array, j: int, keep: float, add: float) -> None:
 @inline
 def new_direction(X: Array, pursuit: Pursuit, column: int) -> float:
     """Fill the next row of `swept`, and return its pivot; or 0 if that has lost too many digits."""
-    gram, swept, factor, tally = (
-        pursuit.gram,
-        pursuit.swept,
-        pursuit.span.factor,
-        pursuit.span.tally[0],
-    )
+    gram, swept = pursuit.gram, pursuit.swept
+    factor, tally = pursuit.span.factor, pursuit.span.tally[0]
     if not ensure_row(X, pursuit.basis, gram, column, pursuit.scores):
         return 0.0
     k, entries, inverse_pivots = tally.size, gram.rows[gram.row_of[column]], pursuit.span.shares
@@ -73,12 +70,8 @@ def _gain_priority(outside: Vector) -> Vector:
 @inline
 def sweep(pursuit: Pursuit, column: int, pivot: float, by_gain: bool) -> int:
     """Add the column of the new direction. Returns the next in line, or -1."""
-    span, values, priorities, outside = (
-        pursuit.span,
-        pursuit.correlation,
-        pursuit.priority,
-        pursuit.spare[0],
-    )
+    values, priorities = pursuit.correlation, pursuit.priority
+    span, outside = pursuit.span, pursuit.spare[0]
     tally, inverse_pivot, zero = span.tally[0], 1 / pivot, zeros(values)
     k, step = np.uintp(tally.size), values[np.uintp(column)] * inverse_pivot
     span.factor.support[k], span.factor.slots[k], span.shares[k] = column, k, inverse_pivot
@@ -97,7 +90,7 @@ def sweep(pursuit: Pursuit, column: int, pivot: float, by_gain: bool) -> int:
         score = value * value * priority
         store(score, pursuit.scores, j)
         leader, most = challenge(leader, score), maximum(abs(value), most)
-    tally.coef_squares = largest(most) ** 2
+    tally.coef_squares = largest(most) ** 2  # only its order of magnitude matters
     return place_of(leader)
 
 
@@ -105,9 +98,6 @@ def sweep(pursuit: Pursuit, column: int, pivot: float, by_gain: bool) -> int:
 def record_sweep(pursuit: Pursuit, units: Units, out: Outputs, at: tuple[int, int]) -> None:
     tally, basis, coef = pursuit.span.tally[0], pursuit.basis, pursuit.spare[2]
     for j in range(0, len(coef), LANES):
-        value, priority = (
-            load(zeros(coef), pursuit.correlation, j),
-            load(zeros(coef), pursuit.priority, j),
-        )
-        store(where(priority > 0, 0, value), coef, j)
+        chosen = load(zeros(coef), pursuit.priority, j) == 0
+        store(where(chosen, load(zeros(coef), pursuit.correlation, j), 0), coef, j)
     record_columns(coef, tally.size, tally.rss, basis.design, basis.inverse_norm, units, out, at)
