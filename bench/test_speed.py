@@ -15,6 +15,7 @@ from . import (
     lasso_structures,
     least_squares,
     lowrank,
+    options,
     proximal,
     sparse,
     subsets,
@@ -33,6 +34,7 @@ FAMILIES = (
     subsets,
     least_squares,
     lowrank,
+    options,
     estimators,
 )
 ROWS = [row for family in FAMILIES for row in family.ROWS]
