@@ -109,7 +109,9 @@ def is_clean(X: Any, y: Any) -> bool:
     if X.ndim != 2 or y.ndim not in (1, 2) or X.shape[0] != len(y):
         return False
     with np.errstate(all="ignore"):
-        return bool(np.isfinite(X.sum() + y.sum()))
+        # BLAS sums squares several times faster than NumPy sums.
+        sums = (a.ravel("K") @ a.ravel("K") if a.flags.forc else a.sum() for a in (X, y))
+        return bool(np.isfinite(sum(sums)))
 
 
 def checked_weights(sample_weight: Any, n: int) -> Array | None:

@@ -110,7 +110,8 @@ class _ChosenPenalty(_WithL1):
             )
         options = {"intercept": self.fit_intercept, "positive": self.positive, "threads": threads}
         top = l1_max(X, y, weights=weights, **options).astype(float) / sample_size(X, weights)
-        return top[:, None, None] / ratios[:, None] * np.geomspace(1, self.eps, self.alphas)
+        grids = top[:, None, None] / ratios[:, None] * np.geomspace(1, self.eps, self.alphas)
+        return np.where(grids == 0, np.finfo(float).resolution, grids)  # as for its namesake
 
     def _errors(
         self,

@@ -199,6 +199,10 @@ def test_threads_never_change_a_bit(call, shared, monkeypatch):
         assert_same(caught(call, data, threads=threads)[0], serial)
 
 
+TAKE_SPARSE = {
+    *("lasso", "l1_max", "lasso_path", "lasso_cv", "stability_selection", "ridge", "glm", "pgd"),
+    *("lipschitz", "gradient_descent", "conjugate_gradient", "complete"),
+}
 BAD_DATA = [
     (lambda a: a + 1j, TypeError, "must hold real numbers, but holds complex"),
     (lambda a: a.astype(str), TypeError, "must hold real numbers, but holds text"),
@@ -215,7 +219,7 @@ def test_bad_data_is_named(call):
     data = converted(call.data(2), np.int64)
     for name, axes in call.axes.items():
         for spoil, error, message in BAD_DATA:
-            if call.name == "complete" and "sparse" in message:  # which is a table of ratings
+            if "sparse" in message and name in ("X", "M") and call.name in TAKE_SPARSE:
                 continue
             with pytest.raises(error, match=f"^{name} {message}"):
                 call(data | {name: spoil(data[name])})

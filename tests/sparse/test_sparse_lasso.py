@@ -102,8 +102,12 @@ def test_glm(loss, shape, l2):
         {"intercept": True, "support": rng.random((2, p)) < 0.7, "standardize": l2 > 0},
     ):
         fit, dense = both(fr.glm, X, y, loss, l2=l2, **options)
-        assert_same_fit(fit, dense, 1e-7 if p < 100 else 1e-5)
         assert_allclose(fit.deviance, dense.deviance)
+        if p < 100 or not l2:  # or the dense fit ends in iterations, at its gap
+            assert_same_fit(fit, dense)
+        misses = options.get("weights", 1) * (fit.predict(X, offset=options.get("offset")) - y)
+        gradient = misses @ X + l2 * fit.coef * (X.var(0) if options.get("standardize") else 1)
+        assert abs(gradient * options.get("support", 1)).max() < 1e-6
 
 
 @pytest.mark.parametrize("n", [60, 6000])
