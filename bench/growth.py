@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ import fastreg as fr
 from .lowrank_problems import checkerboard, corrupted, passing_square, ratings, sampled
 from .report import duration
 from .rows import SHAPES, named_problem, regression
+from .sparse import sparse_regression
 
 
 def time_and_memory(call):
@@ -70,6 +72,10 @@ def _large_problems(stretch):
     yield "lasso", partial(fr.lasso, X, y, l1), X
     X, y = regression(1, 4 * side, side // 2, shared=True)
     yield "ridge_cv", partial(fr.ridge_cv, X, y), X
+    X, y = sparse_regression(1, 10 * side, 50 * side, 1e-3, side // 10)
+    stored = SimpleNamespace(shape=X.shape, nbytes=X.data.nbytes + X.indices.nbytes)
+    yield "lasso, sparse X", partial(fr.lasso, X, y, fr.l1_max(X, y) / 100), stored
+    yield "ridge, sparse X", partial(fr.ridge, X, y, 1, intercept=True), stored
 
 
 def single_problems():

@@ -200,3 +200,17 @@ def test_nothing_is_made_dense():
         assert tracemalloc.get_traced_memory()[1] < 8 * 20_000 * 30_000 / 100
     finally:
         tracemalloc.stop()
+
+
+def test_an_empty_working_set_reads_no_unwritten_memory(monkeypatch):
+    empty = np.empty
+
+    def poisoned(shape, dtype=float, *rest, **options):
+        array = empty(shape, dtype, *rest, **options)
+        array.fill(np.nan if array.dtype.kind == "f" else 0)
+        return array
+
+    X, y = csr_array((9, 3)), np.arange(9) % 2
+    fr.lasso(X, y, 0, loss="logistic")  # Numba must compile with the real one
+    monkeypatch.setattr(np, "empty", poisoned)
+    assert fr.lasso(X, y, 0, loss="logistic").converged

@@ -85,7 +85,8 @@ def entry_count(lines: Lines) -> int:
 
 @inline
 def is_centred(lines: Lines) -> bool:
-    return len(lines.constant) > 0 and lines.constant[0] != 0
+    """Before there are lines, the constant may be unwritten."""
+    return line_count(lines) > 0 and len(lines.constant) > 0 and lines.constant[0] != 0
 
 
 @inline
