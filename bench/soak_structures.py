@@ -29,8 +29,8 @@ def draw(seed, number, losses=("squared", "squared", "squared", "other")):
     form = Form(**arguments)
     reach = 1 if arguments["loss"] in ("logistic", "poisson") else abs(arguments["y"]).max() or 1
     # A coefficient of this size moves η by about its own size.
-    size = reach / np.sqrt(p) / np.maximum(abs(arguments["X"] - form.means).max(0), 1e-30)
-    size = np.where(abs(arguments["X"] - form.means).max(0) > 0, size, size.min())
+    spread = np.maximum(abs(arguments["X"] - form.means).max(0), 1e-4 * abs(form.means))
+    size = reach / np.sqrt(p) / np.where(spread > 0, spread, spread.max() or 1)
     if kind == "bounds" or rng.random() < 0.5:
         low = size * rng.choice([-np.inf, -1, -0.1, 0, 0, 0.05], rng.choice([1, p]))
         width = size * rng.choice([np.inf, 2, 2, 0.3, 0.3, 0], rng.choice([1, p]))

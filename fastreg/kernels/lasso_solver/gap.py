@@ -83,7 +83,7 @@ def duality_gap(given: Problem, size: int) -> Certificate:
     The dual point is the residual, shrunk until it is feasible. A constraint that holds to
     rounding counts as met, which is how unpenalised columns are certified.
     """
-    problem, rest = given.structure.relaxed(given, size)
+    problem, constant, loose = given.structure.relaxed(given, size)
     tally, zero = problem.tally[0], zeros(problem.w)
     allowance = slack(problem) + tally.inherited
     by_lane, explained = Sums(zero, zero, zero, zero, zero), zero
@@ -110,8 +110,8 @@ def duality_gap(given: Problem, size: int) -> Certificate:
         gap, scale = objective + allowance * tally.error_scale, 0.0
     # After a far start the objective is mostly cancellation, so only what is sure of it counts.
     objective = max(objective - tally.noise * tally.anchor_squares, 0.0)
-    gap += (EPS * length) ** 2
-    return Certificate(gap + rest, objective + rest, lasso + 0.5 * ridge + rest, length, scale)
+    gap, rest = gap + (EPS * length) ** 2 + loose, constant + loose
+    return Certificate(gap, objective + rest, lasso + 0.5 * ridge + rest, length, scale)
 
 
 @inline

@@ -54,9 +54,12 @@ class Structure(Term):
     def snap(self, full: Problem, part: Problem, members: Array) -> None:
         """Undo what rounding did to w on its way back from `part`."""
 
-    def relaxed(self, problem: Problem, size: int) -> tuple[Problem, float]:
-        """A plain problem whose minimum is no higher; and how much lower its objective is at w."""
-        return problem, 0.0
+    def relaxed(self, problem: Problem, size: int) -> tuple[Problem, float, float]:
+        """A plain problem and a constant, whose sum is nowhere above the objective.
+
+        The last number is by how much it is below at w.
+        """
+        return problem, 0.0, 0.0
 
     def ranked(self, problem: Problem, size: int) -> Problem:
         """A plain problem whose zero coefficients are as near to moving as this one's."""

@@ -99,13 +99,10 @@ class Box(Structure):
             j = members[k]
             full.w[j] = _snapped(part, k, full.w[j], self.low[j], self.high[j])
 
-    def relaxed(self, problem: Problem, size: int) -> tuple[Problem, float]:
-        cost = abs(self.shared.sum[0].multiplier * shortfall(self, problem.w, size)[0])
-        return self.ranked(problem, size), cost
-
-    def ranked(self, problem: Problem, size: int) -> Problem:
+    def relaxed(self, problem: Problem, size: int) -> tuple[Problem, float, float]:
         """Multipliers take the place of the total, and of the bounds that w has reached."""
-        zero, spare = zeros(problem.w), self.shared.spare
+        zero = constant = zeros(problem.w)
+        spare, multiplier = self.shared.spare, self.shared.sum[0].multiplier
         for j in range(0, size, LANES):
             w, correlation = load(zero, problem.w, j), load(zero, problem.correlation, j)
             low, high, l1 = (
@@ -113,15 +110,28 @@ class Box(Structure):
                 load(zero, self.high, j),
                 load(zero, problem.l1, j),
             )
-            net = correlation - self.shared.sum[0].multiplier * load(zero, self.rate, j)
-            balance = load(zero, problem.l2, j) * w + where(w > 0, l1, where(w < 0, -l1, 0))
+            net, ridge = (
+                correlation - multiplier * load(zero, self.rate, j),
+                load(zero, problem.l2, j) * w,
+            )
+            balance = ridge + where(w > 0, l1, where(w < 0, -l1, 0))
             left = where(w <= low, maximum(net, balance), net)
             left = where(w >= high, minimum(left, balance), left)
+            # Where a bound keeps w from 0, the L1 term is a constant that no fit can save.
+            forced = where(left == balance, where(w == where(w > 0, low, high), l1 * abs(w), 0), 0)
+            left, l1, constant = (
+                where(forced > 0, ridge, left),
+                where(forced > 0, 0, l1),
+                constant + forced,
+            )
             store(left, spare, (0, j))
             store(load(zero, problem.anchor_correlation, j) + (correlation - left), spare, (1, j))
             store(where(w == 0, where(low == high, HUGE, l1 + abs(left - net)), l1), spare, (2, j))
-        width = len(problem.w)
-        return plain_problem(problem, spare[0, :width], spare[1, :width], spare[2, :width])
+        loose = abs(multiplier * shortfall(self, problem.w, size)[0])
+        return plain_problem(problem, spare[0], spare[1], spare[2]), total(constant), loose
+
+    def ranked(self, problem: Problem, size: int) -> Problem:
+        return self.relaxed(problem, size)[0]
 
     def propose(self, problem: Problem, state: Momentum, size: int, L: float) -> None:
         _propose(self, problem, state, size, L)

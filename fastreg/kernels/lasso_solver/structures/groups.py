@@ -94,7 +94,7 @@ class Groups(Structure):
         fill(groups.weight[size : padded(size, part.w)], 0.0)
         _set_inertia(groups, size)
 
-    def relaxed(self, problem: Problem, size: int) -> tuple[Problem, float]:
+    def relaxed(self, problem: Problem, size: int) -> tuple[Problem, float, float]:
         """A group's norm is at least its projection on any direction: here that of the pulls."""
         zero = lower = zeros(problem.w)
         norms, ratios, l1s = self.shared.spare[0], self.shared.spare[1], self.shared.spare[2]
@@ -108,7 +108,7 @@ class Groups(Structure):
             store(load(zero, problem.l1, j) + added, l1s, j)
             lower += where(norm > 0, term * (term / norm), 0) - added * abs(w)
         plain = plain_problem(problem, problem.correlation, problem.anchor_correlation, l1s)
-        return plain, max(total(lower), 0.0)
+        return plain, 0.0, max(total(lower), 0.0)
 
     def ranked(self, problem: Problem, size: int) -> Problem:
         zero, spare = zeros(problem.w), self.shared.spare
