@@ -11,7 +11,7 @@ import numpy as np
 
 import fastreg as fr
 
-from . import soak_choices, soak_completion, soak_losses
+from . import soak_choices, soak_completion, soak_losses, soak_structures
 from .soak_checks import (
     UnitForm,
     beyond_precision,
@@ -81,6 +81,7 @@ def main():
     )
     faulthandler.cancel_dump_traceback_later()
     faults += soak_losses.soak(options.problems // PER_LOSS, options.seed)
+    faults += soak_structures.soak(options.problems // PER_LOSS, options.seed)
     faults += soak_choices.soak(options.problems // PER_CHOICE, options.seed)
     for line in soak_completion.soak(options.seed, options.problems // PER_COMPLETION):
         faults["complete", "much worse than a plain fill"] += 1

@@ -127,7 +127,7 @@ def _move_towards(
         store(fall + load(zero, radial, j) * across, change, j)
     curvature = dot(moved, change)
     for _ in range(_HALVINGS):
-        rise = distance = zero
+        rise = distance = length = zero
         for j in range(0, width, LANES):
             old = load(zero, problem.w, j)
             new = load(zero, goal, j) if share == 1 else old + share * load(zero, moved, j)
@@ -135,14 +135,14 @@ def _move_towards(
                 new + old
             )
             rise += load(zero, problem.l1, j) * (abs(new) - abs(old)) - downhill * (new - old)
-            distance += abs(new - old)
+            distance, length = distance + abs(new - old), length + abs(new)
             store(new, trial, j)
         gain = (
             -total(rise)
             - 0.5 * share * share * curvature
             - norms_rise(groups, problem.w, trial, size)
         )
-        if gain >= -slack(problem) * total(distance):
+        if gain >= -slack(problem) * total(distance) - (EPS * total(length)) ** 2:
             for j in range(0, width, LANES):
                 correlation = load(zero, problem.correlation, j) - share * load(zero, change, j)
                 store(correlation, problem.correlation, j)
