@@ -13,6 +13,8 @@ from . import soak_losses
 KINDS = ("bounds", "total", "groups")
 # The breach of the optimality conditions that a converged fit may have, over the slopes' length.
 BREACH, BREACH_WITH_L2 = 1e-5, 1e-3
+# Where the fit is exact and y is 0, the slopes are rounding; this share of w stands in for them.
+EXACT_FIT = 1e-8
 
 
 def draw(seed, number, losses=("squared", "squared", "squared", "other")):
@@ -113,7 +115,7 @@ class Form(soak_losses.Form):
         scale = (
             np.sqrt(self.weights @ np.square(slopes).max(0)) + self.l1 @ (u != 0) + self.l2 @ abs(u)
         )
-        return worst / (scale or 1)
+        return worst / (scale + EXACT_FIT * abs(u).sum() or 1)
 
 
 def faults_of(arguments, fit):

@@ -15,6 +15,8 @@ from ..simd.workspace import Arena, take
 #: Stands for an infinite penalty, and keeps 0·penalty at 0.
 HUGE = 1e300
 PENALTY = L1()
+# Roundings in a pivot that is clearly not 0.
+_CLEAR_PIVOT = 1e3
 TALLY = np.dtype(
     [
         ("target_squares", float),
@@ -80,6 +82,13 @@ def noise(n: int) -> float:
 def slack(problem: Problem) -> float:
     """How far rounding may have moved a correlation."""
     return problem.tally[0].noise * problem.tally[0].error_scale
+
+
+@inline
+def keep_clear_pivots(problem: Problem) -> None:
+    """For Newton steps, which factor anew: to drop a column and find it again costs accuracy."""
+    tally = problem.tally[0]
+    tally.least_pivot = max(_CLEAR_PIVOT * tally.noise, tally.column_error**2)
 
 
 @formula

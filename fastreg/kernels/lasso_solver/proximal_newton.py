@@ -13,7 +13,7 @@ from ..status import Status
 from .basis import Basis
 from .gap import FLOOR, Certificate, bare_certificate, duality_gap, good_enough
 from .model import take_model
-from .problem import Settings
+from .problem import Settings, keep_clear_pivots
 from .rounds import Aim, Newton, Round, run_round
 from .rows import take_rows, width_of
 from .separation import may_separate
@@ -33,9 +33,6 @@ from .working_set import fetch_columns, take_columns
 # The gap is of second order in the gradient's error, so steps go on until the model's mismatch is
 # this many tol² of the misfit. The optimality conditions then hold to about tol, too.
 _POLISH = 100.0
-# A new model keeps each column whose pivot is this many roundings. Dropping one and finding it
-# again would cost the accuracy that the steps have won.
-_CLEAR_PIVOT = 1e3
 
 
 @inline
@@ -74,7 +71,7 @@ def solve_by_newton(
     tally = model.problem.tally[0]
     tally.noise, tally.target_squares = full.tally[0].noise, 0.0
     tally.column_error = state.column_error * np.finfo(X.dtype).eps
-    tally.least_pivot = max(_CLEAR_PIVOT * tally.noise, tally.column_error**2)
+    keep_clear_pivots(model.problem)
     for j in range(len(basis.gram)):
         working.members[j] = j
     last = Round(0, 0, Status.MAX_ITER, Trial(0.0, np.inf, np.inf))

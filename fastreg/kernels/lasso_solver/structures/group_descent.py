@@ -16,7 +16,7 @@ from ...simd.workspace import padded
 from ..accelerated import Momentum, accelerate
 from ..active_set import STALE, ActiveSet, Effort, census, descend
 from ..gap import duality_gap, good_enough
-from ..problem import HUGE, Problem, slack
+from ..problem import HUGE, Problem, keep_clear_pivots, slack
 from .base import PLAIN
 from .group_norms import group_norms, norms_rise, sum_by_group
 
@@ -33,6 +33,7 @@ def descend_in_groups(
 ) -> tuple[int, int, bool]:
     """As `active_set.descend`. It keeps no factor."""
     size, steps, idle, least, gain, control = len(gram), 0, 0, np.inf, np.inf, effort.control
+    keep_clear_pivots(problem)
     while steps < effort.budget and not interrupted(control):
         found = duality_gap(problem, size)
         # A small gap leaves w an error of its root, unless the last Newton step was small too.
