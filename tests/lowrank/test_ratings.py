@@ -123,9 +123,10 @@ def test_tables_with_nothing_to_fit(shape, entries):
 
 def test_nothing_but_reading_it_forms_the_matrix():
     M, left, right = ratings((6000, 2500), 2, 300_000, 0.1)
-    fr.complete(ratings((400, 300), 2, 20_000, 0.1)[0], 5.0)  # compiles
+    first = fr.complete(ratings((400, 300), 2, 20_000, 0.1)[0], 5.0)  # compiles
+    first.to_pandas(), first.to_xarray()  # imports
     tracemalloc.start()
-    fit = fr.complete(M, [8.0, 1e4])
+    fit = fr.complete(M, [8.0, 1e4], threads=1)
     one = pickle.loads(pickle.dumps(fit[0]))
     text, frame, data = repr(fit), fit.to_pandas(), fit.to_xarray()
     rows, columns = np.arange(2000), np.arange(2000) + 500

@@ -130,7 +130,7 @@ def test_a_failure_of_lapack_is_reported():
     M = np.eye(5)
     M[1, 2] = np.inf
     state, work = new_state(M.shape, 1e-6, 100), decompose.decomposition_workspace(*M.shape)
-    decompose.fit_small(state, M, False, np.empty_like(M), work, np.zeros(2))
+    decompose.fit_small(state, M, False, work, np.zeros(2))
     assert state.status == fr.Status.NOT_FINITE and state.n_iter == 1
 
 

@@ -59,7 +59,7 @@ def decomposition_workspace(m: int, n: int) -> Array:
     return np.empty(words_needed(measured))
 
 
-@helper
+@kernel
 def iterate(state: State, cells: Decomposition) -> None:
     """One thresholding and one update of the cells."""
     rank = threshold_matrix(cells.thresholding, 1 / state.mu, state.allowed)
@@ -77,7 +77,7 @@ def _solve(state: State, cells: Decomposition, control: Array) -> None:
         add_multiple(cells.target, advance(state), cells.dual)
 
 
-@helper
+@kernel
 def fit_small(state: State, M: Array, warm: bool, work: Array, control: Array) -> None:
     """Replace an M of unit scale by L. With `warm`, go on from the iterates left in `work`."""
     cells = take_decomposition(arena(work), M.shape[0], M.shape[1])
