@@ -8,14 +8,18 @@ import numpy as np
 from ..._batch import ABSENT, Chunk, c_ordered, frozen, repeated
 from ..._inputs.containers import Array
 from ..._inputs.terms import check_targets
-from ...kernels.lasso_solver import lanes
 from ...kernels.lasso_solver.basis import AFFORDABLE_ORDER, wants_whole_gram
+from ...kernels.lasso_solver.lockstep.batch import Batch, Fits
+from ...kernels.lasso_solver.lockstep.designs import lockstep_chunk, lockstep_words
+from ...kernels.lasso_solver.lockstep.state import MOST_MOVES
+from ...kernels.lasso_solver.lockstep.tiny import tiny_chunk, tiny_words
 from ...kernels.lasso_solver.paths import Inputs, Outputs, Task, lasso_words, path_chunk
 from ...kernels.lasso_solver.problem import PENALTY, Settings, default_tol, lower_bound
 from ...kernels.lasso_solver.sparse_paths import sparse_lasso_words, sparse_path_chunk
 from ...kernels.lasso_solver.structures import PLAIN, Limits
 from ...kernels.lasso_solver.top import TARGETS, rounded_up, top_chunk, top_workspace
 from ...kernels.penalties import Group, LassoPenalty
+from ...kernels.simd import LANES
 from ...kernels.status import PENDING
 from ..routes import Route, Routes
 from ..sparse import product_cost
@@ -25,6 +29,10 @@ from .separation import find_separations
 _NO_GRID, _FIRST = np.empty((0, 0)), np.zeros((1, 1), np.intp)
 # Fewer instances than this leave too many lanes empty.
 _LEAST_FOR_LANES = 4
+# Up to this n·p², a Gram matrix is too small to fill the registers by itself.
+_TINY_WORK = 4096
+# Beyond this, the rows of the Gram matrix that a register's worth of supports use leave the cache.
+_LOCKSTEP_COLUMNS = 512
 # For l1_max the Gram matrix is idle, but its route takes Xᵀy for a block of targets at once.
 _COLUMNS_A_TARGET = 4
 
@@ -110,39 +118,65 @@ def _gram_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
     return wants_whole_gram(c.n, c.p, c.per_design, out.status.shape[1], c.loss.is_squared())
 
 
-def _in_lanes(c: Chunk, out: Outputs, request: Request) -> None:
-    out.status[:], out.intercept[:] = PENDING, 0
-    fields = out.coef[:, 0], out.gap[:, 0], out.n_iter[:, 0], out.status[:, 0]
-    problems, work = (
-        (*c_ordered(c.X), c.y, frozen(request.l1s[:, 0]), frozen(request.l2s[:, 0])),
-        lanes.lanes_workspace(c.n, c.p),
+def _for_lockstep(c: Chunk, y: Array, out: Outputs, request: Request) -> tuple[Batch, Fits]:
+    out.status.fill(PENDING)
+    batch = Batch(frozen(c.weights), y, frozen(request.l1s), frozen(request.l2s), c.penalty_factor)
+    return batch, Fits(
+        out.coef[:, 0], out.intercept[:, 0], out.gap[:, 0], out.n_iter[:, 0], out.status[:, 0]
     )
-    if lanes.lasso_lanes(*problems, _settings(c), *fields, work):
+
+
+def _tiny_in_lockstep(c: Chunk, out: Outputs, request: Request) -> None:
+    batch, fits = _for_lockstep(c, repeated(c.y, c.count), out, request)
+    if tiny_chunk(*c_ordered(c.X), batch, _settings(c), fits, np.empty(tiny_words(c.n, c.p))):
         _by_rows(True, c, out, request, only_unsolved=True)
 
 
-def _fits_lanes(c: Chunk, out: Outputs, request: Request) -> bool:
-    own = (
-        request.penalty.is_convex()
-        and c.per_design == 1
-        and len(c.y) == c.count
-        and request.l1s.shape[1] == 1
-    )
-    return own and _is_plain(c) and not request.w0.size and c.max_iter >= lanes.MOST_ITERATIONS
+def _in_lockstep(c: Chunk, out: Outputs, request: Request) -> None:
+    (batch, fits), settings = _for_lockstep(c, c.y, out, request), _settings(c)
+    for_x, for_rest = lockstep_words(c.n, c.p, max(len(c.X), len(c.weights)))
+    work = np.empty(for_rest)
+
+    def solve(fits: Fits, basis: Array, loaded: bool) -> None:
+        lockstep_chunk(c.X, batch, settings, c.per_design, loaded, fits, basis, work, c.control)
+
+    c.with_design(solve, fits, for_x, key=True)  # the basis that `_by_rows` would load
+    if np.count_nonzero(fits.status):
+        _by_rows(True, c, out, request, only_unsolved=True)
 
 
-def _lanes_pay(c: Chunk, *_: Any) -> bool:
-    small = c.p <= min(c.n, lanes.MOST_COLUMNS) and c.n * c.p <= lanes.MOST_ELEMENTS
-    return small and c.batch_count >= _LEAST_FOR_LANES
+def _has_gram(c: Chunk, *_: Any) -> bool:
+    return c.p <= max(c.n, AFFORDABLE_ORDER) and not c.sparse_x
+
+
+def _fits_lockstep(c: Chunk, out: Outputs, request: Request) -> bool:
+    lasso = c.loss.is_squared() and request.penalty.is_convex() and _structure(c) is PLAIN
+    from_zero = request.l1s.shape[1] == 1 and not (c.offset.size or request.w0.size)
+    by_design = len(c.penalty_factor) == 1 or (c.per_design == 1 and len(c.X) == c.count)
+    return lasso and from_zero and by_design and c.max_iter >= MOST_MOVES and _has_gram(c)
+
+
+def _lockstep_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
+    """Wide problems often drop columns, for which all lanes wait; only a dictionary repays that."""
+    most = _LOCKSTEP_COLUMNS if c.per_design >= LANES else min(c.n, _LOCKSTEP_COLUMNS)
+    return c.batch_count >= _LEAST_FOR_LANES and c.p <= most and _gram_pays(c, out)
+
+
+def _fits_tiny(c: Chunk, out: Outputs, request: Request) -> bool:
+    own = c.per_design == 1 and len(c.X) == c.count
+    return own and not c.penalty_factor.size and _fits_lockstep(c, out, request)
+
+
+def _tiny_pays(c: Chunk, *rest: Any) -> bool:
+    return c.n * c.p**2 <= _TINY_WORK and _lockstep_pays(c, *rest)
 
 
 #: Called with a chunk, its `Outputs` and a `Request`.
 PATHS: Routes[None] = Routes(
     sparse=Route(partial(_by_rows, False), lambda c, *_: c.sparse_x),
-    lanes=Route(_in_lanes, _fits_lanes, _lanes_pay),
-    gram=Route(
-        partial(_by_rows, True), lambda c, *_: c.p <= max(c.n, AFFORDABLE_ORDER), _gram_pays
-    ),
+    tiny=Route(_tiny_in_lockstep, _fits_tiny, _tiny_pays),
+    lockstep=Route(_in_lockstep, _fits_lockstep, _lockstep_pays),
+    gram=Route(partial(_by_rows, True), _has_gram, _gram_pays),
     working_set=Route(partial(_by_rows, False)),
 )
 

@@ -4,7 +4,8 @@ It works on columns and a target of unit length, so that no decision depends on 
 From the bottom up: `problem` (coordinates), `gap` (the certificate), `factor` and `active_set`
 (exact solves on the support), `accelerated` (FISTA), `basis` and `working_set` (what touches X),
 `solver` (the loop that joins them) and `units`. The kernels are `paths` for a chunk, `single` for
-one problem, and `lanes` and `top` for the plainest batches.
+one problem, and `top` for the plainest l1_max. `lockstep` solves a register's worth of instances at
+once, and leaves the hard ones to `paths`.
 
 Other losses wrap that solver in Newton steps: `rows` (η and the slopes), `model` (the quadratic
 model), `steps` (the line search and the certificate), `separation`, `rounds` (steps on one working

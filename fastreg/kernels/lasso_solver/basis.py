@@ -28,6 +28,8 @@ WHOLE_COLUMNS = 64
 _WHOLE_FOR_NEWTON = 48
 # Each further penalty of a path repays this many more columns.
 _COLUMNS_A_PENALTY = 6
+# More targets than this repay an aligned copy of X.
+_TARGETS_FOR_A_COPY = 4
 #: A Gram matrix of this order is affordable however small X is.
 AFFORDABLE_ORDER = 1024
 # `reads_x` says that X serves as the design, uncopied.
@@ -51,6 +53,11 @@ def wants_whole_gram(n: int, p: int, targets: int, penalties: int, squared: bool
         return p <= _WHOLE_FOR_NEWTON
     repaid = targets * (WHOLE_COLUMNS + _COLUMNS_A_PENALTY * (penalties - 1))
     return p <= min(repaid, max(n, AFFORDABLE_ORDER))
+
+
+@inline
+def repays_copy(targets: int) -> bool:
+    return targets > _TARGETS_FOR_A_COPY
 
 
 @inline

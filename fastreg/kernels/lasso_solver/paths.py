@@ -7,6 +7,7 @@ import numpy as np
 from ..chunks import interrupted, report_progress, row
 from ..compiler.jit import Array, helper, inline, kernel
 from ..compiler.terms import by_class
+from ..design.dense import total_weight
 from ..linalg.arrays import SAFE_SQUARE, fill
 from ..losses import Loss, Squared
 from ..penalties import L1, Group, LassoPenalty, Sloped
@@ -14,9 +15,9 @@ from ..selection import log_grid
 from ..simd import prefetch
 from ..simd.views import following, operand
 from ..simd.workspace import Arena, arena, measuring_arena, padded, take, words_needed
-from ..status import Status
+from ..status import PENDING, Status, any_is
 from .active_set import STALE
-from .basis import Basis, correlations, load_basis, take_basis
+from .basis import Basis, correlations, load_basis, repays_copy, take_basis
 from .gap import Certificate, bare_certificate, rounding_cost, tolerated
 from .problem import Problem, Settings
 from .proximal_newton import solve_by_newton, take_newton
@@ -38,8 +39,6 @@ DEFAULT_MAX_ITER = 100_000
 _EPS32 = float(np.finfo(np.float32).eps)
 # Targets of one design whose correlations come from one matrix product.
 _TARGETS = 16
-# More targets than this repay an aligned copy of X.
-_TARGETS_FOR_A_COPY = 4
 # Rows of a later target to prefetch; the hardware follows on from there.
 _PREFETCHED_ROWS = 1024
 
@@ -74,7 +73,7 @@ class Task(NamedTuple):
     whole: bool  # form the whole Gram matrix, rather than a working set's
     min_ratio: float  # where a chosen grid ends; 0 for the default
     loaded: bool  # the basis is ready
-    only_unsolved: bool  # skip instances whose status is CONVERGED; each has its own design
+    only_unsolved: bool  # skip instances whose status is not PENDING
 
 
 class Targets(NamedTuple):
@@ -199,9 +198,9 @@ def path_chunk(
     )
     run, call = count // designs, (penalty, inputs, settings, task, out)
     for d in range(designs):
-        if task.only_unsolved and out.status[d, 0] == Status.CONVERGED:
+        if not _awaited(task, out, d * run, run):
             continue
-        own, copy = operand(X[row(X, d, designs)]), task.per_design > _TARGETS_FOR_A_COPY
+        own, copy = operand(X[row(X, d, designs)]), repays_copy(task.per_design)
         if not task.loaded:
             weights = inputs.weights[row(inputs.weights, d, designs)]
             load_basis(own, operand(weights), settings.intercept, copy, basis)
@@ -230,7 +229,7 @@ def solve_on_design(
     count, call = len(out.status), (penalty, X, inputs, settings, task, out, basis, targets, solver)
     for first in range(members.start, members.stop, len(targets.scaled)):
         size = min(len(targets.scaled), members.stop - first)
-        if basis.flags[0].finite:
+        if basis.flags[0].finite and _awaited(task, out, first, size):
             for k in range(size):
                 y = inputs.y[row(inputs.y, first + k, count)]
                 offset = inputs.offset[row(inputs.offset, first + k, count)]
@@ -238,7 +237,14 @@ def solve_on_design(
                 _load_target(solver, y, offset, basis.design, target)
             correlations(X, basis, targets.scaled[:size], targets.correlations)
         for k in range(size):
-            _follow_path(*call, first + k, k, control, upcoming)
+            if _awaited(task, out, first + k, 1):
+                _follow_path(*call, first + k, k, control, upcoming)
+
+
+@inline
+def _awaited(task: Task, out: Outputs, first: int, count: int) -> bool:
+    """Whether any of these instances is yet to be solved."""
+    return not task.only_unsolved or any_is(out.status[first : first + count, 0], PENDING)
 
 
 @inline
@@ -346,7 +352,11 @@ def _record(
     if intercept != intercept:
         out.status[i, a] = Status.NOT_FINITE
     if settings.intercept:
-        gap += facts.curvature * intercept_cost(design, intercept, coef, facts.scale)
+        shifts = 0.0
+        for j in range(len(coef)):
+            shifts += abs(design.mean[j] * coef[j])
+        weight = facts.curvature * total_weight(design)
+        gap += intercept_cost(intercept, shifts, weight, coef, facts.scale)
     out.intercept[i, a], out.gap[i, a] = intercept, min(gap / found.objective, 1.0) if gap else 0.0
 
 

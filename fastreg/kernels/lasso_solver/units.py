@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler.jit import Array, helper, inline
-from ..design.dense import Design, deviation, total_weight
+from ..design.dense import deviation
 from ..linalg.arrays import EPS, norm
 from ..linalg.magnitudes import power_of_two
 from ..penalties import Sloped
@@ -91,12 +91,15 @@ def reweigh(penalty: Sloped, problem: Problem, l1_share: Array, l1: float) -> fl
 
 
 @inline
-def intercept_cost(design: Design, intercept: float, coef: Array, scale: float) -> float:
-    """More than rounding the intercept can add to the objective."""
-    slip = abs(intercept - coef.dtype.type(intercept)) + EPS * abs(intercept)
-    for j in range(len(coef)):
-        slip += EPS * abs(design.mean[j] * coef[j])
-    return 0.5 * total_weight(design) * (slip / scale) ** 2
+def intercept_cost(
+    intercept: float, shifts: float, weight: float, like: Array, scale: float
+) -> float:
+    """More than rounding the intercept to `like`'s dtype can add to the objective.
+
+    `shifts` is Σ|meanⱼ·coefⱼ|, and `weight` that of all rows.
+    """
+    slip = abs(intercept - like.dtype.type(intercept)) + EPS * (abs(intercept) + shifts)
+    return 0.5 * weight * (slip / scale) ** 2
 
 
 @inline
