@@ -252,11 +252,11 @@ def _slow_if_dense(name):
 
 
 ROWS = [
-    *(generated(name, 4, peers=_PEERS_OF.get(name, EVERY), **SHAPES[name]) for name in BATCH_ROWS),
-    generated("large", 2, **LARGE),
+    *(generated(name, 5, peers=_PEERS_OF.get(name, EVERY), **SHAPES[name]) for name in BATCH_ROWS),
+    generated("large", 2.5, **LARGE),
     generated("large, Fortran order", 1, order="F", **LARGE),
     generated("large, intercept", 1, intercept=True, **LARGE),
-    generated("large, float32", 1, dtype=np.float32, **LARGE),
+    generated("large, float32", 2, dtype=np.float32, **LARGE),
     path_row("path", 3, 200, 100, 200, cv=False, k=10),
     path_row("cv", 15, 200, 100, 200, cv=True, k=10),
     path_row("path, one 500×3000", 1, 1, 500, 3000, cv=False, k=30),
@@ -271,8 +271,9 @@ ROWS = [
     ),
     mcp_row(**SHAPES["small"]),
     generated("57×21", 1, 10_000, 0.05, 57, 21),
+    generated("shared 170×23", 1, 30_000, 0.03, 170, 23, k=8, shared=True),
     generated("150×91", 1, 1000, 0.03, 150, 91, k=15),
-    generated("one 3000×700, dense", 1, 1, 1e-3, 3000, 700, k=300, shared=True),
+    generated("one 3000×700, dense", 1.2, 1, 1e-3, 3000, 700, k=300, shared=True),
     lasso_row("digits", 1, 1500, digit_codes, 0.05),
 ]
 if "FASTREG_DATA" in os.environ:

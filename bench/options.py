@@ -55,6 +55,7 @@ _UNSCALED, _ALL = ("intercept", "weights"), ("intercept", "standardize", "weight
 _CALLS = [
     (partial(fr.ols), _UNSCALED, 50_000),
     (partial(fr.ridge, l2=0.1), _ALL, 50_000),
+    (partial(fr.lasso, l1=0.05), _ALL, 50_000),
     (partial(fr.ridge_cv), _ALL, 5000),
     (partial(fr.glm, loss="logistic", l2=0.1), _ALL, 10_000),
     (partial(fr.omp, sizes=3), _UNSCALED, 20_000),
@@ -63,5 +64,6 @@ _CALLS = [
 ROWS = [
     *(option_row(solve, option, count) for solve, options, count in _CALLS for option in options),
     option_row(partial(fr.ridge, l2=0.1), "standardize", 50_000, 19, 5),
+    option_row(partial(fr.lasso, l1=0.05), "weights", 50_000, 19, 5),
     ols_against_ridge(20_000, 40, 17),
 ]
