@@ -15,7 +15,7 @@ from .._results.base import Values
 from .._results.factors import stacked
 from .._results.lowrank import Completion, RobustPCA
 from .._solvers.lowrank import completion, robust, thresholding
-from .._solvers.lowrank.instances import MAX_ITER, is_small, svt_cost
+from .._solvers.lowrank.instances import MAX_ITER, is_small, long_chunks, svt_cost
 from .._solvers.lowrank.survey import linked_groups
 from .._solvers.lowrank.tables import with_nan
 
@@ -37,7 +37,8 @@ _COMPLETE = Job(
     outputs={"matrix": Spec("m n"), **_COMPLETED},
     result=Completion,
     solve=completion.solve,
-    cost=lambda c: (1000 if c.cv else 60) * svt_cost(c.m, c.n),
+    cost=completion.cost,
+    least_chunk=long_chunks(completion.cost),
     scratch=lambda c: 16 * c.m * c.n,
 )
 _COMPLETE_SPARSE = Job(
@@ -62,7 +63,8 @@ _ROBUST_PCA = Job(
     outputs={"low_rank": Spec("m n"), "sparse": Spec("m n"), "noise": Spec("", float), **REPORT},
     result=RobustPCA,
     solve=robust.solve,
-    cost=lambda c: (150 if c.tol else 15) * (1 + 3 * c.auto) * svt_cost(c.m, c.n),
+    cost=robust.cost,
+    least_chunk=long_chunks(robust.cost),
     scratch=lambda c: (64 if c.auto else 8) * c.m * c.n + 2000,
 )
 

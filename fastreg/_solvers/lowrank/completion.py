@@ -14,12 +14,16 @@ from ...kernels.lowrank.effects import IN_FULL, NO_EFFECTS, SHRUNK, Standardisin
 from ...kernels.lowrank.splitting import new_state
 from ...kernels.status import Status
 from ..routes import Route, Routes
-from .instances import instances, is_small
+from .instances import instances, is_small, svt_cost
 from .large_completion import complete_large
 from .survey import blank_unlinked, peaks, units_of
 from .tables import Gappy, full_table
 
 _EFFECTS = {None: SHRUNK, True: IN_FULL, False: NO_EFFECTS}
+
+
+def cost(c: Chunk) -> float:
+    return (2000 if c.cv else 60) * svt_cost(c.m, c.n)
 
 
 def _settings(c: Chunk) -> Settings:

@@ -11,6 +11,9 @@ Tick = Callable[[float], None]
 
 MAX_ITER = 10_000
 
+# Those calls hold the GIL for half a millisecond. A short batch is still cut up for the threads.
+_LONG_CHUNK_NS, _FEWEST_CHUNKS = 1e8, 16
+
 
 def is_small(shape: tuple[int, ...]) -> bool:
     """Whether matrices are best left to the kernels, which keep them in the cache."""
@@ -20,6 +23,11 @@ def is_small(shape: tuple[int, ...]) -> bool:
 def svt_cost(m: int, n: int) -> float:
     """Rough nanoseconds for one thresholding."""
     return 1000 + m * n * (8 + 0.06 * min(m, n))
+
+
+def long_chunks(cost: Callable[[Chunk], float]) -> Callable[[Chunk], int]:
+    """A job's `least_chunk`, where some dozens of NumPy calls surround a chunk's one kernel."""
+    return lambda c: max(min(int(_LONG_CHUNK_NS / cost(c)), c.batch_count // _FEWEST_CHUNKS), 1)
 
 
 def instances(c: Chunk, *inputs: Array) -> Iterator[tuple[int, Tick, list[Any]]]:

@@ -47,7 +47,7 @@ def _marked(evidence: Array, side: int) -> Array:
 def _dilated(mask: Array, radius: int) -> Array:
     """By a square, in place, at six times the speed of SciPy's morphology."""
     for axis in (1, 2):
-        lines = np.moveaxis(mask, axis, 0)
+        lines = mask.swapaxes(0, axis)
         for _ in range(radius):
             lines[1:] |= lines[:-1]
             lines[:-1] |= lines[1:]
@@ -130,18 +130,19 @@ def lingering_objects(frames: Array, weight: float) -> Array:
     sizes = np.abs(contrast).mean(axis=1)
     usual = _median(ndimage.uniform_filter(_sample(sizes), (1, 3, 3)))
     found = _marked(sizes / np.maximum(2 * usual, _VIVID), 3)
+    if weight**2 * step**2 * channels * np.count_nonzero(found) <= _GHOSTLY:  # ‖P‖₂ ≤ ‖P‖_F
+        return np.zeros((t, h, w), bool)
 
     # Each connected region of one frame, as a vector v of signs, bounds ‖P‖₂ by ‖Pv‖/‖v‖.
     regions, count = ndimage.label(found, np.pad(np.ones((1, 3, 3)), [(1, 1), (0, 0), (0, 0)]))
     P = (np.sign(contrast.sum(axis=1)) * found).reshape(t, -1)
     cells = np.nonzero(P)
-    V = sparse.csr_array(
-        (P[cells], (regions.reshape(t, -1)[cells], cells[1])), (count + 1, P.shape[1])
-    )
-    squares = np.square(V @ _sample(P).T).mean(axis=1) * t / np.diff(V.indptr).clip(1)
-    hidden = _dilated((weight**2 * step**2 * channels * squares > _GHOSTLY)[regions], 1)
-    hidden = hidden.repeat(step, 1).repeat(step, 2)[:, :h, :w]
-    if hidden.any():  # every pixel and every frame must keep some cell
-        gone = hidden | np.isnan(frames).any(axis=-1)
-        hidden &= ~gone.all(axis=0) & ~gone.all(axis=(1, 2), keepdims=True)
-    return hidden
+    owners = regions.reshape(t, -1)[cells]
+    V = sparse.coo_array((P[cells], (owners, cells[1])), (count + 1, P.shape[1]))
+    areas = np.bincount(owners, minlength=count + 1).clip(1)
+    squares = np.square(V @ _sample(P).T).reshape(count + 1, -1).mean(axis=1) * t / areas
+    if not (ghostly := weight**2 * step**2 * channels * squares > _GHOSTLY).any():
+        return np.zeros((t, h, w), bool)
+    hidden = _dilated(ghostly[regions], 1).repeat(step, 1).repeat(step, 2)[:, :h, :w]
+    gone = hidden | np.isnan(frames).any(axis=-1)  # every pixel and every frame must keep some cell
+    return hidden & ~gone.all(axis=0) & ~gone.all(axis=(1, 2), keepdims=True)

@@ -10,7 +10,7 @@ from ...kernels.lowrank import decompose, splitting
 from ...kernels.lowrank.decompose import Split, Stack
 from ...kernels.status import Status
 from ..routes import Route, Routes
-from .instances import Tick, is_small, share_of
+from .instances import Tick, is_small, share_of, svt_cost
 from .noise import estimate_noise, noise_penalty
 from .storage import Dense
 from .survey import blank_unlinked, with_scales
@@ -21,6 +21,10 @@ _HUGE = 1e4
 _FAINT = 1e-4
 
 _NO_NOISE = np.zeros(1)
+
+
+def cost(c: Chunk) -> float:
+    return (150 if c.tol else 15) * (4 if c.auto else 1) * svt_cost(c.m, c.n)
 
 
 def split_of(c: Chunk, parts: tuple[str, str] = ("low_rank", "sparse")) -> Split:

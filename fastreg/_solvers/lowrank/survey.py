@@ -1,6 +1,7 @@
 """What the cells of a stack of matrices say without a solve: their scales, and which they link."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,16 @@ def unit_of(M: Array) -> float:
     return power_of_two(min(peak, np.finfo(M.dtype).max / 4)) if peak < math.inf else peak
 
 
+@lru_cache
+def _corners(m: int, n: int) -> Array:
+    top, low, left, right = (_RECTANGLES * np.array([m, m, n, n])[:, None]).astype(int)
+    return n * np.array([top, top, low, low]) + np.array([left, right, left, right])
+
+
 def with_scales(M: Array, weight: Array, penalty: Array) -> Stack:
     """All but the peaks come from a sample."""
-    top, low, left, right = (_RECTANGLES * np.repeat(M.shape[1:], 2)[:, None]).astype(int)
-    a, b, c, d = M[:, [top, top, low, low], [left, right, left, right]].swapaxes(0, 1)
+    # Unlike an index, `take` releases the GIL.
+    a, b, c, d = M.reshape(len(M), -1).take(_corners(*M.shape[1:]), axis=1).swapaxes(0, 1)
     with np.errstate(all="ignore"):  # offsets cancel around a rectangle
         reliefs = np.abs((a - b) - (c - d)) / np.maximum(np.abs(a), np.abs(d))
     # One outlier spoils a whole rectangle, so the median may be spoilt too.
@@ -72,12 +79,15 @@ def blank_unlinked(M: Array, out: Array) -> Array | bool:
     if (seen := M == M).all():
         return False
     columns = np.tile(np.arange(1, M.shape[2] + 1, dtype=np.int32), (len(M), 1))
+    before_first = M.shape[2] * np.arange(len(M))[:, None] - 1
     while True:
         rows = (seen * columns[:, None]).max(axis=2, keepdims=True)
         linked = np.maximum(columns, (seen * rows).max(axis=1))
         if np.array_equal(linked, columns):
             break
-        columns = np.take_along_axis(linked, linked - 1, axis=1)
+        columns = linked.take(linked + before_first)
+    if (columns == M.shape[2]).all() and rows.all():
+        return False
     unlinked = rows != columns[:, None]
     np.copyto(out, math.nan, where=unlinked)
     return unlinked.any(axis=(1, 2))
