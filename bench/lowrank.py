@@ -278,7 +278,7 @@ ROWS = [
     stable_pca_row(1, 900, 370, 12),
     completion_row(1000, 1000, 10),
     *([ratings_row("MovieLens", _movielens, 0.93)] if "FASTREG_DATA" in os.environ else []),
-    ratings_row("1300×470, 8% observed", _random_ratings, 0.8),
+    ratings_row("1300×470, 8% observed", _random_ratings, 0.9),
     soft_impute_row(500, 30, 20),
     svt_row(10_000, 16, 16),
     svt_row(4000, 32, 32),

@@ -102,7 +102,7 @@ def test_every_route_standardises_and_chooses_as_the_kernel_does(route, center, 
 
 
 @pytest.mark.parametrize(("shape", "share"), ROUTES)
-@pytest.mark.parametrize(("dtype", "scale"), [(float, 1e-200), (float, 1e200), (np.float32, 1)])
+@pytest.mark.parametrize(("dtype", "scale"), [(float, 1e-200), (float, 1e200), (np.float32, 1e37)])
 def test_exact_recovery(shape, share, dtype, scale):
     M, L = problem(shape, share)
     M = (scale * M).astype(dtype)

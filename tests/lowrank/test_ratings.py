@@ -121,18 +121,18 @@ def test_tables_with_nothing_to_fit(shape, entries):
         assert np.isnan(fr.complete(passed).matrix).all()
 
 
-def test_nothing_but_reading_it_forms_the_matrix():
+def test_nothing_but_reading_it_forms_the_matrix(request):
     M, left, right = ratings((6000, 2500), 2, 300_000, 0.1)
     first = fr.complete(ratings((400, 300), 2, 20_000, 0.1)[0], 5.0)  # compiles
     first.to_pandas(), first.to_xarray()  # imports
     tracemalloc.start()
+    request.addfinalizer(tracemalloc.stop)
     fit = fr.complete(M, [8.0, 1e4], threads=1)
     one = pickle.loads(pickle.dumps(fit[0]))
     text, frame, data = repr(fit), fit.to_pandas(), fit.to_xarray()
     rows, columns = np.arange(2000), np.arange(2000) + 500
     errors = one.predict(rows, columns) - np.vecdot(left[rows], right[columns])
     peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
     assert peak < 120 * M.nnz < 4 * np.prod(M.shape)
     assert errors.std() < 0.4 and type(one) is fr.Completion and one.rank == 2
     assert "left" in text and len(frame) == 2 and data.right.dims == ("batch_0", "column", "factor")
@@ -181,18 +181,18 @@ def test_the_lanczos_bound_is_true_and_meets_a_true_guess(seed):
     rng = np.random.default_rng(seed)
     Y = sparse.random_array((150, 100), density=0.1, rng=rng, data_sampler=rng.standard_normal)
     _, values, Vt = np.linalg.svd(Y.toarray())
-    for first, blur in (0, 1e-7), (0, 0.1), (1, 0):  # the last misses the largest value
-        basis = np.linalg.qr(Vt[first:8].T + blur * rng.standard_normal((100, 8 - first))).Q
-        bound = lanczos_bound(Y / values[0], basis, 1 + 1e-7, lambda: None)
-        assert 1 - 1e-14 <= bound <= (1 + 1e-7 if blur == 1e-7 else 1.25)
+    for first, error in (0, 1e-7), (0, 0.1), (1, 0):  # the last misses the largest value
+        basis = np.linalg.qr(Vt[first:8].T + error * rng.standard_normal((100, 8 - first))).Q
+        bound = lanczos_bound(Y / values[0], basis, 1 + 1e-7, rng, lambda: None)
+        assert 1 - 1e-14 <= bound <= (1 + 1e-7 if error == 1e-7 else 1.25)
 
 
 @pytest.mark.parametrize("above", [0, 100, 400])
 def test_missed_singular_values_are_counted_roughly(above):
     for seed in range(20):
-        values = np.random.default_rng(seed).permutation(np.linspace(0.01, 1, 2000))
-        Y = sparse.diags_array(values / np.sort(values)[-1 - above] / (1 + 1e-9))
-        assert 0.5 * above <= count_beside(Y, np.empty((2000, 0))) <= 1.5 * above
+        values, rng = np.linspace(0.01, 1, 2000), np.random.default_rng(seed)
+        Y = sparse.diags_array(values / values[-1 - above] / (1 + 1e-9))
+        assert 0.5 * above <= count_beside(Y, np.empty((2000, 0)), rng) <= 1.5 * above
 
 
 @pytest.mark.parametrize("max_iter", [12, 10_000])

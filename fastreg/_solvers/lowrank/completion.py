@@ -9,7 +9,12 @@ import numpy as np
 from ..._batch import Chunk, repeated
 from ..._inputs.containers import Array
 from ...kernels.lowrank import holdout
-from ...kernels.lowrank.completion import Completed, Settings, complete_chunk, new_scratch
+from ...kernels.lowrank.completion import (
+    Completed,
+    CompletionOptions,
+    complete_chunk,
+    new_workspace,
+)
 from ...kernels.lowrank.effects import IN_FULL, NO_EFFECTS, SHRUNK, Standardising
 from ...kernels.lowrank.splitting import new_state
 from ...kernels.status import Status
@@ -26,10 +31,10 @@ def cost(c: Chunk) -> float:
     return (2000 if c.cv else 60) * svt_cost(c.m, c.n)
 
 
-def _settings(c: Chunk) -> Settings:
+def _options(c: Chunk) -> CompletionOptions:
     default_tol = 1e-6 if c.dtype == np.float64 else 3e-4
     how = Standardising(_EFFECTS[c.center], float(np.finfo(c.dtype).eps))
-    return Settings(how, c.cv, c.seed, c.tol or default_tol, default_tol, c.max_iter)
+    return CompletionOptions(how, c.cv, c.seed, c.tol or default_tol, default_tol, c.max_iter)
 
 
 def _in_one_kernel(c: Chunk, M: Array, units: Array) -> None:
@@ -37,12 +42,12 @@ def _in_one_kernel(c: Chunk, M: Array, units: Array) -> None:
     if c.cv:  # the table with the fewest cells has the most
         fewest = int((M == M).sum(axis=(1, 2)).min())
         folds = holdout.plan_folds(max(fewest, holdout.FOLDS))[0]
-    scratch = new_scratch(c.m, c.n, new_state((c.m, c.n), 0.0, 0), folds)
+    scratch = new_workspace(c.m, c.n, new_state((c.m, c.n), 0.0, 0), folds)
     matrix, scales = c.matrix if c.dtype == float else np.empty(M.shape), units[:, None, None]
     np.divide(M, scales, out=matrix)
     with np.errstate(over="ignore"):
         out = Completed(matrix, c.penalty / units, c.rank, c.gap, c.n_iter, c.status)
-    complete_chunk(full_table(matrix[0]), c.index, _settings(c), out, scratch, c.control)
+    complete_chunk(full_table(matrix[0]), c.index, _options(c), out, scratch, c.control)
     np.multiply(matrix, scales, out=c.matrix)
     if c.cv:
         np.multiply(out.penalty, units, out=c.penalty)
@@ -51,7 +56,7 @@ def _in_one_kernel(c: Chunk, M: Array, units: Array) -> None:
 def _factors(c: Chunk, M: Any, units: Array) -> Iterator[tuple[int, Array, Array]]:
     """Solve each instance of a stack, and report all but its factors."""
     for i, tick, (index,) in instances(c, c.index):
-        fit = complete_large(M[i], float(units[i]), float(c.penalty[i]), index, _settings(c), tick)
+        fit = complete_large(M[i], float(units[i]), float(c.penalty[i]), index, _options(c), tick)
         c.rank[i], c.gap[i], c.n_iter[i] = fit.state.rank, fit.state.gap, fit.state.n_iter
         c.penalty[i], c.status[i] = fit.penalty, fit.state.status
         yield i, fit.left, fit.right
@@ -82,7 +87,7 @@ def solve(c: Chunk) -> None:
     sizes = peaks(M)
     if any_infinite := (infinite := sizes == math.inf).any():
         M, sizes[infinite] = np.where(infinite[:, None, None], math.nan, M), 0
-    ROUTES(c, M, units_of(sizes))
+    ROUTES(c, M, units_of(sizes, c.dtype))
     if not c.penalty.all():
         np.copyto(c.matrix, M, where=(M == M) & (c.penalty == 0)[:, None, None])
     c.status[blank_unlinked(M, c.matrix)] = Status.NOT_FINITE
@@ -100,7 +105,7 @@ def solve_sparse(c: Chunk) -> None:
         c.left.fill(np.full((c.m, 1), math.nan, c.dtype))
         c.right.fill(np.full((c.n, 1), math.nan, c.dtype))
         return _report_infinity(c, slice(None))
-    for i, left, right in _factors(c, [M] * c.count, units_of(sizes)):
+    for i, left, right in _factors(c, [M] * c.count, units_of(sizes, c.dtype)):
         left[np.diff(M.indptr) == 0] = right[np.bincount(M.indices, minlength=c.n) == 0] = math.nan
         c.left[i], c.right[i] = left, right
     if not c.linked:

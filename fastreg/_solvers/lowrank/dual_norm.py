@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from ..._inputs.containers import Array
 from ...kernels.linalg.large_symmetric import is_below
@@ -39,9 +40,9 @@ def _beside(basis: Array, x: Array) -> Array:
     return x - basis @ (basis.T @ x)
 
 
-def _lanczos(Y: Any, basis: Array) -> Iterator[tuple[list[float], list[float]]]:
+def _lanczos(Y: Any, basis: Array, rng: Generator) -> Iterator[tuple[list[float], list[float]]]:
     """After each step on YᵀY beside an orthonormal basis, the diagonals of the tridiagonal."""
-    following = _beside(basis, np.random.default_rng(0).standard_normal(len(basis)))
+    following = _beside(basis, rng.standard_normal(len(basis)))
     q, diagonal, lengths = np.zeros_like(following), [], [float(np.linalg.norm(following))]
     while True:
         before, q = q, following / (lengths[-1] or 1)
@@ -52,15 +53,19 @@ def _lanczos(Y: Any, basis: Array) -> Iterator[tuple[list[float], list[float]]]:
         lengths.append(float(np.linalg.norm(following)))
 
 
-def count_beside(Y: Any, basis: Array) -> float:
+def count_beside(Y: Any, basis: Array, rng: Generator) -> float:
     """About how many singular values above 1 the basis misses, by Gauss's quadrature."""
     from scipy.linalg import eigh_tridiagonal
 
-    values, vectors = eigh_tridiagonal(*next(islice(_lanczos(Y, basis), _COUNTING_STEPS, None)))
+    values, vectors = eigh_tridiagonal(
+        *next(islice(_lanczos(Y, basis, rng), _COUNTING_STEPS, None))
+    )
     return len(basis) * float(np.sum(vectors[0, values > 1] ** 2))
 
 
-def lanczos_bound(Y: Any, basis: Array, guess: float, heed: Callable[[], None]) -> float:
+def lanczos_bound(
+    Y: Any, basis: Array, guess: float, rng: Generator, heed: Callable[[], None]
+) -> float:
     """For a sparse Y, and an orthonormal basis near its leading right singular vectors.
 
     YᵀY is known on the basis. Beside it, k Lanczos steps find the largest eigenvalue to within a
@@ -69,7 +74,8 @@ def lanczos_bound(Y: Any, basis: Array, guess: float, heed: Callable[[], None]) 
     from scipy.linalg import eigvalsh_tridiagonal
 
     def bound(found: float, steps: int) -> float:
-        error = (math.log(1.648 * math.sqrt(len(basis)) / _FAILURE) / (2 * steps - 1)) ** 2
+        failure = _FAILURE * _STEPS_BETWEEN_LOOKS / _MOST_STEPS  # each look has its share
+        error = (math.log(1.648 * math.sqrt(len(basis)) / failure) / (2 * steps - 1)) ** 2
         if error >= 1:
             return math.inf
         rest = found / (1 - error) * np.eye(len(known))
@@ -77,7 +83,7 @@ def lanczos_bound(Y: Any, basis: Array, guess: float, heed: Callable[[], None]) 
 
     image = Y.T @ (Y @ basis)
     known, coupling = basis.T @ image, np.linalg.qr(_beside(basis, image)).R
-    for d, e in islice(_lanczos(Y, basis), 0, _MOST_STEPS, _STEPS_BETWEEN_LOOKS):
+    for d, e in islice(_lanczos(Y, basis, rng), 0, _MOST_STEPS, _STEPS_BETWEEN_LOOKS):
         heed()
         k = len(d)
         found = eigvalsh_tridiagonal(d, e, select="i", select_range=(k - 1, k - 1))[0]

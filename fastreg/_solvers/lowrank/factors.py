@@ -61,15 +61,6 @@ def gram64(A: Array) -> Array:
     return G
 
 
-def rough_norm(A: Array, steps: int) -> float:
-    """‖A‖₂ from below, by power iteration."""
-    v = np.array(np.random.default_rng(0).standard_normal(A.shape[1]), A.dtype)
-    for _ in range(steps):
-        u = A @ v
-        v = (u / (np.linalg.norm(u) or 1)) @ A
-    return float(np.linalg.norm(v))
-
-
 def _orthonormalise(A: Array) -> tuple[Array, Array]:
     """Q and R, from the Gram matrix if that is safe, which takes a fifth of the time.
 
@@ -97,7 +88,7 @@ class Thresholder:
     """Thresholds a matrix that changes little between calls, by the route that its rank allows."""
 
     def __init__(self, m: int, n: int) -> None:
-        self._m, self._n, self._rng = m, n, np.random.default_rng(0)
+        self._m, self._n, self.rng = m, n, np.random.default_rng(0)
         #: The leading right singular vectors as last seen, and some to spare.
         self.basis = np.empty((n, 0))
         #: So many more are kept than the rank calls for.
@@ -124,7 +115,7 @@ class Thresholder:
     def truncated(self, A: Operator, threshold: float, width: int) -> Factors:
         """Of rank `width` at most, by one step of subspace iteration from the last basis."""
         if fresh := width - self.basis.shape[1]:
-            noise = self._rng.standard_normal((self._n, fresh))
+            noise = self.rng.standard_normal((self._n, fresh))
             self.basis = _subspace_step(A, np.hstack([self.basis, noise]))[1]
         Q, V, values, rotation = _subspace_step(A, self.basis)
         rank = int(np.count_nonzero(values > threshold))

@@ -9,11 +9,10 @@ import numpy as np
 from ..._inputs.containers import Array
 from ..._results.factors import cells_of
 from ...kernels.lowrank import holdout
-from ...kernels.lowrank.completion import Settings
+from ...kernels.lowrank.completion import CompletionOptions
 from ...kernels.lowrank.effects import NO_EFFECTS, Effects, standardise, variables_are_rows
 from ...kernels.lowrank.splitting import State, new_state, set_penalty
 from ...kernels.lowrank.table import Table, rough_norm
-from ...kernels.status import Status
 from .instances import Tick, share_of
 from .listed import Listed
 from .storage import Dense
@@ -49,13 +48,15 @@ def _effects_for(table: Table) -> tuple[Effects, Array]:
 class _Model:
     """Fits of table / unit without its `held` cells, each starting from the last."""
 
-    def __init__(self, table: Table, unit: float, c: Settings, exact: bool, held: Array) -> None:
+    def __init__(
+        self, table: Table, unit: float, options: CompletionOptions, exact: bool, held: Array
+    ) -> None:
         rest, (self.effects, work) = _scaled(table, unit), _effects_for(table)
         self._held, self._answers = places_of(table, held), rest.values[held]
-        standardise(rest, held, c.standardising, exact, self.effects, work)
+        standardise(rest, held, options.standardising, exact, self.effects, work)
         #: About the least penalty that gives rank 0, if there are cells to choose a penalty by.
         self.top = rough_norm(rest, work) if held is not _NO_CELLS and not exact else 0.0
-        self.state = new_state(table.shape, c.default_tol, c.max_iter)
+        self.state = new_state(table.shape, options.default_tol, options.max_iter)
         self.solver = (
             Listed(rest, self.state, held is not _NO_CELLS)
             if len(table.starts)
@@ -103,16 +104,19 @@ def _best_bearable(error_at: Callable[[float], float], too_low: float, least_err
     return best
 
 
-def _choose_penalty(table: Table, unit: float, c: Settings, index: int, tick: Tick) -> float:
-    folds, kept = _deal(table, c.seed, index)
-    models = [_Model(table, unit, c, False, held) for held in folds]
+def _choose_penalty(
+    table: Table, unit: float, options: CompletionOptions, index: int, tick: Tick
+) -> float:
+    folds, kept = _deal(table, options.seed, index)
+    models = [_Model(table, unit, options, False, held) for held in folds]
     top, units = models[0].top, models[0].effects.units
     errors, best = np.empty(holdout.GRID_SIZE), 0
 
     def error_at(share: float) -> float:
+        done = math.log(share, holdout.GRID_STEP) / holdout.GRID_SIZE
         for model in models:
-            model.state.tol = holdout.trial_tol(share, c.default_tol)
-            model.fit(share * top, share_of(tick, last / holdout.GRID_SIZE, 0))
+            model.state.tol = holdout.trial_tol(share, options.default_tol)
+            model.fit(share * top, share_of(tick, done, 0))
         return sum(model.held_error(units) for model in models)
 
     for last in range(holdout.GRID_SIZE):
@@ -125,35 +129,34 @@ def _choose_penalty(table: Table, unit: float, c: Settings, index: int, tick: Ti
     else:
         share = holdout.best_share(errors, last, best)
     penalty = top / kept * share
-    if holdout.GRID_STEP**best > holdout.NEARLY_EXACT:
+    if not holdout.is_nearly_exact(best):
         return penalty
 
-    # With so little noise, centring's own sampling error may be all that is left.
     models.clear()  # their memory is needed
     error = 0.0
     for held in folds:
-        model = _Model(table, unit, c, True, held)
-        model.state.max_iter = min(c.max_iter, holdout.TRIAL_ITERATIONS)
+        model = _Model(table, unit, options, True, held)
+        model.state.max_iter = min(options.max_iter, holdout.EXACT_ITERATIONS)
         model.fit(0, share_of(tick, 1, 0))
         error += model.held_error(units)
-        if model.state.status != Status.CONVERGED or error >= holdout.CLEAR_WIN * errors[best]:
+        if holdout.exact_fit_loses(model.state.status, error, errors[best]):
             return penalty
     return 0.0
 
 
 def complete_large(
-    M: Gappy, unit: float, penalty: float, index: int, c: Settings, tick: Tick
+    M: Gappy, unit: float, penalty: float, index: int, options: CompletionOptions, tick: Tick
 ) -> Factored:
     """For a finite M that is of unit scale when divided by `unit`."""
-    table, (kind, eps) = STORAGE(M), c.standardising
-    turned = kind != NO_EFFECTS and (c.cv or penalty > 0)
+    table, (kind, eps) = STORAGE(M), options.standardising
+    turned = kind != NO_EFFECTS and (options.cv or penalty > 0)
     if turned := turned and variables_are_rows(_scaled(table, unit), eps, *_effects_for(table)):
         table = STORAGE(M.T)
-    if c.cv:
-        penalty = unit * _choose_penalty(table, unit, c, index, share_of(tick, 0, _CHOOSING))
+    if options.cv:
+        penalty = unit * _choose_penalty(table, unit, options, index, share_of(tick, 0, _CHOOSING))
         tick = share_of(tick, _CHOOSING, 1 - _CHOOSING)
-    model = _Model(table, unit, c, penalty == 0, _NO_CELLS)
-    model.state.tol = c.tol
+    model = _Model(table, unit, options, penalty == 0, _NO_CELLS)
+    model.state.tol = options.tol
     model.fit(penalty / unit, tick)
     left, right = model.factors()
     # Each takes a power of two near the unit's root, so that neither overflows.

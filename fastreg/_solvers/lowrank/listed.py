@@ -23,7 +23,7 @@ from ...kernels.lowrank.table import Table, rough_norm
 from ...kernels.status import Status
 from .dual_norm import count_beside, gram_bound, guess_from, lanczos_bound
 from .factors import Factors
-from .storage import Solver
+from .storage import FactoredSolver
 from .tables import as_sparse, listed_table, without_nan
 
 # The factors may have this rank, or hold so many numbers, or as many as there are cells...
@@ -70,7 +70,7 @@ class _SparsePlusLowRank:
         return out
 
 
-class Listed(Solver):
+class Listed(FactoredSolver):
     """A `trial` stops on its residuals, and gives up at a lower rank."""
 
     def __init__(self, table: Table, state: State, trial: bool) -> None:
@@ -153,7 +153,8 @@ class Listed(Solver):
         """Noise comes in slowly, and by so little that the residuals hardly show it."""
         if not self._thresholder.near or self._table.shape[1] <= self._most_rank:
             return 0
-        return count_beside(as_sparse(self._table._replace(values=self._dual)), self._factors.right)
+        Y = as_sparse(self._table._replace(values=self._dual))
+        return count_beside(Y, self._factors.right, self._thresholder.rng)
 
     def _end_stage(self, state: State, complete: bool) -> None:
         if not complete:
@@ -186,7 +187,13 @@ class Listed(Solver):
         if Y.shape[1] ** 2 <= max(_FREE_GRAM, 2 * len(Y.values)):
             bound = gram_bound(gram, self._guess)
         else:
-            bound = lanczos_bound(as_sparse(Y), self._thresholder.basis, self._guess, self._heed)
+            bound = lanczos_bound(
+                as_sparse(Y),
+                self._thresholder.basis,
+                self._guess,
+                self._thresholder.rng,
+                self._heed,
+            )
         state.lower_bound, state.status = 0.0, splitting.RUNNING
         splitting.certify(state, bound)
         splitting.decide_status(state)

@@ -45,7 +45,7 @@ def estimate_noise(M: Array, low_rank: Array, heed_interrupt: Callable[[], None]
         cut = _FIRST_CUT * quantile_above(misfit.reshape(len(M), -1), -1, _FIRST_QUANTILE)
         clean = misfit <= cut.clip(max=np.finfo(float).max)[:, None, None]
         del misfit  # its memory is needed
-        unit = units_of(peaks(np.where(clean, M, fit)))[:, None, None]
+        unit = units_of(peaks(np.where(clean, M, fit)), fit.dtype)[:, None, None]
         M, fit = M / unit, fit / unit
     noise = np.zeros(len(M))
     active: Array = np.arange(len(M))

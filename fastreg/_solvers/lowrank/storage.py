@@ -20,7 +20,7 @@ from .survey import unit_of
 _BLOCK_CELLS = 10_000
 
 
-class Solver(ABC):
+class FactoredSolver(ABC):
     """L is kept as the factors of its tall form."""
 
     #: Of `state`.
@@ -68,7 +68,7 @@ class Solver(ABC):
         return (right, left) if self._wide else (left, right)
 
 
-class Dense(Solver):
+class Dense(FactoredSolver):
     """The splitting method of `kernels.lowrank.splitting`, with every cell stored."""
 
     def __init__(self, M: Array, state: State) -> None:

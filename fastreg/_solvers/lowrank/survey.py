@@ -8,7 +8,6 @@ import numpy as np
 
 from ..._batch import frozen
 from ..._inputs.containers import Array
-from ...kernels.linalg.magnitudes import power_of_two
 from ...kernels.lowrank.decompose import Stack
 
 # The two rows and two columns of some rectangles, as shares of a matrix's sides.
@@ -25,15 +24,16 @@ def peaks(M: Array) -> Array:
     return _peak(M, (1, 2)).astype(float)
 
 
-def units_of(sizes: Array) -> Array:
-    """As `unit_of`, for each of several finite peaks."""
-    return np.ldexp(1.0, np.frexp(sizes)[1].clip(-1000, 1000))
+def units_of(sizes: Array, dtype: np.dtype[Any]) -> Array:
+    """Powers of two near some finite peaks. They and their reciprocals are finite in `dtype`."""
+    limit = np.finfo(dtype).maxexp - 2
+    return np.ldexp(1.0, np.minimum(np.maximum(np.frexp(sizes)[1], -limit), limit))
 
 
 def unit_of(M: Array) -> float:
     """A power of two near M's largest entry, so that no square overflows; inf if M holds one."""
-    peak = float(_peak(M))
-    return power_of_two(min(peak, np.finfo(M.dtype).max / 4)) if peak < math.inf else peak
+    peak = _peak(M)
+    return float(units_of(peak, M.dtype) if peak < math.inf else peak)
 
 
 @lru_cache

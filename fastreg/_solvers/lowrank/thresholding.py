@@ -12,7 +12,7 @@ from ...kernels.lowrank.thin import thin_chunk, thin_workspace
 from ...kernels.simd import LANES
 from ...kernels.status import PENDING, Status
 from ..routes import Route, Routes
-from .factors import Factors, Thresholder, expand, gram64, rough_norm, tall
+from .factors import Factors, Thresholder, expand, gram64, tall
 from .instances import instances, is_small
 from .survey import unit_of
 
@@ -23,6 +23,15 @@ _WIDEST = 1 / 16
 _SLOWEST = 0.2
 # Up to these lengths of the shorter side, lanes win: for one matrix, and for enough to fill them.
 _THIN, _THIN_IN_BATCHES = 4, 16
+
+
+def _quick_norm(A: Array) -> float:
+    """‖A‖₂ from below, by three steps of power iteration through BLAS."""
+    v = np.array(np.random.default_rng(0).standard_normal(A.shape[1]), A.dtype)
+    for _ in range(3):
+        u = A @ v
+        v = (u / (np.linalg.norm(u) or 1)) @ A
+    return float(np.linalg.norm(v))
 
 
 def _proved_partial(A: Array, threshold: float, allowed: float, by: Thresholder) -> Factors | None:
@@ -59,7 +68,7 @@ def _threshold_moderate(A: Array, threshold: float, size: float, out: Array) -> 
     (m, n), thresholder = A.shape, Thresholder(*A.shape)
     allowed = size * nuclear.accuracy(A)
     # For a much taller matrix, the proof alone costs as much as the Gram route.
-    may_be_few = m < 4 * n and size**2 < n * (_WIDEST * rough_norm(A, 3) ** 2 + threshold**2 / 3)
+    may_be_few = m < 4 * n and size**2 < n * (_WIDEST * _quick_norm(A) ** 2 + threshold**2 / 3)
     if may_be_few and (factors := _proved_partial(A, threshold, 10 * allowed, thresholder)):
         return expand(factors, out)
     weights, right, values = thresholder.full(A, threshold, allowed)

@@ -26,6 +26,8 @@ _MANY_VARIABLES = 32
 _ADDITIVE = 5.0
 # Row and column effects are fitted in turn, until they move by this share of the spread.
 _SETTLED, _MOST_SWEEPS = 1e-3, 50
+# Bisection finds a median among all spreads that can be squared, with no sort to compile.
+_ANY_SPREAD, _MEDIAN_PRECISION = 1e150, 1e-12
 
 
 class Effects(NamedTuple):
@@ -36,7 +38,7 @@ class Effects(NamedTuple):
     units: Array
 
 
-class Lines(NamedTuple):
+class Moments(NamedTuple):
     """Of the observed cells in each row, or in each column."""
 
     counts: Array
@@ -59,7 +61,7 @@ def _rest(table: Table, effects: Effects, i: int, j: int, cell: int) -> float:
 
 
 @helper
-def _measure(table: Table, effects: Effects, of_rows: bool, eps: float, work: Array) -> Lines:
+def _measure(table: Table, effects: Effects, of_rows: bool, eps: float, work: Array) -> Moments:
     """Of what the effects leave. The first pass finds the means, and the second the squares."""
     size = table.shape[0] if of_rows else table.shape[1]
     counts, means, squares, sums = work[0][:size], work[1][:size], work[2][:size], work[3][:size]
@@ -89,11 +91,11 @@ def _measure(table: Table, effects: Effects, of_rows: bool, eps: float, work: Ar
     for k in range(size):
         if squares[k] == 0:  # it may be in any unit, and the smallest can do it no harm
             spreads[k] = (least if least < math.inf else 1.0) / max(counts[k], 1.0)
-    return Lines(counts, means, squares, spreads)
+    return Moments(counts, means, squares, spreads)
 
 
 @helper
-def _typical_spread(lines: Lines) -> float:
+def _typical_spread(lines: Moments) -> float:
     """The geometric mean over cells, which ranks Gaussian models as their likelihood does."""
     cost = freedom = 0.0
     for k in range(len(lines.counts)):
@@ -104,10 +106,10 @@ def _typical_spread(lines: Lines) -> float:
 
 
 @helper
-def _middle_spread(lines: Lines, upper: bool) -> float:
+def _middle_spread(lines: Moments, upper: bool) -> float:
     """The lower or upper median of the lines that vary, by bisection; 1 if none does."""
-    low, high = 1e-150, 1e150
-    while high > low * (1 + 1e-12):
+    low, high = 1 / _ANY_SPREAD, _ANY_SPREAD
+    while high > low * (1 + _MEDIAN_PRECISION):
         middle, balance, varying = math.sqrt(low * high), 0, 0
         for k in range(len(lines.counts)):
             if lines.squares[k] > 0:
@@ -119,7 +121,7 @@ def _middle_spread(lines: Lines, upper: bool) -> float:
 
 
 @helper
-def _find_units(lines: Lines, units: Array) -> float:
+def _find_units(lines: Moments, units: Array) -> float:
     """Returns the ratio of the largest to the smallest."""
     median = (_middle_spread(lines, False) + _middle_spread(lines, True)) / 2
     least, most = math.inf, 0.0
@@ -131,7 +133,7 @@ def _find_units(lines: Lines, units: Array) -> float:
 
 
 @helper
-def _refit(lines: Lines, levels: Array, shrunk: bool) -> float:
+def _refit(lines: Moments, levels: Array, shrunk: bool) -> float:
     """Add the lines' means to their levels; returns the standard deviation of the change.
 
     If `shrunk`, levels move to the grand mean as far as chance explains their scatter.

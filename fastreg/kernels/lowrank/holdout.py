@@ -5,16 +5,19 @@ The penalty descends a grid with warm starts, until the error on those cells sto
 
 from ..compiler.jit import Array, formula, kernel
 from ..shuffle import random_order
+from ..status import Status
 
 #: A fold holds out a tenth of the cells. Folds are added until this many cells are scored.
 FOLDS, SCORED_CELLS = 10, 1000
 #: The grid starts at the least penalty that gives rank 0, and falls by this factor so many times.
 GRID_STEP, GRID_SIZE = 0.5, 18
-#: If the best penalty is this low a share of the first, 0 is tried too, for so many iterations.
-NEARLY_EXACT, TRIAL_ITERATIONS = 4e-3, 1000
-#: It must cut the error to this share, as it does without noise; a narrow win is mostly chance.
-CLEAR_WIN = 0.5
+#: A penalty of 0 is tried for so many iterations.
+EXACT_ITERATIONS = 1000
 
+# That is if the best penalty is this low a share of the first.
+_NEARLY_EXACT = 4e-3
+# It must cut the error to this share, as it does without noise; a narrow win is mostly chance.
+_CLEAR_WIN = 0.5
 # Each penalty is solved to a gap of a tenth of its share of the first, within these limits.
 _LOOSEST, _TIGHTEST = 1e-3, 1e-5
 # The descent ends at an error this far above the best, or at a gain this small in two steps.
@@ -63,3 +66,14 @@ def best_share(errors: Array, last: int, best: int) -> float:
         return GRID_STEP**best
     above, below = errors[best - 1] - errors[best], errors[best + 1] - errors[best]
     return GRID_STEP ** (best + 0.5 * (above - below) / (above + below))
+
+
+@formula
+def is_nearly_exact(best: int) -> bool:
+    """With so little noise, centring's own sampling error may be all that is left."""
+    return GRID_STEP**best <= _NEARLY_EXACT
+
+
+@formula
+def exact_fit_loses(status: int, error_so_far: float, least_error: float) -> bool:
+    return status != Status.CONVERGED.value or error_so_far >= _CLEAR_WIN * least_error

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from numba import intp
 
 from ..compiler.jit import Array, inline, kernel
-from ..linalg.arrays import fill
+from ..linalg.arrays import SAFE_SQUARE, fill
 
 _POWER_STEPS = 12
 
@@ -40,7 +40,7 @@ def rough_norm(table: Table, work: Array) -> float:
     """‖·‖₂ from below by power iteration, with 0 for what is missing. `work` has two rows."""
     v, image, size = work[0][: table.shape[1]], work[1][: table.shape[1]], 1.0
     for j in range(len(v)):
-        image[j] = math.sin(1.0 + j * j)
+        image[j] = math.sin(1.0 + j * j)  # as good as random, and the same in every call
     for _ in range(_POWER_STEPS):
         for j in range(len(v)):
             v[j] = image[j] / size
@@ -51,7 +51,7 @@ def rough_norm(table: Table, work: Array) -> float:
                 product += _or_zero(table.values[cell]) * v[column_of(table, i, cell)]
             for cell in cells_of_row(table, i):
                 image[column_of(table, i, cell)] += _or_zero(table.values[cell]) * product
-        size = 1e-300
+        size = SAFE_SQUARE  # never 0, since it divides
         for j in range(len(v)):
             size += image[j] * image[j]
         size = math.sqrt(size)
