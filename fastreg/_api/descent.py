@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run, values
+from .._batch.observations import REGRESSION_INPUTS
 from .._inputs.checks import FRACTION, NON_NEGATIVE, POSITIVE, STEPS, Range, choice, whole_number
 from .._inputs.containers import Array, is_sparse
 from .._results.base import Iterates
@@ -17,7 +18,7 @@ from .._solvers.designs import precision_of
 from .._solvers.least_squares import descent, early_stopping, krylov, stepping
 from .filters import MOMENTUM, Momentum, momentum_of
 from .pgd import longest
-from .regression import REGRESSION_INPUTS, regression
+from .regression import regression
 
 _HOLDOUT = 0.2
 # Nesterov's are taken one by one, and these act as 1e11 plain ones.

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
+from .._batch.observations import REGRESSION_INPUTS
 from .._inputs.checks import NON_NEGATIVE, choice, whole_number
 from .._inputs.containers import is_sparse, real_array
 from .._results.base import Fit
@@ -19,7 +20,7 @@ from .._selection.folds import FOLDS, folds_of
 from .._solvers import sparse
 from .._solvers.least_squares import cross_validation, reweighted, routes, spectra, supports
 from .glm import ols_with_errors
-from .regression import REGRESSION_INPUTS, SUPPORT, regression
+from .regression import SUPPORT, regression
 
 _GRID_SIZE = 50
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from .._batch import Spec
-from .._batch.observations import REGRESSION_INPUTS as REGRESSION_INPUTS
 from .._inputs.checks import Range, flag
 from .._inputs.containers import masks_as_weights
 from .._solvers.designs import precision_of

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, run
+from .._batch.observations import REGRESSION_INPUTS
 from .._inputs.checks import NON_NEGATIVE, STEPS, Range, flag, whole_number
 from .._inputs.containers import is_lazy, masks_as_weights, real_array
 from .._results.subsets import (
@@ -23,7 +24,6 @@ from .._solvers.designs import precision_of
 from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from ..kernels.subsets.best_subset import DEFAULT_MAX_NODES
 from ..kernels.subsets.greedy import Rule
-from .regression import REGRESSION_INPUTS
 
 _SEARCH_CHUNKS = 128
 _DESIGN = ("X", "weights")

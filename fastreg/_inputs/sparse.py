@@ -43,8 +43,11 @@ class SparseX:
             )
         #: What the driver checks in its place: an array of its shape and dtype, without memory.
         self.outline = np.broadcast_to(real_array("X", np.zeros((), X.dtype)), X.shape)
+        # Converting trusts the indices. The check may prune, so it gets a shallow copy.
+        X = type(X)(X) if X.format in ("coo", "csc", "csr", "bsr") else X.tocsr()
+        if X.format != "coo":
+            X.check_format()
         self.matrix = matrix = csc_array(X, dtype=np.float64)
-        matrix.check_format()
         if not _is_canonical(matrix):
             self.matrix = matrix.copy()
             self.matrix.sum_duplicates()

@@ -125,7 +125,12 @@ class Fit(Result):
     #: What was minimised. It is no field, since it has no batch axes.
     loss: InitVar[Loss] = field(default=_SQUARED, kw_only=True)
 
-    advice = {**Result.advice, Status.NOT_FINITE: "{cause}"}
+    advice = {
+        **Result.advice,
+        Status.MAX_ITER: "the sparse X is too ill-conditioned for the steps to settle; raise l2, "
+        "with standardize=True if the columns differ in units",
+        Status.NOT_FINITE: "{cause}",
+    }
     #: Axes between the batch axes and p: 1 for a path.
     _path_axes: ClassVar[int] = 0
 

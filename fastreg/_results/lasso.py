@@ -11,7 +11,8 @@ from .base import Fit, Result, Values
 from .paths import Path
 
 _ADVICE = {
-    **Fit.advice,
+    **Result.advice,
+    Status.NOT_FINITE: Fit.advice[Status.NOT_FINITE],
     Status.NO_SOLUTION: "if the fit is NaN, no coefficients meet bounds, positive and total "
     "together; widen the bounds. Otherwise no finite fit is best, since y has one class or no "
     "counts, or the unpenalised columns separate it; penalise those by l1 or l2, or drop them",

@@ -64,8 +64,7 @@ def iterate(c: Chunk) -> None:
     plan = Plan(c.n, c.p, c.per_design, float(c.longest * c.per_design), *choices, bounded)
     data, columns = (c.y, c.weights, c.offset), (c.penalty_factor, c.low, c.high)
     inputs = Inputs(*data, c.l1, c.l2, *columns, c.step_size, c.w0, c.steps, c.steps.argsort())
-    solve = _on_sparse if c.sparse_x else ROUTES
-    solve(c, plan, inputs, Outputs(c.values, c.status, c.stable_step))
+    ROUTES(c, plan, inputs, Outputs(c.values, c.status, c.stable_step))
     if np.count_nonzero(c.status):
         check_targets(c.loss, c.y, c.weights)
 
@@ -122,4 +121,8 @@ def _on_sparse(c: Chunk, plan: Plan, inputs: Inputs, out: Outputs) -> None:
         pgd_on_sparse(loss, c.penalty, X, lanes, given, plan, part, work, c.control)
 
 
-ROUTES = Routes(lanes=Route(_in_lanes, pays=_lanes_pay), rows=Route(_in_rows))
+ROUTES = Routes(
+    sparse=Route(_on_sparse, lambda c, *_: c.sparse_x),
+    lanes=Route(_in_lanes, pays=_lanes_pay),
+    rows=Route(_in_rows),
+)

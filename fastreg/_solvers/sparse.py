@@ -13,13 +13,16 @@ from .._batch.resources import usable_memory
 from .._inputs.containers import Array
 from ..kernels.least_squares.conjugate_gradient import krylov_words, sparse_krylov_chunk
 from ..kernels.least_squares.sparse_ridge import (
-    Fits,
     Regressions,
+    RidgeFits,
+    retry_ridge,
+    retry_words,
     sparse_ridge,
     sparse_ridge_words,
 )
 from ..kernels.linalg.lipschitz import TIGHT, lipschitz_chunk, lipschitz_words
 from ..kernels.simd import LANES
+from ..kernels.status import Status
 from .designs import plain_rounding
 from .filters import in_rising_order
 from .least_squares.stepping import spectral_norm
@@ -30,7 +33,9 @@ _LEAST_FOR_LANES = 3
 _SMALL_ORDER = 400
 # That method's relative error in the norm, and the margin that covers it many times over.
 _ROUGH_NORM, _MARGIN = 1e-3, 1.01
-_USUAL_STEPS = 100
+_USUAL_STEPS, _MOST_RIDGE_STEPS = 100, 100_000
+# The most numbers that ridge may keep to make its steps orthogonal.
+_LARGEST_BASIS = 2**24
 #: Of gradient descent, which has no closed form on a sparse X.
 MOST_STEPS = 10**7
 
@@ -84,9 +89,15 @@ def squared_norm_bound(X: Any, dtype: Any, tight: bool) -> float:
 
 def solve_ridge(c: Chunk) -> None:
     X, lanes = c.X.lines, lanes_for(c.count // max(len(c.weights), len(c.support)))
-    given = Regressions(c.y, c.weights, c.l2, c.support, c.centre, c.standardize)
-    work = np.empty(sparse_ridge_words(X, lanes))
-    sparse_ridge(X, given, lanes, Fits(c.coef, c.intercept, c.status), work, c.control)
+    basis = min(c.n, c.p) * c.p
+    can_retry, steps = basis <= _LARGEST_BASIS, _MOST_RIDGE_STEPS
+    if can_retry:  # far more steps than the rank show that rounding holds them up
+        steps = min(_USUAL_STEPS + 4 * min(c.n, c.p), steps)
+    given = Regressions(c.y, c.weights, c.l2, c.support, c.centre, c.standardize, steps)
+    out = RidgeFits(c.coef, c.intercept, c.status)
+    sparse_ridge(X, given, lanes, out, np.empty(sparse_ridge_words(X, lanes)), c.control)
+    if can_retry and (c.status == Status.MAX_ITER).any():
+        retry_ridge(X, given, out, np.empty(retry_words(X)), c.control)
 
 
 def conjugate_gradients(c: Chunk) -> None:

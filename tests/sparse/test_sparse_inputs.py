@@ -79,7 +79,7 @@ def test_other_functions_say_which_take_one(call):
 
 
 def test_what_is_refused():
-    matrix, broken = sparse.csc_array(X), sparse.csc_array(X)
+    matrix, broken = sparse.csc_array(X), sparse.csr_array(X)
     broken.indices[-1] = 60
     for error, message, call in (
         (ValueError, "need a dense X", lambda: fr.glm(matrix, Y, "squared", errors="robust")),

@@ -48,3 +48,21 @@ def test_a_bad_target_spoils_no_other():
         fit = fr.ridge(csr_array(X), y, 1)
     assert_array_equal(fit.converged, np.arange(5) != 2)
     assert_allclose(fit.coef[3], fr.ridge(X, y[3], 1).coef, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("shape", [(300, 150), (100, 200)])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_least_norm_whatever_the_units(seed, shape, intercept):
+    X, y = problem(*shape, density=0.1, seed=seed)
+    X *= 10 ** np.random.default_rng(seed).uniform(-3, 3, shape[1])
+    X[:, 5] = 30 * X[:, 4]
+    fit, dense = (fr.ridge(A, y, 0, intercept=intercept) for A in (csr_array(X), X))
+    assert_allclose(fit.coef, dense.coef, atol=1e-5 * abs(dense.coef).max())
+
+
+def test_steps_that_cannot_be_redone_say_so(monkeypatch):
+    monkeypatch.setattr("fastreg._solvers.sparse._LARGEST_BASIS", 0)
+    X, y = problem(300, 150, density=0.1)
+    with pytest.warns(fr.SolverWarning, match="raise l2"):
+        fr.ridge(csr_array(X * np.geomspace(1e-5, 1e5, 150)), y, 0)

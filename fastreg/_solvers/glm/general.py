@@ -87,7 +87,9 @@ def _shorten(c: Chunk) -> None:
         ambiguous = lengths[0] < (1 - _SHORTER * np.finfo(c.dtype).eps) * lengths[1]
     else:
         ambiguous = shortest.rank < (repeated(c.support.sum(1), c.count) if c.support.size else c.p)
-    ambiguous &= repeated(c.l2, c.count) == 0
+    ambiguous &= (unpenalised := repeated(c.l2, c.count) == 0)
+    unsettled = unpenalised & (c.status == Status.CONVERGED) & (shortest.status == Status.MAX_ITER)
+    c.status[unsettled] = Status.MAX_ITER
     ambiguous &= (c.status == Status.CONVERGED) & (shortest.status == Status.CONVERGED)
     c.coef[ambiguous], c.intercept[ambiguous] = (
         shortest.coef[ambiguous],

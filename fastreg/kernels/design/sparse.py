@@ -9,7 +9,7 @@ from ..linalg.arrays import EPS, SAFE_SQUARE, careful_norm, fill
 from ..linalg.sparse_matrix import Lines, Sparse, line_count, sparse, sparse_variant, take_lines
 from ..linalg.sparse_products import sum_of_run
 from ..simd.views import operand, shaped
-from ..simd.workspace import Arena, padded
+from ..simd.workspace import Arena
 from .dense import (
     Design,
     column_norms,
@@ -48,10 +48,10 @@ def most_entries(X: Lines) -> int:
 def take_sparse_design(memory: Arena, X: Lines, copy: bool) -> Design:
     """Without a `copy`, its matrix is X itself, which must not be loaded."""
     n, p = X.length, line_count(X)
-    _, _, _, rows, root, summary = take_design(memory, n, 0)
-    _, mean, norm, _, _, _ = take_design(memory, 0, p)
-    lines = take_lines(memory, p, padded(n, root), most_entries(X)) if copy else X
-    return Design(sparse(lines, True)[:n], mean, norm, rows, root, summary)
+    by_row, by_column = take_design(memory, n, 0), take_design(memory, 0, p)
+    lines = take_lines(memory, p, len(by_row.root), most_entries(X)) if copy else X
+    rows = by_row.rows, by_row.root, by_row.summary
+    return Design(sparse(lines, True)[:n], by_column.mean, by_column.norm, *rows)
 
 
 @inline

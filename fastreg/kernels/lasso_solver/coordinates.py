@@ -39,7 +39,7 @@ class Sweep(NamedTuple):
     along: float  # the multiple of the constant that `Momentum.fit` has in excess
     squares: float  # of the gradient that it met
     changes: int  # of sign
-    support: int
+    moved: int  # coefficients
 
 
 class Face(NamedTuple):
@@ -70,17 +70,16 @@ def descend_by_coordinates(
     fill(state.fit, 0.0)
     goal = _goal(problem, size, tol)
     while goal >= 0 and steps < budget and not interrupted(control):
-        along, last, support = 0.0, np.inf, 0
+        along, last, moved = 0.0, np.inf, 0
         for _ in range(min(_MOST_SWEEPS, budget - steps)):
-            along, squares, changes, support = _sweep(problem, lines, state, along)
-
+            along, squares, changes, moved = _sweep(problem, lines, state, along)
             steps, rate, last = steps + 1, squares / last, squares
-            slow = rate > _FAST_SWEEP and changes <= _MANY_CHANGES * support
+            slow = rate > _FAST_SWEEP and changes <= _MANY_CHANGES * moved
             if slow or squares * (rate or 1) <= goal:
                 break
         _correlate(problem, lines, state, error_scale)
         goal = _goal(problem, size, tol)
-        if goal >= 0 and support and steps < budget:
+        if goal >= 0 and moved and steps < budget:
             steps += _minimise_on_support(problem, lines, state, goal, budget - steps, control)
             if steps >= budget or interrupted(control):
                 _correlate(problem, lines, state, error_scale)
@@ -89,7 +88,7 @@ def descend_by_coordinates(
 
 @helper
 def _sweep(problem: Problem, lines: Lines, state: Momentum, along: float) -> Sweep:
-    fit, centred, squares, changes, support = state.fit, is_centred(lines), 0.0, 0, 0
+    fit, centred, squares, changes, moved = state.fit, is_centred(lines), 0.0, 0, 0
     for k in range(np.uintp(line_count(lines))):
         w, l1, l2 = problem.w[k], problem.l1[k], problem.l2[k]
         share = 1 / (1 + l2)
@@ -103,8 +102,8 @@ def _sweep(problem: Problem, lines: Lines, state: Momentum, along: float) -> Swe
             problem.w[k] = w + step
             state.moved[k] += step
             along, squares = along + lines.shifts[k] * step, squares + (step * (1 + l2)) ** 2
-            changes, support = changes + (w * (w + step) <= 0), support + 1
-    return Sweep(along, squares, changes, support)
+            changes, moved = changes + (w * (w + step) <= 0), moved + 1
+    return Sweep(along, squares, changes, moved)
 
 
 @inline

@@ -212,7 +212,7 @@ def path_chunk(
 
 @inline
 def solve_on_design(
-    penalty: Sloped,
+    penalty: LassoPenalty,
     inputs: Inputs,
     settings: Settings,
     task: Task,

@@ -183,8 +183,13 @@ def _adapt_damping(state: Any, taken: Taken, new: bool, solved: bool) -> None:
 
 @inline
 def rebuilding_cost(columns: Array) -> float:
+    return refactoring_cost(len(columns))
+
+
+@inline
+def refactoring_cost(size: int) -> float:
     """In steps, measured on 8 to 800 members. Steps slow down too once they leave the cache."""
-    return min(0.5 + len(columns) / 7, 5 + len(columns) / 100)
+    return min(0.5 + size / 7, 5 + size / 100)
 
 
 @inline

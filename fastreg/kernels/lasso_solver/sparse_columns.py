@@ -25,7 +25,6 @@ from ..linalg.sparse_matrix import (
 )
 from ..linalg.sparse_products import dot_line, dot_lines, dot_lines_with_each, sum_lines
 from ..simd import LANES, load_first, store, zeros
-from ..simd.views import shaped
 from ..simd.workspace import Arena, padded
 from .accelerated import Momentum, accelerate, multiply
 from .active_set import STALE, Effort, census
@@ -33,7 +32,7 @@ from .basis import Basis, correlations
 from .coordinates import descend_by_coordinates
 from .model import Model, weigh_columns
 from .problem import Problem
-from .rounds import rebuilding_cost, renew_gram
+from .rounds import rebuilding_cost, refactoring_cost, renew_gram
 from .solver import LARGE_SUPPORT, MOVES_A_COLUMN, Progress, Solver, minimise
 from .structures.base import Structure
 from .structures.box import Box
@@ -54,6 +53,9 @@ _LEAST_ORDER, _MOST_ORDER = 512, 2048
 _EASY_STEPS, _USUAL_STEPS, _QUICK_NS = 8, 40, 1e5
 # A member is read about this often in a round, in which any other column is read once.
 _PASSES_A_ROUND = 16
+# Measured on 1000 to 50,000 columns. A pass takes a nanosecond an entry, and the last two besides.
+_MOVE_NS, _MULTIPLY_NS, _PAIR_NS, _COLUMN_NS, _ROW_NS = 100, 0.06, 0.6, 6, 0.2
+_MOVES_A_VIOLATOR, _MOVES_TO_REFACTOR = 1.5, 0.3
 
 
 @sparse_variant(gram_order)
@@ -100,9 +102,7 @@ def _correlations(X: Sparse, basis: Basis, targets: Array, out: Array) -> None:
 @sparse_variant(fetch_columns)
 @helper
 def _fetch_columns(X: Sparse, basis: Basis, members: Array, out: Sparse) -> None:
-
     source, lines = columns_of(basis.design), out.lines
-
     if not lines.skipped:
         lines.starts[0] = 0
         fill(lines.constant, 0.0)
@@ -154,6 +154,12 @@ def _outdate_gram(working: WorkingSet, n: int, old: int, size: int) -> None:
         working.gram[0, 0] = 0.0
 
 
+@inline
+def _is_outdated(gram: Array) -> bool:
+    """One that is formed has 1 there."""
+    return gram[0, 0] == 0
+
+
 @sparse_variant(multiply)
 @inline
 def _multiply(gram: Array, columns: Sparse, state: Momentum, width: int) -> None:
@@ -166,14 +172,15 @@ def _multiply(gram: Array, columns: Sparse, state: Momentum, width: int) -> None
 @inline
 def _rebuilding_cost(columns: Sparse) -> float:
     """Iterations have no factor to lose."""
-    return 1.0 if len(columns) >= 2 * LARGE_SUPPORT else 0.5 + len(columns) / 7
+    return 1.0 if len(columns) >= 2 * LARGE_SUPPORT else refactoring_cost(len(columns))
 
 
 @helper
 def _form_gram(lines: Lines, G: Array) -> None:
     """A register of columns at a time, whose entries are spread over the lanes of a panel."""
     size, panel, zero = line_count(lines), lines.spare, zeros(G)
-    fill(shaped(panel, (panel.size,)), 0.0)
+    for at in range(lines.starts[0], lines.starts[size]):
+        store(zero, panel, (lines.places[at], 0))
     for first in range(0, size, LANES):
         end = min(first + LANES, size)
         for k in range(first, end):
@@ -196,12 +203,13 @@ def _steps_for_exact(part: Problem, lines: Lines, gram: Array, k: int) -> int:
     """What an exact solve would cost in passes over the columns, or 0 if it should go first."""
     size, entries = line_count(lines), entry_count(lines)
     support, violators = census(part, size)
-    order, moves = support + violators / 2, 1 + 1.5 * violators + support / 3 * (k == STALE)
-    # Rough nanoseconds.
-    forming = 0.6 * size * (entries / LANES + size) + lines.length if gram[0, 0] == 0 else 0.0
-    solving = moves * (100 + 0.06 * order * (size + order))
-    steps = int((forming + solving) / (entries + 6 * size + 0.2 * lines.length))
-    return steps * (steps >= (_USUAL_STEPS if forming + solving < _QUICK_NS else _EASY_STEPS))
+    order = support + violators / 2  # on average
+    moves = 1 + _MOVES_A_VIOLATOR * violators + _MOVES_TO_REFACTOR * support * (k == STALE)
+    cost = moves * (_MOVE_NS + _MULTIPLY_NS * order * (size + order))
+    if _is_outdated(gram):
+        cost += _PAIR_NS * size * (entries / LANES + size)
+    steps = int(cost / (entries + _COLUMN_NS * size + _ROW_NS * lines.length))
+    return steps * (steps >= (_USUAL_STEPS if cost < _QUICK_NS else _EASY_STEPS))
 
 
 _iterate = by_class(
@@ -236,7 +244,7 @@ def _minimise(
         (steps, done), k = _iterate(part.structure, *problem, tol, allowed, control), STALE
         if done or not factorable:
             return k, steps
-    if gram[0, 0] == 0:
+    if _is_outdated(gram):
         _form_gram(members.lines, gram)
     effort = Effort(
         tol, polish, size + 1, min(budget - steps, MOVES_A_COLUMN * (size + 1)), control

@@ -6,7 +6,7 @@ from ..compiler.jit import Array, inline, kernel
 from ..design.sparse import sparse_design_of, take_sparse_design
 from ..linalg.sparse_matrix import Lines, Sparse, line_count
 from ..losses import Loss
-from ..penalties import Sloped
+from ..penalties import LassoPenalty
 from ..simd import LANES
 from ..simd.views import operand
 from ..simd.workspace import Arena, arena, measuring_arena, take, words_needed
@@ -19,9 +19,10 @@ from .sparse_columns import load_sparse_basis
 @inline
 def _take_design(for_x: Arena, for_rest: Arena, X: Lines, plain: bool) -> tuple[Sparse, Basis]:
     design = take_sparse_design(for_x, X, not plain)
-    _, _, gram, _, flags = take_basis(for_x, 0, 0, False, False)
-    basis = Basis(design, take(for_x, len(design.norm)), gram, design.matrix.T[:0], flags)
-    return sparse_design_of(Lines(*X[:5], take(for_rest, (X.length, LANES)), *X[6:])), basis
+    empty, inverse_norm = take_basis(for_x, 0, 0, False, False), take(for_x, len(design.norm))
+    basis = Basis(design, inverse_norm, empty.gram, design.matrix.T[:0], empty.flags)
+    entries, spare = (X.starts, X.places, X.values), take(for_rest, (X.length, LANES))
+    return sparse_design_of(Lines(*entries, X.shifts, X.constant, spare, X.length, 0)), basis
 
 
 @kernel
@@ -38,7 +39,7 @@ def sparse_lasso_words(
 @kernel
 def sparse_path_chunk(
     loss: Loss,
-    penalty: Sloped,
+    penalty: LassoPenalty,
     X: Lines,
     inputs: Inputs,
     settings: Settings,

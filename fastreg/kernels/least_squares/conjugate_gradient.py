@@ -198,7 +198,7 @@ def _iterates(
 
 
 @helper
-def _solve(
+def solve_instance(
     cg: Krylov,
     X: Array,
     G: Array,
@@ -265,7 +265,7 @@ def krylov_chunk(
             gram_in_any_order(A, G)
             formed = d
         penalty, wanted = l2[row(l2, i, count)], operand(steps[row(steps, i, count)])
-        status[i] = _solve(cg, A, G, rounding, own, penalty, wanted, out[i], control)
+        status[i] = solve_instance(cg, A, G, rounding, own, penalty, wanted, out[i], control)
 
 
 @kernel
@@ -276,7 +276,9 @@ def sparse_krylov_chunk(
     cg, G = _take_all(arena(work), len(A), p, longest, False)
     for i in range(count):
         own, wanted = operand(y[row(y, i, count)]), operand(steps[row(steps, i, count)])
-        status[i] = _solve(cg, A, G, rounding, own, l2[row(l2, i, count)], wanted, out[i], control)
+        status[i] = solve_instance(
+            cg, A, G, rounding, own, l2[row(l2, i, count)], wanted, out[i], control
+        )
 
 
 @inline
@@ -315,7 +317,9 @@ def conjugate_gradient(
         if len(G):
             gram_in_any_order(operand(A), G)
         wanted, control = operand(scalars[:1]), scalars[:0]
-        status = _solve(cg, operand(A), G, scalars[1:], operand(y), float(l2), wanted, out, control)
+        status = solve_instance(
+            cg, operand(A), G, scalars[1:], operand(y), float(l2), wanted, out, control
+        )
     if status == Status.CONVERGED and peak(out[0]) <= np.finfo(coef.dtype).max:
         copy(out[0], coef)
         return status

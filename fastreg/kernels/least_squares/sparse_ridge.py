@@ -1,7 +1,8 @@
 """Ridge on a sparse X, by conjugate gradients until rounding is all that is left of the gradient.
 
 That is backward stable (Paige and Saunders, 1982). A vector has shape (size, *`lanes`), where
-`lanes` is () for one target, and (LANES,) for as many on one design.
+`lanes` is () for one target, and (LANES,) for as many on one design. What that leaves at MAX_ITER
+can be finished by steps that are kept orthogonal, which end with the rank but store a vector each.
 """
 
 from typing import NamedTuple
@@ -12,22 +13,27 @@ from ..chunks import interrupted, report_progress, row
 from ..compiler.jit import Array, helper, inline, kernel
 from ..design.dense import Design, deviation, load_design, load_target, row_count, total_weight
 from ..design.sparse import columns_of, sparse_design_of, take_sparse_design
+from ..design.staging import rounding_of
 from ..design.units import to_caller_units
 from ..lasso_solver.problem import HUGE, noise
-from ..linalg.arrays import copy, dot, fill, norm
+from ..linalg.arrays import EPS, copy, dot, fill, norm
 from ..linalg.magnitudes import peak
 from ..linalg.sparse_matrix import Lines, line_count
 from ..linalg.sparse_products import dot_entries, dot_lines, sum_lines, zero_entry
-from ..simd import Vector, any_lane, entry, set_entry, where
+from ..simd import LANES, Vector, any_lane, entry, set_entry, where
 from ..simd.views import operand, shaped
-from ..simd.workspace import Arena, arena, measuring_arena, take, words_needed
+from ..simd.workspace import Arena, arena, measuring_arena, stack, take, words_needed
 from ..status import Status
+from .conjugate_gradient import Krylov, solve_instance, take_krylov
 
 # Plain steps stay in the span of X's rows, and so reach the w of least norm. Steps on columns of
 # equal length do not, but they are not slowed by the columns' units.
-_PLAIN_STEPS, _SCALED_STEPS = 5_000, 100_000
+_MOST_PLAIN_STEPS = 5_000
 # An l2 of this share of a column's mean squares keeps w near that span by itself.
 _FIRM_PENALTY = 1e-6
+# One below this share of the largest squares does nothing for it. Scaled steps must then change the
+# squared length of w by no more than the second share.
+_LOST_PENALTY, _SAME_LENGTH = 1e-12, 1e-8
 
 
 class Regressions(NamedTuple):
@@ -37,9 +43,10 @@ class Regressions(NamedTuple):
     support: Array
     intercept: bool
     standardize: bool
+    max_steps: int
 
 
-class Fits(NamedTuple):
+class RidgeFits(NamedTuple):
     coef: Array
     intercept: Array
     status: Array
@@ -82,7 +89,12 @@ def sparse_ridge_words(X: Lines, lanes: tuple[int, ...]) -> int:
 
 @kernel
 def sparse_ridge(
-    X: Lines, given: Regressions, lanes: tuple[int, ...], out: Fits, work: Array, control: Array
+    X: Lines,
+    given: Regressions,
+    lanes: tuple[int, ...],
+    out: RidgeFits,
+    work: Array,
+    control: Array,
 ) -> None:
     scratch, count = _take_all(arena(work), X, lanes), len(out.status)
     designs, side = max(len(given.weights), len(given.support)), len(scratch.targets)
@@ -123,13 +135,18 @@ def _scale(design: Design, support: Array, standardize: bool, factors: Array) ->
 
 @inline
 def _solve(
-    given: Regressions, members: range, unit: float, scratch: _Scratch, out: Fits, control: Array
+    given: Regressions,
+    members: range,
+    unit: float,
+    scratch: _Scratch,
+    out: RidgeFits,
+    control: Array,
 ) -> None:
     design, factors, vector, targets, state = scratch
     (count, p), n = out.coef.shape, row_count(design)
     for array in state.w, state.residual, state.l2:
         fill(shaped(array, (array.size,)), 0.0)
-    side = len(targets)
+    side, plain_squares = len(targets), stack(LANES, np.float64)
     residuals, w = shaped(state.residual, (n, side)), shaped(state.w, (p, side))
     l2s, going = shaped(state.l2, (side,)), shaped(state.going, (side,))
     fill(targets[:, 1], np.nan)
@@ -144,9 +161,14 @@ def _solve(
         for k in range(side):
             going[k] = l2s[k] < firm
         if dot(going, going):
-            _iterate(design, state, False, _PLAIN_STEPS, control)
+            _iterate(design, state, False, min(given.max_steps, _MOST_PLAIN_STEPS), control)
+        for k in range(side):
+            plain_squares[k] = _squares(w[:, k])
         fill(going, 1.0)
-        _iterate(design, state, True, _SCALED_STEPS, control)
+        _iterate(design, state, True, given.max_steps, control)
+        for k in range(side):
+            strayed = abs(_squares(w[:, k]) - plain_squares[k]) > _SAME_LENGTH * plain_squares[k]
+            going[k] += strayed and l2s[k] < _LOST_PENALTY
     for k, i in enumerate(members):
         copy(w[:, k], vector)
         intercept = to_caller_units(
@@ -159,6 +181,14 @@ def _solve(
         if not abs(intercept) < np.inf:
             fill(out.coef[i], np.nan)
             out.intercept[i], out.status[i] = np.nan, Status.NOT_FINITE
+
+
+@inline
+def _squares(w: Array) -> float:
+    squares = 0.0
+    for value in w:
+        squares += value * value
+    return squares
 
 
 @inline
@@ -199,3 +229,43 @@ def _iterate(design: Design, state: _Iteration, scaled: bool, most: int, control
         for i in range(n):
             set_entry(residual, i, entry(residual, i) - step * entry(image, i))
     set_entry(state.going, 0, going)
+
+
+@inline
+def _take_for_retry(memory: Arena, X: Lines) -> tuple[Design, Krylov, Array]:
+    n, p, design = X.length, line_count(X), take_sparse_design(memory, X, True)
+    return design, take_krylov(memory, n, p, np.inf), take(memory, (4, max(len(design.norm), n)))
+
+
+@kernel
+def retry_words(X: Lines) -> int:
+    memory = measuring_arena()
+    _take_for_retry(memory, X)
+    return words_needed(memory)
+
+
+@kernel
+def retry_ridge(X: Lines, given: Regressions, out: RidgeFits, work: Array, control: Array) -> None:
+    (design, cg, vectors), (count, p) = _take_for_retry(arena(work), X), out.coef.shape
+    factors, rounding, y, w = vectors[0], vectors[1, :p], vectors[2], shaped(vectors[3], (1, p))
+    steps, no_gram = stack(1, np.float64), cg.basis[:0]
+    steps[0] = np.inf
+    for i in range(count):
+        if out.status[i] != Status.MAX_ITER:
+            continue
+        weights = operand(given.weights[row(given.weights, i, count)])
+        load_design(sparse_design_of(X), weights, given.intercept, design)
+        unit = _scale(
+            design, given.support[row(given.support, i, count)], given.standardize, factors
+        )
+        for j in range(p):  # as in `staging.stage`
+            offset = abs(design.mean[j]) * factors[j] * np.sqrt(total_weight(design))
+            rounding[j] = rounding_of(EPS, p) * (1 + offset / design.norm[j] if offset else 1.0)
+        n, mean = row_count(design), load_target(given.y[row(given.y, i, count)], design, y)
+        problem = design.matrix[:n], no_gram, rounding, operand(y[:n])
+        l2 = min(given.l2[row(given.l2, i, count)] / unit / unit, HUGE)
+        if solve_instance(cg, *problem, l2, operand(steps), w, control) == Status.CONVERGED:
+            out.intercept[i] = to_caller_units(design, w[0], factors, 1.0, mean, out.coef[i])
+            out.status[i] = (
+                Status.CONVERGED if abs(out.intercept[i]) < np.inf else Status.NOT_FINITE
+            )
