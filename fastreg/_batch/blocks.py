@@ -54,8 +54,8 @@ def in_groups(c: Chunk, repeats: int, cost: float, scratch: float) -> list[range
 
     `cost` and `scratch` are for one instance on one of them.
     """
-    each, alone = c.count * cost, c.spare_threads and c.count == c.batch_count
-    duration = _balanced(repeats * each) if alone else _LONGEST_NS
+    each = c.count * cost
+    duration = _balanced(repeats * each) if c.alone else _LONGEST_NS
     size = math.ceil(min(duration / each, _SCRATCH_BYTES / (c.count * scratch)))
     return [range(repeats)[first : first + size] for first in range(0, repeats, size)]
 

@@ -1,6 +1,7 @@
 """What a batched function declares, and what its solver is handed."""
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,8 +61,10 @@ class Chunk:
     per_design: int
     #: For `kernels.chunks.interrupted` and `report_progress`.
     control: Array
-    #: Its share of the threads of a long call that has one chunk, or fewer chunks than threads.
-    spare_threads: int = 0
+    #: Whether it is the only chunk of a call that is not short.
+    alone: bool = False
+    #: Its share of the call's threads. No result may depend on it.
+    spare_threads: int = 1
     #: Whether X is a `SparseX`.
     sparse_x: bool = False
     _job: "Job[Any]"
@@ -117,10 +120,10 @@ class Chunk:
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """As the built-in, but on this chunk's spare threads."""
-        if not self.spare_threads:
+        if self.spare_threads == 1 and not self.alone:
             yield from map(function, items)
             return
-        with serial_blas(), new_pool(self.spare_threads) as pool:
+        with serial_blas() if self.alone else nullcontext(), new_pool(self.spare_threads) as pool:
             yield from pool.map(function, items)
 
     @property

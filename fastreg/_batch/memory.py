@@ -127,7 +127,8 @@ class _Batch:
             if math.prod(array.shape[:rank]) == 1:
                 setattr(whole, job.attribute(name), self._block(name, array, self.batch))
                 continue
-            design += [array] * (name in job.design)
+            if name in job.design:
+                design.append(array)
             if is_ready(array, self.batch, job.inputs[name], whole.dtype):
                 self.blocks[job.attribute(name)] = self._block(name, array, self.batch)
             else:
@@ -137,10 +138,10 @@ class _Batch:
         largest_core = max(math.prod(array.shape[rank:]) for array in inputs.values())
         count, threads = whole.count, threads or default_threads()
         chunks = -(-count // size)
-        whole.spare_threads = -(-threads // chunks) if chunks == 1 or threads > chunks else 0
+        whole.alone, whole.spare_threads = chunks == 1, -(-threads // chunks)
         threads = min(threads, chunks)
         # Chunks side by side would fight over BLAS's threads.
-        uses_blas = count > size and largest_core >= _BLAS_ELEMENTS
+        uses_blas = chunks > 1 and largest_core >= _BLAS_ELEMENTS
         with serial_blas() if uses_blas else nullcontext():
             if threads == 1 and not progress and is_quick(job, whole):
                 for _, task in tasks:

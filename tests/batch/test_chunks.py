@@ -51,7 +51,7 @@ def test_few_long_chunks_share_the_spare_threads():
     for threads in 1, 7:
         found[threads] = seen = []
         values(job, {"a": np.ones((20, 1)), "b": np.ones(1)}, threads, None)
-    assert [spare for spare, _ in found[1] + found[7]] == [0, 0, 4, 4]
+    assert [spare for spare, _ in found[1] + found[7]] == [1, 1, 4, 4]
     assert found[1][0][1] == found[7][0][1]
 
 
