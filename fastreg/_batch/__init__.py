@@ -1,10 +1,10 @@
 """The one driver behind every batched function: declare a `Job`, then `run` it."""
 
-from .blocks import fill_a_group, in_groups, solve_pending
 from .driver import run, values
 from .job import Chunk, Job, Spec
 from .quick import is_small_and_dense
 from .rows import ABSENT, c_ordered, frozen, repeated, row_of, rows_for
+from .sizes import fill_a_group, in_groups
 
 __all__ = [
     "ABSENT",
@@ -20,6 +20,5 @@ __all__ = [
     "row_of",
     "rows_for",
     "run",
-    "solve_pending",
     "values",
 ]

@@ -1,5 +1,6 @@
 """What a batched function declares, and what its solver is handed."""
 
+import math
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from copy import copy
@@ -13,13 +14,16 @@ from .._inputs.checks import Range
 from .._inputs.containers import Array
 from .._results.base import Result, Values
 from ..kernels.chunks import PROGRESS, STOP
-from ..kernels.status import Status
+from ..kernels.status import PENDING, Status
 from .blas import serial_blas
 from .rows import rows_for
 from .threads import new_pool
 
 R = TypeVar("R", bound=Result)
 T = TypeVar("T")
+
+#: A chunk grows only while its temporaries stay in the last cache, and with the allocator.
+SCRATCH_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -117,6 +121,17 @@ class Chunk:
         designs = (len(getattr(other, name)) for name in job.design)
         other.per_design = other.count // max(designs, default=other.count)
         return other
+
+    def solve_pending(self, solve: Callable[["Chunk"], None], scratch: float) -> None:
+        """Leave the PENDING instances to another solver, which takes so many bytes for each."""
+        (left,), size = (self.status == PENDING).nonzero(), math.ceil(SCRATCH_BYTES / scratch)
+        if len(left) == self.count <= size:
+            return solve(self)
+        for first in range(0, len(left), size):
+            self.heed_interrupt()
+            solve(part := self.variant(which := left[first : first + size], self._job.fields))
+            for name in self._job.fields:
+                getattr(self, name)[which] = getattr(part, name)
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """As the built-in, but on this chunk's spare threads."""

@@ -18,9 +18,7 @@ from .blocks import (
     Box,
     arrangement,
     boxes,
-    chunk_size,
     input_block,
-    is_quick,
     is_ready,
     spanned,
     within,
@@ -28,6 +26,7 @@ from .blocks import (
 from .job import Chunk, Job
 from .resources import default_threads, usable_memory
 from .shapes import Shape, Shapes
+from .sizes import chunk_size, is_quick
 from .threads import Task, run_tasks
 
 # Smaller matrices never make BLAS start its threads.
@@ -134,14 +133,14 @@ class _Batch:
             else:
                 self.unready[name] = array
         size, last_size = (chunk_size(job, whole, self._copied(), share) for share in (1, 0.3))
-        tasks = _in_runs(self._tasks(boxes(self.batch, size, last_size), design))
         largest_core = max(math.prod(array.shape[rank:]) for array in inputs.values())
         count, threads = whole.count, threads or default_threads()
         chunks = -(-count // size)
         whole.alone, whole.spare_threads = chunks == 1, -(-threads // chunks)
         threads = min(threads, chunks)
+        tasks = _in_runs(self._tasks(boxes(self.batch, size, last_size), design))
         # Chunks side by side would fight over BLAS's threads.
-        uses_blas = chunks > 1 and largest_core >= _BLAS_ELEMENTS
+        uses_blas = chunks > 1 and (whole.sparse_x or largest_core >= _BLAS_ELEMENTS)
         with serial_blas() if uses_blas else nullcontext():
             if threads == 1 and not progress and is_quick(job, whole):
                 for _, task in tasks:

@@ -9,9 +9,10 @@ import numpy as np
 
 from .._inputs.containers import Array
 from ..kernels.ranges import all_within
-from .blocks import arrangement, chunk_size, input_block, is_quick, normalised, spanned
+from .blocks import arrangement, input_block, normalised, spanned
 from .job import Chunk, Job, Spec
 from .shapes import Shape, Shapes, resolve
+from .sizes import chunk_size, is_quick
 
 #: An array's (shape, strides, dtype), or the type of a number or of None.
 Layout = Any

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import fastreg as fr
-from fastreg._batch import blocks, driver
+from fastreg._batch import driver, sizes
 
 from ..public_calls import CALLS, assert_same
 
@@ -187,10 +187,10 @@ def test_an_output_too_large_is_refused_with_its_size(call):
 @each()
 @pytest.mark.parametrize("shared", [False, True], ids=["own", "shared"])
 def test_threads_never_change_a_bit(call, shared, monkeypatch):
-    monkeypatch.setattr(blocks, "_CHUNK_NS", 1e3)  # many chunks from a small batch
-    monkeypatch.setattr(blocks, "_PYTHON_NS", 0)
+    monkeypatch.setattr(sizes, "_CHUNK_NS", 1e3)  # many chunks from a small batch
+    monkeypatch.setattr(sizes, "_PYTHON_NS", 1)
     monkeypatch.setattr(driver, "quick_call", lambda *_: None)
-    monkeypatch.setattr(blocks, "_QUICK_NS", 0)
+    monkeypatch.setattr(sizes, "_QUICK_NS", 0)
     data = call.data(6 if call.missing == "cell" else 300)
     if shared and "y" in data:
         data["X"] = data["X"][0]

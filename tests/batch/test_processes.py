@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastreg as fr
-from fastreg._batch import blocks, resources, threads
+from fastreg._batch import resources, sizes, threads
 
 from ..interpreters import PATIENCE_S, ROOT, output_of, start
 from ..public_calls import CALLS, assert_same
@@ -196,7 +196,7 @@ def test_a_bar_that_is_asked_for_fills_and_changes_nothing(call, batch, capsys):
 )
 def test_a_bar_comes_unasked_only_on_a_terminal(terminal, progress, shown, capsys, monkeypatch):
     monkeypatch.setattr(threads, "_BAR_DELAY_S", 0)
-    monkeypatch.setattr(blocks, "_QUICK_NS", 0)
+    monkeypatch.setattr(sizes, "_QUICK_NS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     fr.pgd(noise(60, 90), noise(60), 0.1, 100, progress=progress)
     assert ("fastreg" in capsys.readouterr().err) == shown
@@ -205,7 +205,7 @@ def test_a_bar_comes_unasked_only_on_a_terminal(terminal, progress, shown, capsy
 @pytest.mark.parametrize("progress", [None, True])
 def test_a_process_may_have_no_stderr(progress, monkeypatch):
     monkeypatch.setattr(threads, "_BAR_DELAY_S", 0)
-    monkeypatch.setattr(blocks, "_QUICK_NS", 0)
+    monkeypatch.setattr(sizes, "_QUICK_NS", 0)
     monkeypatch.setattr(sys, "stderr", None)
     assert_array_equal(fr.soft_threshold([[3, 4]], 1, progress=progress), [[2, 3]])
 

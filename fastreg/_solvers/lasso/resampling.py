@@ -49,7 +49,8 @@ def cross_validate(c: Chunk) -> None:
     solve_at(c, np.fmax(c.l1, 0), penalty=c.penalty)
     infeasible = (c.status == Status.NO_SOLUTION) & np.isnan(c.gap)
     np.maximum(c.status, scores.status, out=c.status)
-    if not np.count_nonzero(c.status) and c.l1.min() >= 0 and scores.mean[:, 0].all():
+    all_chosen = c.l1.min() >= 0 and scores.mean[:, 0].all()
+    if all_chosen and not np.count_nonzero(c.status):
         return
     # Squared errors that overflow or vanish cannot be compared.
     fitted = c.coef.any(1) | (c.l1 > 0) & (c.given_l1s.size == 0)

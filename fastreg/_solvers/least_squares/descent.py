@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from ..._batch import ABSENT, Chunk, c_ordered, frozen, repeated, solve_pending
+from ..._batch import ABSENT, Chunk, c_ordered, frozen, repeated
 from ..._inputs.containers import Array
 from ...kernels.filters.paths import filter_workspace
 from ...kernels.filters.spectra import Descents
@@ -78,12 +78,12 @@ def _in_closed_form(c: Chunk) -> None:
 
 def _in_lanes(c: Chunk) -> None:
     worst = plain_rounding(c.precision, c.p)[1]
-    problems = descent_lanes.Problems(*c_ordered(c.X), c.y, worst, c.step_size)
-    work = descent_lanes.group_workspace(c.n, c.p, c.K), filter_workspace(c.p)
+    problems = descent_lanes.TallDesigns(*c_ordered(c.X), c.y, worst, c.step_size)
+    work = descent_lanes.spectra_workspace(c.n, c.p, c.K), filter_workspace(c.p)
     steps = c.steps if len(c.steps) == 1 else repeated(c.steps, c.count)
     c.status.fill(PENDING)
-    descent_lanes.descend_in_lanes(problems, steps, c.l2, c.values, c.status, work)
-    solve_pending(c, _in_closed_form, _closed_form_scratch(c))
+    descent_lanes.descend_in_lanes(problems, steps, c.l2, c.values, c.status, *work)
+    c.solve_pending(_in_closed_form, _closed_form_scratch(c))
 
 
 def _fits_lanes(c: Chunk) -> bool:

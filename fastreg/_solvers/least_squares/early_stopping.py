@@ -4,11 +4,16 @@ from typing import Self
 
 import numpy as np
 
-from ..._batch import Chunk, c_ordered, frozen, repeated, solve_pending
+from ..._batch import Chunk, c_ordered, frozen, repeated
 from ..._inputs.containers import Array
 from ..._selection.splits import hold_out, row_weights
 from ...kernels.filters import stepwise, stopping
-from ...kernels.least_squares.descent_lanes import Problems, Stops, group_workspace, stop_in_lanes
+from ...kernels.least_squares.descent_lanes import (
+    Stops,
+    TallDesigns,
+    spectra_workspace,
+    stop_in_lanes,
+)
 from ...kernels.status import PENDING, Status
 from .. import filters
 from ..designs import Designs
@@ -177,18 +182,18 @@ def _in_lanes(c: Chunk) -> None:
         rule = stopping.Rule(stopping.GCV, rows, rows - (c.centre + c.p), *_NOT_HELD)
     else:
         rule = stopping.Rule(stopping.DISCREPANCY, rows, _noise_allowed(c, designs), *_NOT_HELD)
-    problems = Problems(*c_ordered(designs.matrices), y, designs.worst, c.given_step_size)
+    problems = TallDesigns(*c_ordered(designs.matrices), y, designs.worst, c.given_step_size)
     coef = c.coef if designs.plain and c.dtype == np.float64 else np.empty(c.coef.shape)
     (top, condition), status = np.ones((2, c.count)), np.full(c.count, PENDING, np.int8)
     out = Stops(coef, top, c.steps, condition, status)
-    work = group_workspace(c.n, c.p, 0), stopping.stopping_workspace(c.p)
-    stop_in_lanes(problems, rule, float(c.max_steps), c.weak_strong, out, work)
+    work = spectra_workspace(c.n, c.p, 0), stopping.stopping_workspace(c.p)
+    stop_in_lanes(problems, rule, float(c.max_steps), c.weak_strong, out, *work)
     left = status == PENDING
     coef[left], c.steps[left], c.status[:] = 0, 0, status
     designs.restore(c, coef, means)
     _describe(c, top, condition, c.steps)
     c.status[left] = PENDING
-    solve_pending(c, _by_spectra, spectra.scratch(c))
+    c.solve_pending(_by_spectra, spectra.scratch(c))
 
 
 def _fits_lanes(c: Chunk) -> bool:

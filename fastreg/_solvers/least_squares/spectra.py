@@ -250,7 +250,7 @@ def lanes_cost(c: Chunk) -> float:
 
 
 def has_own_lanes(c: Chunk) -> bool:
-    """Whether each instance has its own design, and those suit `kernels.descent_lanes`."""
+    """Whether each instance has its own design, and those suit `descent_lanes`."""
     return c.per_design == 1 and c.n >= c.p and gram.suits_lanes((c.n, c.p), c.batch_count)
 
 

@@ -70,10 +70,17 @@ def _take_strips(memory: Arena, count: int) -> Strips:
 
 @inline
 def _place(
-    strips: Strips, at: int, lane: int, s: Vector, z0: Vector, method: tuple[Vector, Vector, Vector]
+    strips: Strips,
+    at: int,
+    lane: int,
+    s: Vector,
+    z0: Vector,
+    step_size: Vector,
+    l2: Vector,
+    beta: Vector,
 ) -> None:
-    """Put a register of elements at rest. `method` is the step size, l2 and β."""
-    (step_size, l2, beta), place = method, (at, lane)
+    """Put a register of elements at rest."""
+    place = at, lane
     decay, room = maximum(step_size * (s * s + l2), SLOWEST), STRIP - lane
     store_first(decay, strips.decay, place, room)
     store_first(splat(s, 0.0) + beta, strips.beta, place, room)
@@ -90,10 +97,10 @@ def _place_along(
     """Elements of instance i, from a lane on. It spills past its end, so place them in order."""
     s, z0 = chunk.s[row(chunk.s, i, count)], chunk.z0[row(chunk.z0, i, count)]
     a, l2 = chunk.step_size[row(chunk.step_size, i, count)], chunk.l2[row(chunk.l2, i, count)]
-    zero, method = zeros(strips.decay), (a, l2, betas[row(betas, i, count)])
+    zero, beta = zeros(strips.decay), betas[row(betas, i, count)]
     for j in range(part.start, part.stop, LANES):
         values, start = load_first(zero, s, j, part.stop - j), load_first(zero, z0, j, len(z0) - j)
-        _place(strips, 0, lane + j - part.start, values, start, method)
+        _place(strips, 0, lane + j - part.start, values, start, a, l2, beta)
 
 
 @inline
@@ -106,7 +113,7 @@ def _place_across(chunk: Descents, betas: Array, first: int, strips: Strips) -> 
         for j in range(len(strips.decay)):
             z0 = load_down(zero, chunk.z0, i, j) if chunk.z0.size else zero
             s = load_down(zero, chunk.s, i, j)
-            _place(strips, j, lane, s, z0, (a, l2, of_lanes(zero, betas, i)))
+            _place(strips, j, lane, s, z0, a, l2, of_lanes(zero, betas, i))
 
 
 @inline

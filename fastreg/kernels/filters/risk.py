@@ -74,8 +74,8 @@ def risk_chunk(model: Model, prediction: bool, curves: Curves, work: Array) -> N
     zero = zeros(table)
     for i in range(count):
         values, truth = s[row(s, i, count)], signal[row(signal, i, count)]
-        a = step_size[row(step_size, i, count)] if descent else 0.0
-        penalty = l2[row(l2, i, count)] if descent else 0.0
+        a: Vector = step_size[row(step_size, i, count)] if descent else 0.0
+        penalty: Vector = l2[row(l2, i, count)] if descent else 0.0
         status[i], stable_step[i] = stability(peak(values) + 0 * peak(truth), a, penalty)
         if status[i] == Status.NOT_FINITE:
             fill(bias2[i], np.nan)
@@ -83,9 +83,9 @@ def risk_chunk(model: Model, prediction: bool, curves: Curves, work: Array) -> N
             fill(risk[i], np.nan)
             continue
         for j in range(0, r, LANES):
-            terms = load_first(zero, values, j, r - j), load_first(zero, truth, j, r - j)
-            method = descent, a, penalty
-            _tabulate(table, j, terms, noise[row(noise, i, count)], prediction, method)
+            some = load_first(zero, values, j, r - j), load_first(zero, truth, j, r - j)
+            terms = Model(*some, noise[row(noise, i, count)], path, a, penalty)
+            _tabulate(table, j, terms, prediction, descent)
         _sum_terms(table, r, descent, path[row(path, i, count)], bias2[i], variance[i])
         _add(curves, i, 1)
 
@@ -106,7 +106,7 @@ def risk_across_instances(model: Model, prediction: bool, curves: Curves, work: 
             s, signal = load_down(zero, model.s, i, j), load_down(zero, model.signal, i, j)
             most, nans = maximum(abs(s), most), nans + 0 * s + 0 * signal
             noise = of_lanes(zero, model.noise, i)
-            _tabulate(table, 0, (s, signal), noise, prediction, (descent, a, l2))
+            _tabulate(table, 0, Model(s, signal, noise, path, a, l2), prediction, descent)
             for k in range(K):
                 bias, noise = _errors(zero, table, 0, descent, splat(zero, path[k]))
                 put(missed, k, (get(missed, k) if j else zero) + bias * bias + nans)
@@ -138,13 +138,12 @@ def _add(curves: Curves, first: int, instances: int) -> None:
 def _tabulate(
     table: Array,
     j: int,
-    terms: tuple[Vector, Vector],
-    noise: Vector,
+    terms: Model,
     prediction: bool,
-    method: tuple[bool, Vector, Vector],
+    descent: bool,
 ) -> None:
-    """`terms` are s and the signal. `method` is whether it is descent, its step size and l2."""
-    (s, signal), (descent, step_size, l2), zero = terms, method, zeros(table)
+    """Fill the table from column j on. `terms` holds a register of each block but the path."""
+    (s, signal, noise, _, step_size, l2), zero = terms, zeros(table)
     weight = s if prediction else zero + 1
     lost = where(s == 0, 1, 1 / (1 + s * (s / l2)) if any_lane(l2 > 0) else zero)
     store(weight * signal * lost, table, (_LOST, j))

@@ -1,7 +1,7 @@
 """Proximal gradient descent on any smooth function that the user gives by its gradient."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,12 +19,21 @@ _L1 = L1()
 _WATCHED, _PERIOD = 8, 32
 
 
+class Pace(NamedTuple):
+    """What one step does to every coefficient."""
+
+    step_size: float
+    repeated: float  # the share of the last move that the present point repeats
+    repeat: float  # and that the next point is to repeat
+    positive: bool
+
+
 @inline
 def _step(
-    w: float, move: float, gradient: float, l1: float, method: tuple[float, float, float, bool]
+    w: float, move: float, gradient: float, l1: float, pace: Pace
 ) -> tuple[float, float, float]:
     """The next iterate, the move to it, and the point of the next gradient."""
-    step_size, repeated, repeat, positive = method
+    step_size, repeated, repeat, positive = pace
     new = proximal_step(_L1, w, gradient, step_size, 0.0, Column(l1, 0.0, 0.0, np.inf, positive))
     moved = new - (w - repeated * move)
     return new, moved, new + repeat * moved
@@ -76,16 +85,16 @@ def prox_gradient(
         last, repeated = met or k == steps - 1, repeat
         if accelerate:
             t, repeat = (t, 0.0) if last else momentum(t)
-        method = 1 / lipschitz, repeated, repeat, positive
+        pace = Pace(1 / lipschitz, repeated, repeat, positive)
         if tol is None and _WATCHED <= k < steps - 2 and k % _PERIOD > 1:
             for j in range(p):
-                _, move[j], w[j] = _step(w[j], move[j], gradient[j], one_or_each(l1, j), method)
+                _, move[j], w[j] = _step(w[j], move[j], gradient[j], one_or_each(l1, j), pace)
             move_length = np.inf  # the next gradient has none to be compared with
             continue
         slope = next_slope = 0.0  # along the last move, and along this one
         gradient_squares = step_squares = move_squares = travel_squares = squares = 0.0
         for j in range(p):
-            new, moved, point = _step(w[j], move[j], gradient[j], one_or_each(l1, j), method)
+            new, moved, point = _step(w[j], move[j], gradient[j], one_or_each(l1, j), pace)
             slope, next_slope = slope + gradient[j] * move[j], next_slope + gradient[j] * moved
             gradient_squares += gradient[j] ** 2
             step_squares += (new - w[j]) ** 2
