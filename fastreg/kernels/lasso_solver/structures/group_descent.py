@@ -25,6 +25,8 @@ _FIRST_STEPS = 10
 # Newton steps in a row that may lower neither the objective nor the gap.
 _IDLE_STEPS = 3
 _HALVINGS = 40
+# A group that a Newton step cuts to this share is on its way to 0.
+_FADING = 0.9
 
 
 @helper
@@ -33,12 +35,13 @@ def descend_in_groups(
 ) -> tuple[int, int, bool]:
     """As `active_set.descend`. It keeps no factor."""
     size, steps, idle, least, gain, control = len(gram), 0, 0, np.inf, np.inf, effort.control
+    fading = False
     keep_clear_pivots(problem)
     while steps < effort.budget and not interrupted(control):
         found = duality_gap(problem, size)
         # A small gap leaves w an error of its root, unless the last Newton step was small too.
         exact = effort.tol * (gain <= effort.tol * found.objective)
-        if good_enough(problem, found, exact if steps else EPS):
+        if not fading and good_enough(problem, found, exact if steps else EPS):
             break
         idle = 0 if found.gap < 0.5 * least or gain > EPS * found.objective else idle + 1
         if idle == _IDLE_STEPS:
@@ -56,7 +59,18 @@ def descend_in_groups(
         model = _pose(groups, problem, gram)
         descend(model, groups.shared.model_gram[:size], active, STALE, effort, problem.w[:0])
         gain, steps = _move_towards(groups, problem, model, size, state), steps + 1
+        fading = _some_group_fades(groups, size)
     return STALE, steps, False
+
+
+@inline
+def _some_group_fades(groups: Any, size: int) -> bool:
+    """After `norms_rise`. Newton steps only shrink such a group: it takes a proximal step to go."""
+    zero, fading = zeros(groups.weight), False
+    for j in range(0, size, LANES):
+        old, new = load(zero, groups.shared.spare, (0, j)), load(zero, groups.shared.spare, (1, j))
+        fading |= any_lane(where(new > 0, new, old) < _FADING * old)
+    return fading
 
 
 @inline

@@ -30,7 +30,10 @@ def group_norms(groups: Any, w: Array, size: int, out: Array) -> None:
 
 @helper
 def norms_rise(groups: Any, old: Array, new: Array, size: int) -> float:
-    """The change in the sum of the norms, without the cancellation of a difference."""
+    """The change in the sum of the norms, without the cancellation of a difference.
+
+    It leaves the old and the new norms in the first two rows of `spare`.
+    """
     zero = rise = zeros(old)
     spare = groups.shared.spare
     group_norms(groups, old, size, spare[0])
