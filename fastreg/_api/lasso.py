@@ -24,7 +24,7 @@ from .._solvers.lasso.routes import (
 from .._solvers.lasso.single import small_top, solve_small
 from ..kernels.lasso_solver.paths import DEFAULT_MAX_ITER
 from ..kernels.losses import Loss
-from ..kernels.penalties import LassoPenalty, Penalty
+from ..kernels.penalties import Penalty
 from .penalised import PENALTY_INPUTS, TOTAL, Bounds
 
 INPUTS = {**OBSERVATIONS, **PENALTY_INPUTS, "total": TOTAL}
@@ -45,8 +45,9 @@ def data_of(
 
 
 def options_of(
+    data: dict[str, Any],
     loss: Any,
-    penalty: LassoPenalty,
+    penalty: Any,
     positive: Any,
     intercept: Any,
     standardize: Any,
@@ -55,7 +56,7 @@ def options_of(
 ) -> dict[str, Any]:
     return {
         "loss": loss_of(loss),
-        "penalty": penalty,
+        "penalty": lasso_penalty_of(penalty, data),
         "positive": flag("positive", positive),
         "centre": flag("intercept", intercept),
         "standardize": flag("standardize", standardize),
@@ -160,18 +161,14 @@ def lasso(
     `gap` measures stationarity. With l1 = 0, a wide X gets just some exact fit: `basis_pursuit`
     finds the one of least L1 norm.
     """
-    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
-    options = options_of(loss, term, positive, intercept, standardize, tol, max_iter)
-    bare = (
-        weights is offset is penalty_factor is bounds is total is w0 is threads is progress is None
-    )
-    if bare and (fit := solve_small(X, y, l1, l2, options)):
+    choices = loss, penalty, positive, intercept, standardize, tol, max_iter
+    bare = penalty is weights is offset is penalty_factor is bounds is total is w0 is None
+    bare = bare and threads is progress is None
+    if bare and (fit := solve_small(X, y, l1, l2, options_of({}, *choices))):
         return fit
-    arguments = data_of(X, y, weights, offset, l2, penalty_factor, bounds, total) | {
-        "l1": l1,
-        "w0": w0,
-    }
-    return run(_LASSO, arguments, threads, progress, **options)
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor, bounds, total)
+    options = options_of(arguments, *choices)
+    return run(_LASSO, arguments | {"l1": l1, "w0": w0}, threads, progress, **options)
 
 
 def l1_max(
@@ -204,9 +201,10 @@ def l1_max(
     bare = bare and positive is intercept is standardize is False and l2 == 0 and loss == "squared"
     if bare and (top := small_top(X, y)):
         return top
-    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
-    options = options_of(loss, term, positive, intercept, standardize, _TOP_TOL, DEFAULT_MAX_ITER)
     arguments = data_of(X, y, weights, offset, l2, penalty_factor, bounds, total)
+    options = options_of(
+        arguments, loss, penalty, positive, intercept, standardize, _TOP_TOL, DEFAULT_MAX_ITER
+    )
     return values(_L1_MAX, arguments, threads, progress, **options)
 
 
@@ -250,6 +248,5 @@ def lasso_path(
         "l2s": l2s,
         "w0": w0,
     }
-    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
-    options = options_of(loss, term, positive, intercept, standardize, tol, max_iter)
+    options = options_of(arguments, loss, penalty, positive, intercept, standardize, tol, max_iter)
     return run(_PATH, arguments, threads, progress, **options, **grid_of(l1s, n_l1s, min_ratio))

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from .._batch import Job, Spec, fill_a_group, run
 from .._inputs.checks import FRACTION, NON_NEGATIVE, whole_number
-from .._inputs.terms import lasso_penalty_of
 from .._results.lasso import LassoCVFit, Stability
 from .._selection.choice import CHOICE_OUTPUTS
 from .._selection.folds import FOLDS, folds_of
@@ -89,8 +88,7 @@ def lasso_cv(
     """
     arguments = data_of(X, y, weights, offset, l2, penalty_factor, bounds, total)
     labels, options = folds_of(arguments["X"], folds, rule, seed)
-    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
-    options |= options_of(loss, term, positive, intercept, standardize, tol, max_iter)
+    options |= options_of(arguments, loss, penalty, positive, intercept, standardize, tol, max_iter)
     options |= grid_of(l1s, n_l1s, min_ratio)
     return run(_CV, arguments | {"l1s": l1s, "folds": labels}, threads, progress, **options)
 
@@ -123,14 +121,14 @@ def stability_selection(
 
     `l1s`, (..., A), is on the full data's scale. Meinshausen and Bühlmann (2010).
     """
-    term = lasso_penalty_of(penalty, X, bounds is not None or total is not None)
+    arguments = data_of(X, y, weights, offset, l2, penalty_factor, bounds, total) | {"l1s": l1s}
     return run(
         _STABILITY,
-        data_of(X, y, weights, offset, l2, penalty_factor, bounds, total) | {"l1s": l1s},
+        arguments,
         threads,
         progress,
         n_resamples=whole_number("n_resamples", n_resamples),
         fraction=FRACTION.scalar("fraction", fraction),
         seed=whole_number("seed", seed, 0),
-        **options_of(loss, term, positive, intercept, standardize, tol, max_iter),
+        **options_of(arguments, loss, penalty, positive, intercept, standardize, tol, max_iter),
     )

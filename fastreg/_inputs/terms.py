@@ -1,15 +1,17 @@
 """Checks on a loss and a penalty, and on the targets that a loss allows."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ..kernels.lasso_solver.problem import PENALTY
 from ..kernels.losses import NAMED, Loss
-from ..kernels.penalties import LassoPenalty, Penalty
+from ..kernels.penalties import L1, LassoPenalty, Penalty
 from .containers import Array, is_lazy, real_array, shape_of
 from .labels import check_labels
+
+_L1 = L1()
 
 
 def loss_of(loss: Any) -> Loss:
@@ -25,7 +27,7 @@ def loss_of(loss: Any) -> Loss:
 
 def penalty_of(penalty: Any, X: Any, bounded: bool) -> Penalty:
     if penalty is None:
-        return PENALTY
+        return _L1
     if not isinstance(penalty, Penalty):
         raise _not_a_penalty(penalty)
     shape = shape_of(X)
@@ -48,6 +50,8 @@ def bounds_of(bounds: Any) -> dict[str, Any]:
         )
     if not isinstance(bounds, tuple | list) or len(bounds) != 2:
         raise ValueError(f"bounds must be a pair (low, high), but got {bounds!r}")
+    if any(isinstance(side, list | tuple) and any(v is None for v in side) for side in bounds):
+        raise ValueError("bounds holds None for some columns: write -np.inf or np.inf there")
     sides = [real_array("bounds", side) for side in bounds if side is not None]
     if len(sides) == 2 and not any(map(is_lazy, sides)):
         with suppress(ValueError):  # the driver explains shapes that do not match
@@ -74,14 +78,15 @@ def check_targets(loss: Loss, y: Array, weights: Array) -> None:
         raise ValueError(f"y holds {y[outside][0]:g}, but must be {loss.expected}")
 
 
-def lasso_penalty_of(penalty: Any, X: Any, constrained: bool) -> LassoPenalty:
+def lasso_penalty_of(penalty: Any, data: Mapping[str, Any]) -> LassoPenalty:
     if penalty is None:
-        return PENALTY
-    if not isinstance(term := penalty_of(penalty, X, False), LassoPenalty):
+        return _L1
+    if not isinstance(term := penalty_of(penalty, data["X"], False), LassoPenalty):
         raise ValueError(
             f"the lasso family does not take penalties.{type(term).__name__}: use pgd, "
             "or pass None, penalties.Group(labels), penalties.MCP() or penalties.SCAD()"
         )
+    constrained = any(data[name] is not None for name in ("low", "high", "total"))
     if constrained and not term.is_separable():
         raise ValueError(
             f"penalties.{type(term).__name__} does not combine with bounds or total in the lasso "

@@ -110,6 +110,41 @@ def test_supports_too_large_to_factor(name, rng):
     assert np.count_nonzero(fit.coef) > 1024
 
 
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("options", [STRUCTURES["groups"], STRUCTURES["sparse groups"] | TABLE])
+def test_groups_in_lanes_match_those_solved_alone(shared, options, rng):
+    X = rng.standard_normal((60, P) if shared else (21, 60, P)) * rng.uniform(0.8, 1.2, P)
+    X[..., 6], y = 0, X[..., 0] - X[..., 3] + rng.standard_normal((21, 60))
+    problem, l2 = (X, y, rng.uniform(3, 30, 21)), rng.choice([0, 5], 21)
+    with PATHS.forcing("gram"):
+        alone = fr.lasso(*problem, l2=l2, **options)
+    fit = fr.lasso(*problem, l2=l2, **options)
+    assert (fit.n_iter != alone.n_iter).mean() > 0.5 and (fit.gap <= 1e-8).all()
+    assert_array_equal(fit.coef != 0, alone.coef != 0)
+    assert_allclose(np.c_[fit.coef, fit.intercept], np.c_[alone.coef, alone.intercept], atol=1e-7)
+    y[3, 0] = np.nan
+    with pytest.warns(fr.SolverWarning, match="1 of 21"):
+        spoilt = fr.lasso(*problem, l2=l2, **options)
+    assert_array_equal(np.delete(spoilt.coef, 3, 0), np.delete(fit.coef, 3, 0))
+
+
+def test_many_small_bounds_fill_the_total_from_the_cheapest(rng):
+    X, y, factors = (
+        rng.standard_normal((10, 300)),
+        rng.standard_normal(10),
+        rng.permutation(300) + 1,
+    )
+    options = {"bounds": (0, 0.01), "total": 1.005, "penalty_factor": factors}
+    path = fr.lasso_path(X, y, n_l1s=2, min_ratio=0.9, **options)
+    assert_allclose(path.coef[0], (1.015 - factors / 100).clip(0, 0.01), atol=1e-12)
+    assert abs(path.coef[1] - path.coef[0]).max() > 1e-6
+
+
+def test_labels_by_name_are_not_taken_for_a_list():
+    with pytest.raises(TypeError, match="a list with one label for each column"):
+        Group({"a": 0, "b": 0})
+
+
 def test_groups_of_one_and_wide_bounds_give_the_lasso(data):
     plain = fr.lasso(*data, [1, 10, 50]).coef
     for options in (
@@ -246,6 +281,7 @@ def test_the_kernel(data):
         ({"bounds": (1, 0)}, "low ≤ high"),
         ({"bounds": (np.zeros(3), 1)}, "low"),
         ({"bounds": (np.nan, 1)}, "low must be a number"),
+        ({"bounds": ([0, None], 1)}, "None for some columns"),
         ({"total": np.inf}, "total must be a finite number"),
     ],
 )

@@ -11,14 +11,14 @@ from ..._inputs.terms import check_targets
 from ...kernels.lasso_solver.basis import AFFORDABLE_ORDER, wants_whole_gram
 from ...kernels.lasso_solver.lockstep.batch import Batch, Fits
 from ...kernels.lasso_solver.lockstep.designs import lockstep_chunk, lockstep_words
-from ...kernels.lasso_solver.lockstep.state import MOST_MOVES
+from ...kernels.lasso_solver.lockstep.state import MOST_MOVES, MOST_SLOTS
 from ...kernels.lasso_solver.lockstep.tiny import tiny_chunk, tiny_words
 from ...kernels.lasso_solver.paths import Inputs, Outputs, Task, lasso_words, path_chunk
 from ...kernels.lasso_solver.problem import PENALTY, Settings, default_tol, lower_bound
 from ...kernels.lasso_solver.sparse_paths import sparse_lasso_words, sparse_path_chunk
 from ...kernels.lasso_solver.structures import PLAIN, Limits
 from ...kernels.lasso_solver.top import TARGETS, rounded_up, top_chunk, top_workspace
-from ...kernels.penalties import Group, LassoPenalty
+from ...kernels.penalties import L1, Group, LassoPenalty
 from ...kernels.simd import LANES
 from ...kernels.status import PENDING
 from ..routes import Route, Routes
@@ -51,7 +51,7 @@ def cost(c: Chunk, penalties: int = 1) -> float:
         return product_cost(c) * (2 + penalties) * (2 if c.loss.is_squared() else 8)
     support = min(c.n, c.p, 10 + c.p // 20)
     each = 200 + 0.02 * c.n * c.p + 0.05 * c.p * support**2 + penalties * (50 + 0.1 * c.p * support)
-    each *= 1 if c.penalty is PENALTY else 4
+    each *= 1 if isinstance(c.penalty, L1) else 4
     if not c.loss.is_squared():
         return 4 * each + c.n * (c.p + (1 + penalties / 2) * (20 + support + 0.1 * support**2))
     if wants_whole_gram(c.n, c.p, c.per_design, penalties, True):
@@ -120,7 +120,14 @@ def _gram_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
 
 def _for_lockstep(c: Chunk, y: Array, out: Outputs, request: Request) -> tuple[Batch, Fits]:
     out.status.fill(PENDING)
-    batch = Batch(frozen(c.weights), y, frozen(request.l1s), frozen(request.l2s), c.penalty_factor)
+    batch = Batch(
+        frozen(c.weights),
+        y,
+        frozen(request.l1s),
+        frozen(request.l2s),
+        c.penalty_factor,
+        request.penalty,
+    )
     return batch, Fits(
         out.coef[:, 0], out.intercept[:, 0], out.gap[:, 0], out.n_iter[:, 0], out.status[:, 0]
     )
@@ -150,7 +157,10 @@ def _has_gram(c: Chunk, *_: Any) -> bool:
 
 
 def _fits_lockstep(c: Chunk, out: Outputs, request: Request) -> bool:
-    lasso = c.loss.is_squared() and request.penalty.is_convex() and _structure(c) is PLAIN
+    lasso = c.loss.is_squared() and request.penalty.is_convex()
+    if isinstance(structure := _structure(c), Group):
+        lasso = lasso and structure.l1_share < 1 and c.p <= MOST_SLOTS and not c.penalty_factor.size
+    lasso = lasso and not isinstance(structure, Limits)
     from_zero = request.l1s.shape[1] == 1 and not (c.offset.size or request.w0.size)
     by_design = len(c.penalty_factor) == 1 or (c.per_design == 1 and len(c.X) == c.count)
     return lasso and from_zero and by_design and c.max_iter >= MOST_MOVES and _has_gram(c)
@@ -163,7 +173,7 @@ def _lockstep_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
 
 
 def _fits_tiny(c: Chunk, out: Outputs, request: Request) -> bool:
-    own = c.per_design == 1 and len(c.X) == c.count
+    own = c.per_design == 1 and len(c.X) == c.count and _structure(c) is PLAIN
     return own and not c.penalty_factor.size and _fits_lockstep(c, out, request)
 
 

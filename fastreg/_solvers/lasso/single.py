@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._batch import is_small_and_dense
 from ..._results.lasso import LassoFit
-from ...kernels.lasso_solver.problem import PENALTY, default_tol
+from ...kernels.lasso_solver.problem import default_tol
 from ...kernels.lasso_solver.single import lasso as lasso_kernel
 from ...kernels.lasso_solver.single import plain_words
 from ...kernels.lasso_solver.top import top_chunk, top_workspace
@@ -32,8 +32,6 @@ def solve_small(X: Any, y: Any, l1: Any, l2: Any, options: dict[str, Any]) -> La
     if not (isinstance(l1, float | int) and isinstance(l2, float | int) and l1 + l2 < np.inf):
         return None
     if not (loss := options["loss"]).is_squared():  # not worth compiling its solver a second time
-        return None
-    if options["penalty"] is not PENALTY:
         return None
     (n, p), intercept = X.shape, options["centre"]
     solution, tol = np.zeros(p + 1), _TOL if options["tol"] is None else options["tol"]

@@ -7,6 +7,8 @@ From the bottom up: `problem` (coordinates), `gap` (the certificate), `factor` a
 one problem, and `top` for the plainest l1_max. `lockstep` solves a register's worth of instances at
 once, and leaves the hard ones to `paths`.
 
+`structures` adds bounds, a total or groups to a problem.
+
 Other losses wrap that solver in Newton steps: `rows` (η and the slopes), `model` (the quadratic
 model), `steps` (the line search and the certificate), `separation`, `rounds` (steps on one working
 set), `starts`, and `proximal_newton` (the loop that joins them).

@@ -1,6 +1,6 @@
 """The group lasso and the sparse group lasso."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Set
 from numbers import Real
 from typing import Self
 
@@ -78,7 +78,7 @@ def kept_share(threshold_squares: Vector, squares: Vector) -> Vector:
 
 def _checked(labels: Iterable[Hashable]) -> tuple[Hashable, ...]:
     expected = "labels must be a list with one label for each column"
-    if isinstance(labels, str) or not isinstance(labels, Iterable):
+    if isinstance(labels, str | Mapping | Set) or not isinstance(labels, Iterable):
         raise TypeError(f"{expected}, but got {labels!r}")
     listed = tuple(labels)
     if not listed:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...chunks import row
 from ...compiler.jit import Array, inline
+from ...penalties import LassoPenalty
 from ...simd import LANES, Vector, bits
 from ...status import Status
 
@@ -19,6 +20,7 @@ class Batch(NamedTuple):
     l1: Array  # with one column, as is `l2`
     l2: Array
     factors: Array
+    penalty: LassoPenalty  # L1, or a `Group` without factors
 
 
 class Fits(NamedTuple):

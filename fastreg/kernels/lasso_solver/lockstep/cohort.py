@@ -5,14 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler.jit import Array, inline
+from ...compiler.terms import by_class
 from ...linalg.arrays import fill
 from ...linalg.lane_algebra import get, put
+from ...penalties import L1, Group
 from ...simd import LANES, bits, sqrt, zeros
 from ...simd.views import shaped
 from ...simd.workspace import Arena, take
 from ..problem import Settings
 from ..units import intercept_cost
 from .batch import Batch, Fits, in_range, load_penalties, record
+from .groups import minimise_groups
 from .moves import enter, move_to_goal, refine
 from .optimality import REFINEMENTS, Precision, certify, precision_of
 from .search import search
@@ -61,7 +64,7 @@ def solve_cohort(
     load_penalties(batch, first, count, problems.l1, problems.l2)
     sound &= in_range(get(problems.squares, 0)) & (1 << members) - 1
     precision = precision_of(batch.y.shape[1], out.coef)
-    solved, k = _minimise(cohort.state, sound, settings, precision, upcoming)
+    solved, k = _minimise(batch.penalty, cohort.state, sound, settings, precision, upcoming)
     tried = done = 0
     for lane in range(np.uintp(members)):
         tried += sound >> lane & 1
@@ -71,7 +74,8 @@ def solve_cohort(
 
 
 @inline
-def _minimise(
+def _minimise_lasso(
+    _: L1,
     state: State,
     awaited: int,
     settings: Settings,
@@ -102,6 +106,9 @@ def _minimise(
             refine(state, k, terms, live)
             refinements += 1
         terms, length = move_to_goal(state, k, terms)
+
+
+_minimise = by_class({L1: _minimise_lasso, Group: minimise_groups})
 
 
 @inline

@@ -9,9 +9,9 @@ from ...simd import LANES
 from ...simd.workspace import Arena, padded, take
 
 # Beyond so many slots the supports leave the cache, and FISTA becomes the better method.
-_MOST_SLOTS, _MOVES_A_SLOT = 80, 3
+MOST_SLOTS, _MOVES_A_SLOT = 80, 3
 #: The most iterations that an instance spends here.
-MOST_MOVES = _MOVES_A_SLOT * _MOST_SLOTS
+MOST_MOVES = _MOVES_A_SLOT * MOST_SLOTS
 
 
 class Problems(NamedTuple):
@@ -69,7 +69,7 @@ class State(NamedTuple):
 @inline
 def take_state(memory: Arena, gram: Array) -> State:
     """`gram` has a matrix for each design."""
-    width, slots = padded(gram.shape[1], gram), min(2 * gram.shape[1] + 2, _MOST_SLOTS)
+    width, slots = padded(gram.shape[1], gram), min(2 * gram.shape[1] + 2, MOST_SLOTS)
     shares, one = take(memory, (2, len(gram), width)), take(memory, (8, 1, LANES))
     design, correlation = take(memory, LANES, np.uintp), take(memory, (LANES, width))
     problems = Problems(gram, shares[0], shares[1], design, correlation, one[0], one[1], one[2])

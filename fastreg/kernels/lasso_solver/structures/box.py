@@ -47,13 +47,19 @@ class Limits(NamedTuple):
     total: Array
 
 
-class Shared(NamedTuple):
+class Constraints(NamedTuple):
+    """What the full problem and its parts have in common."""
+
     given: Limits
     sum: Array  # one record of _SUM
-    bounds: Array  # the instance's low and high, in the caller's units
-    unit: Array  # a coefficient of 1 in the caller's, over the target's scale
+    low: Array  # these two are the instance's, in the caller's units
+    high: Array
+    unit: Array  # what a coefficient of 1 is in the caller's units, over the target's scale
     pieces: Pieces
-    spare: Array
+    # Of the relaxed problem:
+    correlation: Array
+    anchor_correlation: Array
+    l1: Array
 
 
 class Box(Structure):
@@ -62,7 +68,7 @@ class Box(Structure):
     low: Array
     high: Array
     rate: Array
-    shared: Shared
+    shared: Constraints
 
     def is_plain(self) -> bool:
         return False
@@ -102,7 +108,7 @@ class Box(Structure):
     def relaxed(self, problem: Problem, size: int) -> tuple[Problem, float, float]:
         """Multipliers take the place of the total, and of the bounds that w has reached."""
         zero = constant = zeros(problem.w)
-        spare, multiplier = self.shared.spare, self.shared.sum[0].multiplier
+        shared, multiplier = self.shared, self.shared.sum[0].multiplier
         for j in range(0, size, LANES):
             w, correlation = load(zero, problem.w, j), load(zero, problem.correlation, j)
             low, high, l1 = (
@@ -124,11 +130,19 @@ class Box(Structure):
                 where(forced > 0, 0, l1),
                 constant + forced,
             )
-            store(left, spare, (0, j))
-            store(load(zero, problem.anchor_correlation, j) + (correlation - left), spare, (1, j))
-            store(where(w == 0, where(low == high, HUGE, l1 + abs(left - net)), l1), spare, (2, j))
+            store(left, shared.correlation, j)
+            store(
+                load(zero, problem.anchor_correlation, j) + (correlation - left),
+                shared.anchor_correlation,
+                j,
+            )
+            store(where(w == 0, where(low == high, HUGE, l1 + abs(left - net)), l1), shared.l1, j)
         loose = abs(multiplier * shortfall(self, problem.w, size)[0])
-        return plain_problem(problem, spare[0], spare[1], spare[2]), total(constant), loose
+        return (
+            plain_problem(problem, shared.correlation, shared.anchor_correlation, shared.l1),
+            total(constant),
+            loose,
+        )
 
     def ranked(self, problem: Problem, size: int) -> Problem:
         return self.relaxed(problem, size)[0]
@@ -166,23 +180,23 @@ class Box(Structure):
         return not self.shared.sum[0].fixed or abs(dot(moves, self.rate)) <= _BALANCED * size
 
     def write_fit(self, full: Problem, basis: Basis, facts: Any, coef: Array) -> float:
-        units, bounds = self.shared.unit, self.shared.bounds
+        units, shared = self.shared.unit, self.shared
         intercept = to_caller_units(basis.design, full.w, units, facts.scale, facts.mean, coef)
         for j in range(len(coef)):
-            coef[j] = _snapped(full, j, coef[j], bounds[0, j], bounds[1, j])
+            coef[j] = _snapped(full, j, coef[j], shared.low[j], shared.high[j])
         return intercept
 
 
 @inline
 def take_boxes(given: Limits, memory: Arena, order: int, p: int) -> tuple[Box, ...]:
-    width = (p + LANES - 1) & -LANES
-    facts, bounds, unit = take(memory, 1, _SUM), take(memory, (2, width)), take(memory, width)
-    shared = Shared(given, facts, bounds, unit, take_pieces(memory, p), take(memory, (3, width)))
+    facts, rows = take(memory, 1, _SUM), take(memory, (6, (p + LANES - 1) & -LANES))
+    pieces = take_pieces(memory, p)
+    shared = Constraints(given, facts, rows[0], rows[1], rows[2], pieces, rows[3], rows[4], rows[5])
     return _take_box(memory, shared), _take_box(memory, shared), _take_box(memory, shared)
 
 
 @inline
-def _take_box(memory: Arena, shared: Shared) -> Box:
+def _take_box(memory: Arena, shared: Constraints) -> Box:
     rows = take(memory, (3, len(shared.unit)))
     return assemble(Box, (rows[0], rows[1], rows[2], shared))
 
@@ -214,7 +228,7 @@ def _prepare(box: Box, floor: float, basis: Basis, shares: Shares, instance: Ins
             low, box.rate[j] = max(low, floor), shared.unit[j] / widest
             if not (basis.inverse_norm[j] or standardize):  # an empty column can take up the total
                 shares.l1[j], shares.l2_root[j] = widest * factor, widest
-        shared.bounds[0, j], shared.bounds[1, j], ordered = low, high, ordered and low <= high
+        shared.low[j], shared.high[j], ordered = low, high, ordered and low <= high
         least, least_size = least + low, least_size + abs(low)
         most, most_size = most + high, most_size + abs(high)
     facts.fixed, facts.multiplier, facts.scale = len(given.total) > 0, 0.0, scale
@@ -232,8 +246,8 @@ def _scale_bounds(box: Box) -> None:
     zero, shared = zeros(box.low), box.shared
     for j in range(0, len(box.low), LANES):
         unit = shared.sum[0].scale * load(zero, shared.unit, j)
-        store(load(zero, shared.bounds, (0, j)) / unit, box.low, j)
-        store(load(zero, shared.bounds, (1, j)) / unit, box.high, j)
+        store(load(zero, shared.low, j) / unit, box.low, j)
+        store(load(zero, shared.high, j) / unit, box.high, j)
 
 
 @helper

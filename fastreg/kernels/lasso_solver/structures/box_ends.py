@@ -1,6 +1,6 @@
 """Where a fit in a box starts, and where an infinite l1 takes it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,18 @@ from .box_descent import shortfall
 
 # Prices this near are equal but for rounding.
 _TIE = 1e-12
+# So many columns are chosen, at a pass over all for each. Any others follow in their order.
+_CHOSEN = 32
 # Each pass finds the pair of columns that the last l1 holds worst; a handful are enough.
 _MOST_PASSES = 100
+
+
+class Offer(NamedTuple):
+    """What a coefficient's move one way brings, for each unit that it adds to the sum."""
+
+    net: float  # the gain less the price at the present l1
+    gain: float
+    price: float  # for an l1 of 1
 
 
 @inline
@@ -35,38 +45,54 @@ def meet_total(box: Any, full: Problem) -> float:
     for j in range(size):
         full.w[j] = min(max(full.w[j], box.low[j]), box.high[j])
         forced += _nearest_zero(box, j) ** 2
-    for _ in range(size):
+    for _ in range(_CHOSEN):
         (missing, rounding), best, least = shortfall(box, full.w, size), -1, np.inf
         if not abs(missing) > rounding:
-            break
+            return forced
         for j in range(size):
             if full.w[j] < box.high[j] if missing > 0 else full.w[j] > box.low[j]:
                 move = missing / box.rate[j]
                 cost = move * (0.5 * move - full.correlation[j]) + full.l1[j] * abs(move)
                 best, least = (j, cost) if cost < least or best < 0 else (best, least)
         if best < 0:
-            break
-        full.w[best] = min(
-            max(full.w[best] + missing / box.rate[best], box.low[best]), box.high[best]
-        )
+            return forced
+        _give(box, full.w, best, missing)
+    for _ in range(2):  # the second pass mends the rounding of the first
+        missing, rounding = shortfall(box, full.w, size)
+        for j in range(size):
+            if box.rate[j] and abs(missing) > rounding:
+                missing -= _give(box, full.w, j, missing)
     return forced
+
+
+@inline
+def _give(box: Any, w: Array, j: int, missing: float) -> float:
+    """Returns how much of what is missing the column takes."""
+    old, w[j] = w[j], min(max(w[j] + missing / box.rate[j], box.low[j]), box.high[j])
+    return box.rate[j] * (w[j] - old)
 
 
 @helper
 def confine_to_cheapest(box: Any, l1_share: Array) -> None:
     """Narrow the box to the points whose L1 term is least: the cheapest columns fill the total."""
-    missing, price = _missing_near_zero(box), 0.0
+    missing = _missing_near_zero(box)
     ends = box.high if missing > 0 else box.low
+    # Bisect the columns' prices, from 0, for the least at which they have the room.
+    too_low, trial, price = -1.0, 0.0, np.inf
     while True:
-        room, dearer = 0.0, np.inf
+        room = dearest = 0.0
         for j in range(len(ends)):
-            if l1_share[j] > price * (1 + _TIE) * box.rate[j]:
-                dearer = min(l1_share[j] / box.rate[j], dearer)
-            else:
+            if l1_share[j] <= trial * (1 + _TIE) * box.rate[j] and box.rate[j]:
                 room += box.rate[j] * abs(ends[j] - _nearest_zero(box, j))
-        if room >= abs(missing) or dearer == np.inf:
+                dearest = max(l1_share[j] / box.rate[j], dearest)
+        too_low, price = (too_low, dearest) if room >= abs(missing) else (trial, price)
+        sum_between = between = 0.0
+        for j in range(len(ends)):
+            if too_low * (1 + _TIE) < l1_share[j] / box.rate[j] < price * (1 - 2 * _TIE):
+                sum_between, between = sum_between + l1_share[j] / box.rate[j], between + 1
+        if not between:
             break
-        price = dearer
+        trial = sum_between / between
     for j in range(len(ends)):
         near, far = _nearest_zero(box, j), ends[j]
         if l1_share[j] > price * (1 + _TIE) * box.rate[j]:
@@ -85,8 +111,7 @@ def releasing_penalty(box: Any, full: Problem, l1_share: Array) -> float:
     """
     l1, allowance = 0.0, slack(full)
     for _ in range(_MOST_PASSES):
-        # For each direction: the best net gain, and that move's gain and price, by unit of total.
-        rise = fall = (-np.inf, 0.0, 0.0)
+        rise = fall = Offer(-np.inf, 0.0, 0.0)
         for j in range(len(full.w)):
             w, share, rate = full.w[j], l1_share[j], box.rate[j]
             gain = full.correlation[j] - full.l2[j] * w
@@ -94,10 +119,12 @@ def releasing_penalty(box: Any, full: Problem, l1_share: Array) -> float:
                 rise = _better(rise, gain, share if w >= 0 else -share, l1, allowance, rate)
             if w > box.low[j] and (share or box.shared.sum[0].fixed):
                 fall = _better(fall, -gain, share if w <= 0 else -share, l1, allowance, rate)
-        net, gain, price = rise if rise[0] > fall[0] else fall
+        net, gain, price = rise if rise.net > fall.net else fall
         if box.shared.sum[0].fixed:
-            net, gain, price = rise[0] + fall[0], rise[1] + fall[1], rise[2] + fall[2]
-        if not (net > 0 and price > _TIE * min(abs(rise[2]), abs(fall[2])) and gain / price > l1):
+            net, gain, price = rise.net + fall.net, rise.gain + fall.gain, rise.price + fall.price
+        if not (
+            net > 0 and price > _TIE * min(abs(rise.price), abs(fall.price)) and gain / price > l1
+        ):
             break
         l1 = gain / price
     return l1
@@ -105,7 +132,7 @@ def releasing_penalty(box: Any, full: Problem, l1_share: Array) -> float:
 
 @inline
 def _better(
-    best: tuple[float, ...], gain: float, price: float, l1: float, allowance: float, rate: float
-) -> tuple[float, ...]:
+    best: Offer, gain: float, price: float, l1: float, allowance: float, rate: float
+) -> Offer:
     net = (gain - allowance - l1 * price) / rate
-    return (net, gain / rate, price / rate) if net > best[0] else best
+    return Offer(net, gain / rate, price / rate) if net > best.net else best

@@ -4,7 +4,7 @@ Near w, a group's norm is an L1 term along w plus a quadratic across it. So a Ne
 lasso, whose active set deals with dependent columns and with coefficients that reach 0.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from ...chunks import interrupted
 from ...compiler.jit import Array, helper, inline
 from ...linalg.arrays import EPS, copy, dot
 from ...simd import LANES, any_lane, load, maximum, sqrt, store, total, where, zeros
-from ...simd.workspace import padded
+from ...simd.workspace import Arena, padded, take
 from ..accelerated import Momentum, accelerate
 from ..active_set import STALE, ActiveSet, Effort, census, descend
+from ..factor import skewed
 from ..gap import duality_gap, good_enough
 from ..problem import HUGE, Problem, keep_clear_pivots, slack
 from .base import PLAIN
@@ -29,13 +30,32 @@ _HALVINGS = 40
 _FADING = 0.9
 
 
+class GroupModel(NamedTuple):
+    """The arrays of a Newton step's lasso."""
+
+    w: Array
+    correlation: Array
+    first_correlation: Array
+    l1: Array
+    l2: Array
+    radial: Array  # a norm's Hessian is a diagonal, less radial·radialᵀ
+    label: Array  # as floats
+    gram: Array
+
+
+@inline
+def take_group_model(memory: Arena, order: int, p: int) -> GroupModel:
+    rows, gram = take(memory, (7, (p + LANES - 1) & -LANES)), take(memory, (order, skewed(order)))
+    return GroupModel(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], gram)
+
+
 @helper
 def descend_in_groups(
     groups: Any, problem: Problem, gram: Array, active: ActiveSet, state: Momentum, effort: Effort
 ) -> tuple[int, int, bool]:
     """As `active_set.descend`. It keeps no factor."""
     size, steps, idle, least, gain, control = len(gram), 0, 0, np.inf, np.inf, effort.control
-    fading = False
+    fading = dot(problem.w[:size], problem.w) > 0  # any group of a start may be
     keep_clear_pivots(problem)
     while steps < effort.budget and not interrupted(control):
         found = duality_gap(problem, size)
@@ -57,7 +77,7 @@ def descend_in_groups(
             if steps == effort.budget:
                 break
         model = _pose(groups, problem, gram)
-        descend(model, groups.shared.model_gram[:size], active, STALE, effort, problem.w[:0])
+        descend(model, groups.shared.model.gram[:size], active, STALE, effort, problem.w[:0])
         gain, steps = _move_towards(groups, problem, model, size, state), steps + 1
         fading = _some_group_fades(groups, size)
     return STALE, steps, False
@@ -68,7 +88,10 @@ def _some_group_fades(groups: Any, size: int) -> bool:
     """After `norms_rise`. Newton steps only shrink such a group: it takes a proximal step to go."""
     zero, fading = zeros(groups.weight), False
     for j in range(0, size, LANES):
-        old, new = load(zero, groups.shared.spare, (0, j)), load(zero, groups.shared.spare, (1, j))
+        old, new = (
+            load(zero, groups.shared.scratch.norms, j),
+            load(zero, groups.shared.scratch.new_norms, j),
+        )
         fading |= any_lane(where(new > 0, new, old) < _FADING * old)
     return fading
 
@@ -85,12 +108,9 @@ def _has_free_columns(groups: Any, problem: Problem, size: int) -> bool:
 def _pose(groups: Any, problem: Problem, gram: Array) -> Problem:
     """The lasso that matches the problem to second order at w, with the zero groups held at 0."""
     zero, size, shared = zeros(gram), len(gram), groups.shared
-    rows, norms, labels = shared.model, shared.spare[0], shared.spare[1]
-    model = Problem(
-        rows[0], rows[1], rows[2], rows[3], problem.w, rows[5], problem.tally, problem.low, PLAIN
-    )
-    # A norm's Hessian is a diagonal, less radial·radialᵀ. Its whole diagonal goes into l2.
-    radial = rows[4]
+    goal, pulls, first, l1, l2, radial, labels, _ = shared.model
+    model = Problem(goal, pulls, l1, l2, problem.w, first, problem.tally, problem.low, PLAIN)
+    norms = shared.scratch.norms
     group_norms(groups, problem.w, size, norms)
     for j in range(0, size, LANES):
         w, weight, norm = (
@@ -100,6 +120,7 @@ def _pose(groups: Any, problem: Problem, gram: Array) -> Problem:
         )
         bend = where(norm > 0, 1 / norm, 0)
         cosine = weight * w * bend
+        # The whole diagonal of the Hessian goes into l2, so that the columns keep their length.
         diagonal = weight * weight * bend * maximum(1 - cosine * cosine, 0)
         slope = where(norm > 0, weight * abs(cosine), where(weight > 0, HUGE, 0))
         store(w, model.w, j)
@@ -114,8 +135,8 @@ def _pose(groups: Any, problem: Problem, gram: Array) -> Problem:
         if model.l1[i] < HUGE:
             for j in range(0, size, LANES):
                 across = where(load(zero, labels, j) == labels[i], load(zero, radial, j), 0)
-                store(load(zero, gram, (i, j)) - radial[i] * across, shared.model_gram, (i, j))
-            shared.model_gram[i, i] = gram[i, i]
+                store(load(zero, gram, (i, j)) - radial[i] * across, shared.model.gram, (i, j))
+            shared.model.gram[i, i] = gram[i, i]
     return model
 
 
@@ -128,7 +149,7 @@ def _move_towards(
         zeros(model.w),
         padded(size, model.w),
         model.w,
-        groups.shared.model[4],
+        groups.shared.model.radial,
     )
     moved, change, trial, share = state.moved[:width], state.change[:width], state.trial, 1.0
     for j in range(0, width, LANES):

@@ -32,14 +32,14 @@ def group_norms(groups: Any, w: Array, size: int, out: Array) -> None:
 def norms_rise(groups: Any, old: Array, new: Array, size: int) -> float:
     """The change in the sum of the norms, without the cancellation of a difference.
 
-    It leaves the old and the new norms in the first two rows of `spare`.
+    It fills `norms` and `new_norms` of the scratch.
     """
     zero = rise = zeros(old)
-    spare = groups.shared.spare
-    group_norms(groups, old, size, spare[0])
-    group_norms(groups, new, size, spare[1])
+    scratch = groups.shared.scratch
+    group_norms(groups, old, size, scratch.norms)
+    group_norms(groups, new, size, scratch.new_norms)
     for j in range(0, size, LANES):
         before, after, weight = load(zero, old, j), load(zero, new, j), load(zero, groups.weight, j)
-        norms = load(zero, spare, (0, j)) + load(zero, spare, (1, j))
+        norms = load(zero, scratch.norms, j) + load(zero, scratch.new_norms, j)
         rise += where(norms > 0, weight * (after - before) * (weight * (after + before) / norms), 0)
     return total(rise)

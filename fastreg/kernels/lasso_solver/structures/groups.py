@@ -28,11 +28,10 @@ from ...status import Status
 from ..accelerated import Momentum
 from ..active_set import Effort
 from ..basis import Basis
-from ..factor import skewed
 from ..problem import HUGE, PENALTY, Problem, pull, slack, unit_column
 from ..units import Shares, set_penalties
 from .base import Instance, Structure, plain_problem
-from .group_descent import descend_in_groups
+from .group_descent import GroupModel, descend_in_groups, take_group_model
 from .group_norms import group_norms, norms_rise, sum_by_group
 
 # Beyond this a weight holds its coefficient at 0, and below its reciprocal it does nothing. Squares
@@ -42,13 +41,27 @@ _HEAVY = 1e100
 _MOST_PASSES = 100
 
 
-class Shared(NamedTuple):
+class Scratch(NamedTuple):
+    """By column. A figure that belongs to a group stands at each of its members."""
+
+    norms: Array  # of the group
+    new_norms: Array
+    ratios: Array  # the group's pull, over what holds it at 0
+    excess: Array  # the column's own pull beyond its l1
+    l1: Array  # of a plain problem
+    squares: Array
+    thresholds: Array
+    slopes: Array
+
+
+class Grouping(NamedTuple):
+    """What the full problem and its parts have in common."""
+
     given: Group
     weight_share: Array  # of each column, for an l1 of 1
     by_group: Array
-    spare: Array
-    model: Array  # the vectors of a Newton step's problem
-    model_gram: Array
+    scratch: Scratch
+    model: GroupModel
 
 
 class Groups(Structure):
@@ -58,7 +71,7 @@ class Groups(Structure):
     weight: Array
     #: A proximal step is shorter by this factor, so that its threshold is the same across a group.
     inertia: Array
-    shared: Shared
+    shared: Grouping
 
     def is_plain(self) -> bool:
         return False
@@ -97,12 +110,13 @@ class Groups(Structure):
     def relaxed(self, problem: Problem, size: int) -> tuple[Problem, float, float]:
         """A group's norm is at least its projection on any direction: here that of the pulls."""
         zero = lower = zeros(problem.w)
-        norms, ratios, l1s = self.shared.spare[0], self.shared.spare[1], self.shared.spare[2]
+        scratch = self.shared.scratch
+        norms, ratios, excess, l1s = scratch.norms, scratch.ratios, scratch.excess, scratch.l1
         _compare_pulls(self, problem, size, slack(problem) + problem.tally[0].inherited)
         for j in range(0, size, LANES):
             ratio, w, norm = load(zero, ratios, j), load(zero, problem.w, j), load(zero, norms, j)
             added, term = (
-                where(ratio > 0, load(zero, l1s, j) / ratio, 0),
+                where(ratio > 0, load(zero, excess, j) / ratio, 0),
                 load(zero, self.weight, j) * w,
             )
             store(load(zero, problem.l1, j) + added, l1s, j)
@@ -111,7 +125,7 @@ class Groups(Structure):
         return plain, 0.0, max(total(lower), 0.0)
 
     def ranked(self, problem: Problem, size: int) -> Problem:
-        zero, spare = zeros(problem.w), self.shared.spare
+        zero, scratch = zeros(problem.w), self.shared.scratch
         _compare_pulls(self, problem, size, 0.0)
         for j in range(0, size, LANES):
             l1, needed = (
@@ -119,14 +133,20 @@ class Groups(Structure):
                 pull(load(zero, problem.correlation, j), problem.low),
             )
             weight = load(zero, self.weight, j)
-            held = maximum(needed - (load(zero, spare, (1, j)) - 1) * weight, l1)
+            held = maximum(needed - (load(zero, scratch.ratios, j) - 1) * weight, l1)
             store(
-                where(weight > 0, where(load(zero, spare, (0, j)) > 0, l1, held), l1), spare, (2, j)
+                where(weight > 0, where(load(zero, scratch.norms, j) > 0, l1, held), l1),
+                scratch.l1,
+                j,
             )
-        return plain_problem(problem, problem.correlation, problem.anchor_correlation, spare[2])
+        return plain_problem(problem, problem.correlation, problem.anchor_correlation, scratch.l1)
 
     def propose(self, problem: Problem, state: Momentum, size: int, L: float) -> None:
-        zero, squares, thresholds = zeros(problem.w), self.shared.spare[0], self.shared.spare[1]
+        zero, squares, thresholds = (
+            zeros(problem.w),
+            self.shared.scratch.squares,
+            self.shared.scratch.thresholds,
+        )
         for j in range(0, size, LANES):
             point, gradient = load(zero, state.point, j), -load(zero, state.point_correlation, j)
             l1, l2, weight = (
@@ -164,15 +184,14 @@ class Groups(Structure):
 
 @inline
 def take_groups(given: Group, memory: Arena, order: int, p: int) -> tuple[Groups, ...]:
-    width = (p + LANES - 1) & -LANES
-    share, by_group, spare = take(memory, width), take(memory, width), take(memory, (3, width))
-    model, model_gram = take(memory, (6, width)), take(memory, (order, skewed(order)))
-    shared = Shared(given, share, by_group, spare, model, model_gram)
+    rows = take(memory, (10, (p + LANES - 1) & -LANES))
+    scratch = Scratch(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7])
+    shared = Grouping(given, rows[8], rows[9], scratch, take_group_model(memory, order, p))
     return _take_one(memory, shared), _take_one(memory, shared), _take_one(memory, shared)
 
 
 @inline
-def _take_one(memory: Arena, shared: Shared) -> Groups:
+def _take_one(memory: Arena, shared: Grouping) -> Groups:
     width = len(shared.by_group)
     rows = take(memory, (2, width))
     return assemble(Groups, (take(memory, width, np.uint32), rows[0], rows[1], shared))
@@ -192,26 +211,31 @@ def _set_inertia(groups: Groups, size: int) -> None:
 
 @helper
 def _compare_pulls(groups: Groups, problem: Problem, size: int, allowance: float) -> None:
-    """For each column: its group's norm; the group's pull over what holds it; and its own part."""
-    zero, spare = zeros(problem.w), groups.shared.spare
-    group_norms(groups, problem.w, size, spare[0])
+    """Fill `norms`, `ratios` and `excess`."""
+    zero, scratch = zeros(problem.w), groups.shared.scratch
+    group_norms(groups, problem.w, size, scratch.norms)
     for j in range(0, size, LANES):
         w, weight = load(zero, problem.w, j), load(zero, groups.weight, j)
         downhill = load(zero, problem.correlation, j) - load(zero, problem.l2, j) * w
         excess = maximum(pull(downhill, problem.low) - load(zero, problem.l1, j) - allowance, 0)
         ratio = where(weight > 0, excess / weight, 0)
-        store(ratio * ratio, spare, (1, j))
-        store(where(weight > 0, excess, 0), spare, (2, j))
-    sum_by_group(groups, spare[1], size)
+        store(ratio * ratio, scratch.ratios, j)
+        store(where(weight > 0, excess, 0), scratch.excess, j)
+    sum_by_group(groups, scratch.ratios, size)
     for j in range(0, size, LANES):
-        store(sqrt(load(zero, spare, (1, j))), spare, (1, j))
+        store(sqrt(load(zero, scratch.ratios, j)), scratch.ratios, j)
 
 
 @helper
 def _entry_penalty(groups: Groups, full: Problem, shares: Shares) -> float:
     """A group's pull less its threshold is convex in l1, so Newton's method rises to the root."""
     zero, shared, size = zeros(full.w), groups.shared, len(groups.shared.given.members)
-    squares, slopes, l1s, top = shared.spare[0], shared.spare[1], shared.spare[2], zero
+    squares, slopes, l1s, top = (
+        shared.scratch.squares,
+        shared.scratch.slopes,
+        shared.scratch.l1,
+        zero,
+    )
     fill(l1s, 0.0)
     for _ in range(_MOST_PASSES):
         for j in range(0, size, LANES):
