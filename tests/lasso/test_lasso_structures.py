@@ -53,7 +53,7 @@ def objectives(fit, X, y, l1, logistic=False, l2=0, penalty=None, positive=False
     w.value, intercept.value = fit.coef.astype(float), float(fit.intercept)
     assert (
         max(np.max(rule.violation()) for rule in rules)
-        < P * np.finfo(fit.coef.dtype).eps * abs(fit.coef).sum()
+        <= P * np.finfo(fit.coef.dtype).eps * abs(fit.coef).sum()
     )
     return problem.objective.value, least
 
