@@ -62,7 +62,8 @@ def cost(c: Chunk, penalties: int = 1) -> float:
 def top_cost(c: Chunk) -> float:
     if c.sparse_x:
         return product_cost(c)
-    return 100 + 5 * c.n * (not c.loss.is_squared()) + c.n * c.p * (0.03 + 0.2 / c.per_design)
+    each = 30 if c.loss.is_squared() else 100 + 5 * c.n
+    return each + c.n * c.p * (0.03 + 0.2 / c.per_design)
 
 
 def least_top_chunk(c: Chunk) -> int:

@@ -20,7 +20,7 @@ from .basis import WHOLE_COLUMNS, wants_whole_gram
 from .paths import DEFAULT_MAX_ITER, Inputs, Outputs, Task, lasso_words, path_chunk
 from .problem import PENALTY, Settings, default_tol, lower_bound
 from .structures import PLAIN, Limits, take_structures
-from .top import largest_pull
+from .top import TINY, largest_pull, tiny_top
 from .working_set import gram_capacity
 
 # Words for the one-element arrays of `_solve`, each on a cache line of its own.
@@ -159,6 +159,8 @@ def l1_max(
         products = take(memory, (1, (X.shape[1] + LANES - 1) & -LANES))
         if overflowed(memory):
             return np.nan
+        if X.size <= TINY:
+            return tiny_top(X, y, low)
         correlate(operand(X), operand(y[None]), products)
         return largest_pull(products[0], low)
     none = target(stack(1, np.float64)[:0])
