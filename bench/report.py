@@ -101,7 +101,7 @@ def _section(title, rows):
     )
     if batch := [row.ratio for row in rows if row.name in BATCH_ROWS]:
         text += f"\n\nThe geometric mean of the first {len(batch)} rows is "
-        text += f"**{geometric_mean(batch):.2f}×**, against a target of 7×."
+        text += f"**{geometric_mean(batch):.2f}×**, against a target of 8×."
     return text
 
 

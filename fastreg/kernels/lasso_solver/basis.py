@@ -17,7 +17,8 @@ from ..design.dense import (
     take_design,
 )
 from ..linalg.arrays import SAFE_SQUARE, careful_norm, contiguous, copy_matrix
-from ..linalg.products import correlate, gram
+from ..linalg.column_gram import gram_in_any_order
+from ..linalg.products import correlate, gram_of_copy
 from ..simd import LANES, load, sqrt, store, zeros
 from ..simd.views import operand
 from ..simd.workspace import Arena, take
@@ -104,7 +105,7 @@ def load_basis(X: Array, weights: Array, intercept: bool, copy: bool, basis: Bas
     matrix = design.matrix[: row_count(design)]
     if whole and finite and not raw:
         scale_columns(matrix, basis.inverse_norm)
-        gram(matrix, basis.gram[:, : matrix.shape[1]])
+        gram_of_copy(matrix, basis.gram[:, : matrix.shape[1]], X)
     columns = basis.columns
     if len(columns) and raw:
         copy_matrix(X.T, columns)
@@ -121,7 +122,7 @@ def load_basis(X: Array, weights: Array, intercept: bool, copy: bool, basis: Bas
 def _gram_of_x(X: Array, basis: Basis) -> bool:
     """Scale XᵀX rather than X, unless some column's squares are out of range."""
     G, norm, scale, zero = basis.gram, basis.design.norm, basis.inverse_norm, zeros(basis.gram)
-    gram(X, G[:, : len(norm)])
+    gram_in_any_order(X, G[:, : len(norm)])
     store(zero, norm, len(norm) - LANES)
     for j in range(len(G)):
         norm[j] = G[j, j]

@@ -204,8 +204,7 @@ def path_chunk(
         if not task.loaded:
             weights = inputs.weights[row(inputs.weights, d, designs)]
             load_basis(own, operand(weights), settings.intercept, copy, basis)
-        # The Gram product has fetched the next X already, if there was one on X itself.
-        fetches = task.per_design == 1 and not (task.whole and basis.flags[0].reads_x)
+        fetches = task.per_design == 1 and not task.whole  # a Gram product has done so already
         members, upcoming = range(d * run, (d + 1) * run), following(own)[: own.size * fetches]
         solve_on_design(*call, own, basis, targets, solver, members, control, upcoming)
 

@@ -35,8 +35,10 @@ _CACHED = 1 << 20
 _UNCACHED_COST = 4
 # A round adds up to this share of the support, and a support below it leaves room to exchange.
 _GROWTH = 0.75
-# With this share of the members in use, and most outsiders pulling too, the solution is dense.
-_DENSE, _DENSE_GROWTH = 0.9, 4.0
+# With this share of so many members in use, and most outsiders pulling too, the solution is dense.
+_DENSE_SHARE, _DENSE_MEMBERS = 0.9, 64
+# On 3000×700 this growth then saves two rounds of six; more would overshoot supports of 100 to 200.
+_DENSE_GROWTH = 4.0
 # Smaller blocks of the Gram matrix take about a hundredth of a second, and gain nothing from BLAS.
 _BLAS_WORK = 1 << 31
 # Bisections for the score that admits the wanted number of columns; scores this near are tied.
@@ -105,7 +107,8 @@ def nominate(
 
     # Near misses come too: they are cheaper than another pass over X.
     least = least_entrants(working.columns, p)
-    growth = _DENSE_GROWTH if support > _DENSE * size and 2 * violators > p - size else _GROWTH
+    dense = support > _DENSE_SHARE * max(size, _DENSE_MEMBERS) and 2 * violators > p - size
+    growth = _DENSE_GROWTH if dense else _GROWTH
     wanted = min(max(least, int(growth * support)), violators + violators // 2 + least // 3)
     wanted = min(padded(size + wanted, score), p) - size
     room = len(working.gram) - size

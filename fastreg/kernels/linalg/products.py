@@ -3,9 +3,7 @@
 Outputs have contiguous rows and overlap no input.
 """
 
-from typing import Any
-
-from numba import uintp
+from numba import intp, uintp
 
 from ..compiler.jit import Array, helper, inline
 from ..simd import (
@@ -19,7 +17,7 @@ from ..simd import (
     transpose_tile,
     zeros,
 )
-from ..simd.views import operand, shaped, target
+from ..simd.views import following, operand, shaped, target
 from ..simd.workspace import padded, stack
 from .arrays import contiguous, copy_matrix, fill
 from .lane_algebra import Four, Places, add_four
@@ -35,9 +33,11 @@ _TILE_ROWS, _TILE = 8 if LANES == 8 else 4, 3
 _DEPTH = 128
 _PANEL = _DEPTH * _TILE * 2 * LANES
 #: The hardware's prefetcher can follow so many long rows at once.
-STREAMS, _SHORT_COLUMN = 16, 64
-# Elements between a load of float32 and the prefetch beside it.
-_AHEAD = 256
+STREAMS = 16
+# Shorter columns lie so close together that they are one stream.
+_SHORT_COLUMN = 64
+# Elements between a load and the prefetch beside it.
+_AHEAD = 512
 
 _gemm, _syrk, _gemv = (routine(name, "blas") for name in ("gemm", "syrk", "gemv"))
 _PLAIN, _TRANSPOSED, _UPPER = b"NTU"
@@ -49,47 +49,33 @@ def matmul(A: Array, B: Array, out: Array, blas_work: int = BLAS_WORK) -> None:
 
     Fastest when B's rows are contiguous. BLAS takes over from `blas_work` multiply-adds.
     """
-    _product(operand(A), operand(B), target(out), False, blas_work)
+    _product(operand(A), operand(B), target(out), False, blas_work, 0)
 
 
 @inline
 def gram(A: Array, out: Array, blas_work: int = BLAS_WORK) -> None:
     """out = AᵀA at half the cost, padded with zero columns. A may be padded so too."""
-    _product(operand(A.T[: len(out)]), operand(A), target(out), True, blas_work)
+    next_rows = min(len(A), _DEPTH) * (A.strides[0] // A.itemsize)  # or the next matrix
+    _product(operand(A.T[: len(out)]), operand(A), target(out), True, blas_work, next_rows)
+
+
+@inline
+def gram_of_copy(A: Array, out: Array, source: Array) -> None:
+    """As `gram`, and meanwhile fetch the matrix after the `source` of A."""
+    ahead = (intp(following(source).ctypes.data) - intp(A.ctypes.data)) // A.itemsize
+    _product(operand(A.T[: len(out)]), operand(A), target(out), True, BLAS_WORK, ahead)
 
 
 @helper
-def _product(A: Array, B: Array, out: Array, symmetric: bool, blas_work: int) -> None:
+def _product(A: Array, B: Array, out: Array, symmetric: bool, blas_work: int, ahead: int) -> None:
     m, depth, n = len(A), len(B), B.shape[1]
     large = m * depth * n >= blas_work and m >= (128 if symmetric else 16)
     large = large and A.itemsize == B.itemsize == out.itemsize
     if large and _blas_stride(A) and _blas_stride(B) and _blas_stride(out):
         _blas_product(A, B, out, symmetric)
     else:
-        spare = stack(_PANEL, B)
-        in_place, stride = contiguous(B), B.strides[0] // B.itemsize
-        # The tiles of a Gram matrix share out the fetching of its next rows, or the next matrix.
-        pace = _pace(n, m, out) if symmetric else stride
         for k in range(0, max(depth, 1), _DEPTH):
-            j, rows = 0, min(depth - k, _DEPTH)
-            ahead = min(depth, _DEPTH) * stride
-            while j < n:
-                left = padded(n - j, out) // lanes(out)
-                # A last tile of one register would wait on its loads.
-                halve = left == _TILE + 1 and not symmetric
-                width = lanes(out) * (_TILE - 1 if halve else min(left, _TILE))
-                panel = operand(B[k : k + _DEPTH, j : j + width])
-                if not in_place:
-                    packed = shaped(spare, (len(panel), width))
-                    copy_matrix(panel, packed)
-                    panel = operand(packed)
-                for i in range(j if symmetric else 0, m, _TILE_ROWS):
-                    used = min(width, i + _TILE_ROWS - j) if symmetric else width
-                    next_panel = width + min(8 // B.itemsize * i, width)
-                    fetched = ahead - j if symmetric else next_panel, pace
-                    _any_tile(used, (A[i:, k:], panel, out[i:, j:n], k > 0, fetched))
-                    ahead += rows * pace
-                j += width
+            _add_tiles(A[:, k:], B[k : k + _DEPTH], out[:, :n], k > 0, symmetric, ahead)
     if symmetric:
         like = zeros(out)
         for i in range(m):
@@ -112,23 +98,43 @@ def _mirror(like: Vector, out: Array, i: int, j: int) -> None:
 
 
 @inline
-def _pace(n: int, m: int, out: Array) -> int:
-    """The elements of a row that each tile of its Gram matrix has to fetch."""
-    tiles = 0
-    for j in range(0, n, _TILE * lanes(out)):
-        tiles += (m - j + _TILE_ROWS - 1) // _TILE_ROWS
-    return -(-n // max(tiles, 1))
+def _add_tiles(A: Array, B: Array, out: Array, add: bool, lower: bool, ahead: int) -> None:
+    """Over the few terms of B's rows, a panel of its columns at a time.
+
+    The tiles of a `lower` triangle share out the fetching of as much again from element `ahead`.
+    Others fetch the next panel.
+    """
+    (m, n), spare, j = out.shape, stack(_PANEL, B), 0
+    pace = -(-n // _lower_tiles(out)) if lower else B.strides[0] // B.itemsize
+    while j < n:
+        left = padded(n - j, out) // lanes(out)
+        # A last tile of one register would wait on its loads.
+        width = lanes(out) * (_TILE - 1 if left == _TILE + 1 and not lower else min(left, _TILE))
+        panel = operand(B[:, j : j + width])
+        if not contiguous(B):
+            packed = shaped(spare, (len(B), width))
+            copy_matrix(panel, packed)
+            panel = operand(packed)
+        for i in range(j if lower else 0, m, _TILE_ROWS):
+            start = ahead - j if lower else width + min(8 // B.itemsize * i, width)
+            used = min(width, i + _TILE_ROWS - j) if lower else width
+            rows, part = A[i:], out[i:, j:]
+            if used > 2 * lanes(out):
+                _tile(zeros(out, 3), rows, panel, part, add, start, pace)
+            elif used > lanes(out):
+                _tile(zeros(out, 2), rows, panel, part, add, start, pace)
+            else:
+                _tile(zeros(out, 1), rows, panel, part, add, start, pace)
+            ahead += len(B) * pace
+        j += width
 
 
 @inline
-def _any_tile(width: int, args: tuple[Any, ...]) -> None:
-    out = args[2]
-    if width > 2 * lanes(out):
-        _tile(zeros(out, 3), *args)
-    elif width > lanes(out):
-        _tile(zeros(out, 2), *args)
-    else:
-        _tile(zeros(out, 1), *args)
+def _lower_tiles(out: Array) -> int:
+    tiles = 0
+    for j in range(0, out.shape[1], _TILE * lanes(out)):
+        tiles += (len(out) - j + _TILE_ROWS - 1) // _TILE_ROWS
+    return max(tiles, 1)
 
 
 @inline
@@ -144,11 +150,9 @@ def _four_rows(i: int, rows: int) -> tuple[int, int, int, int]:
 
 
 @inline
-def _tile(
-    zero: Vector, A: Array, B: Array, out: Array, add: bool, fetched: tuple[int, int]
-) -> None:
-    """The first rows of A @ B. Meanwhile it fetches B's memory from some element, at some pace."""
-    upper, lower, (start, pace) = _four_rows(0, len(A)), _four_rows(4, len(A)), fetched
+def _tile(zero: Vector, A: Array, B: Array, out: Array, add: bool, start: int, pace: int) -> None:
+    """The first rows of A @ B. Meanwhile it fetches B's memory from element `start`, at this pace."""
+    upper, lower = _four_rows(0, len(A)), _four_rows(4, len(A))
     above = below = zero, zero, zero, zero
     if _TILE_ROWS > 4 and len(A) > 4:
         for k in range(len(B)):
@@ -275,7 +279,10 @@ def _add_columns(
     first, end = terms
     a, b, c, d = load_first(zero, out, i, count) if first else zero, zero, zero, zero
     for j in range(first, end & -4, 4):
-        if columns.itemsize < out.itemsize:  # widening leaves too few loads in flight
+        if lanes(zero) == lanes(out):  # one register is always masked
+            for k in range(j, j + 4):
+                prefetch(columns, (k, i + _AHEAD))
+        elif columns.itemsize < out.itemsize:  # widening leaves too few loads in flight
             for k in range(j, j + 4):
                 prefetch(columns, (k, i + _AHEAD))
                 prefetch(columns, (k, i + _AHEAD + 2 * LANES))

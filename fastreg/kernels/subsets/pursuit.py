@@ -10,7 +10,7 @@ import numpy as np
 
 from ..chunks import interrupted, report_progress, row
 from ..compiler.jit import Array, Compiled, helper, inline, kernel
-from ..lasso_solver.basis import Basis, load_basis, take_basis
+from ..lasso_solver.basis import Basis, load_basis, repays_copy, take_basis
 from ..lasso_solver.factor import apply_inverse, skewed
 from ..linalg.arrays import copy, dot, fill
 from ..simd import LANES, load, load_at, store, total, zeros
@@ -55,8 +55,6 @@ from .span import (
 RESOLVED = 1e-5
 # Targets of one design whose correlations come from one matrix product.
 _TARGETS = 16
-# More targets than this repay an aligned copy of X.
-_TARGETS_FOR_A_COPY = 4
 _SPARE_ROWS = 4
 
 
@@ -81,7 +79,7 @@ class Pursuit(NamedTuple):
 def _take_all(
     for_x: Arena, for_rest: Arena, n: int, p: int, task: Task
 ) -> tuple[Pursuit, Array, Array, Array]:
-    basis = take_basis(for_x, n, p, task.whole, task.per_design > _TARGETS_FOR_A_COPY)
+    basis = take_basis(for_x, n, p, task.whole, repays_copy(task.per_design))
     gram = take_gram_rows(for_rest, basis, n, p, task.capacity)
     span = take_span(for_rest, n, p, task.capacity)
     swept = take(for_rest, (task.capacity, skewed(p)))
@@ -128,7 +126,7 @@ def for_each_instance(solve: Compiled) -> Compiled:
             X = operand(data.X[row(data.X, d, designs)])
             if not task.loaded:
                 weights = operand(data.weights[row(data.weights, d, designs)])
-                load_basis(X, weights, data.intercept, task.per_design > _TARGETS_FOR_A_COPY, basis)
+                load_basis(X, weights, data.intercept, repays_copy(task.per_design), basis)
             if not basis.flags[0].finite:
                 for i in range(d * each, (d + 1) * each):
                     give_up(out, i)
