@@ -116,7 +116,7 @@ def _add_tiles(A: Array, B: Array, out: Array, add: bool, lower: bool, ahead: in
             copy_matrix(panel, packed)
             panel = operand(packed)
         for i in range(j if lower else 0, m, _TILE_ROWS):
-            start = ahead - j if lower else width + min(8 // B.itemsize * i, width)
+            start = ahead - j if lower else width
             used = min(width, i + _TILE_ROWS - j) if lower else width
             rows, part = A[i:], out[i:, j:]
             if used > 2 * lanes(out):
@@ -151,7 +151,7 @@ def _four_rows(i: int, rows: int) -> tuple[int, int, int, int]:
 
 @inline
 def _tile(zero: Vector, A: Array, B: Array, out: Array, add: bool, start: int, pace: int) -> None:
-    """The first rows of A @ B. Meanwhile it fetches B's memory from element `start`, at this pace."""
+    """The first rows of A @ B. Meanwhile it fetches B from element `start`, at this pace."""
     upper, lower = _four_rows(0, len(A)), _four_rows(4, len(A))
     above = below = zero, zero, zero, zero
     if _TILE_ROWS > 4 and len(A) > 4:
@@ -171,6 +171,9 @@ def _tile(zero: Vector, A: Array, B: Array, out: Array, add: bool, start: int, p
 @inline
 def _row(zero: Vector, B: Array, k: int, ahead: int) -> Vector:
     prefetch(B, (0, ahead))
+    if lanes(zero) > 2 * LANES:  # narrower tiles have no loads to spare
+        prefetch(B, (0, ahead + lanes(zero) // 3))
+        prefetch(B, (0, ahead + 2 * lanes(zero) // 3))
     return load_first(zero, B, (k, 0), B.shape[1])
 
 
