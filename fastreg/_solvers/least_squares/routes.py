@@ -10,7 +10,6 @@ import numpy as np
 from ..._batch import Chunk, c_ordered, frozen, repeated, rows_for
 from ..._inputs.containers import Array, real_array
 from ...kernels.design import staging
-from ...kernels.design.lanes import Staging
 from ...kernels.least_squares import normal_equations, normal_lanes, orthogonal_chunks
 from ...kernels.simd import LANES
 from ...kernels.status import PENDING, Status
@@ -89,7 +88,7 @@ def _matrices_in_lanes(c: Chunk) -> None:
     ranks_of(c).fill(c.n - c.centre if c.n < c.p else c.p)
     c.status.fill(PENDING)
     data = *c_ordered(repeated(c.X, c.count)), repeated(c.y, c.count)
-    options = Staging(c.weights, c.centre, c.standardize), c.l2, plain_rounding(c.precision, c.p)[1]
+    options = (c.weights, c.centre, c.standardize), c.l2, plain_rounding(c.precision, c.p)[1]
     work = normal_lanes.lanes_workspace(c.n, c.p)
     if normal_lanes.solve_matrices(*data, *options, c.coef, c.intercept, c.status, work):
         finish(c, partial(_solve_each, _one_by_one))

@@ -85,7 +85,7 @@ def solve_matrices(
     X: Array,
     transposed: bool,
     y: Array,
-    staging: Staging,
+    options: tuple[Array, bool, bool],
     l2: Array,
     rounding: Array,
     coef: Array,
@@ -95,10 +95,12 @@ def solve_matrices(
 ) -> bool:
     """As `normal_chunk`, in float64, where X and y have a row for every instance.
 
-    The data and the fits are in the caller's units.
+    The data and the fits are in the caller's units. `options` are the fields of `Staging`: a plain
+    tuple takes microseconds less to pass.
     """
     (count, p), n = coef.shape, y.shape[1]
     group, flat = _take_systems(arena(work), n, p), shaped(X, (count, n * p))
+    staging = Staging(*options)
     layout, design, safe = layout_of(n, p, transposed), group.design, safe_square(work)
     place, left = stack(1, np.intp), False
     for first in range(0, count, LANES):
