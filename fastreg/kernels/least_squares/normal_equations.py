@@ -25,6 +25,8 @@ from ..status import PENDING, Status, any_is
 HOPELESS = 3
 #: Least squares this small are always refined: a second pass through the cache costs little.
 POLISHED_SIZE = 1024
+#: A size for which no refinement is made unless it is needed.
+UNPOLISHED = POLISHED_SIZE + 1
 _TARGETS_AT_ONCE = 512
 # Magnifications, for each unknown, up to which no refinement is needed, or beyond which none helps.
 _DIRECT, _DIRECT_FLOAT32, _MOST_FLOAT32 = 30, 10, 200
@@ -240,6 +242,6 @@ def invert_system(
     order = len(out)
     normal = take_normal(arena(work), order, order, order + 1, out)
     form_gram(oriented(X[0], transposed), normal)
-    needed = plan(normal, POLISHED_SIZE + 1, l2, rounding)
+    needed = plan(normal, UNPOLISHED, l2, rounding)
     copy_matrix(normal.inverse[:, :order], out)
     return needed == 0

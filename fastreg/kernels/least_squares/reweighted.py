@@ -31,7 +31,7 @@ from ..simd import (
 )
 from ..simd.views import shaped
 from ..simd.workspace import arena, buffer, padded, take
-from .normal_equations import POLISHED_SIZE, refinements, safe_square
+from .normal_equations import UNPOLISHED, refinements, safe_square
 from .normal_lanes import deliver, lanes_in_range
 
 # A direction whose rows have less than this share of the mean weight is left to QR.
@@ -104,7 +104,7 @@ def solve_reweighted(
             put(system, k, get(system, k) + get(penalty, 0) * design.penalty[k])
         unpack_triangle(system, q)
         magnification = lane_factorise(system, zero, safe, spare, None)
-        solved &= bits(refinements(magnification, q, POLISHED_SIZE + 1, zero, zero, work) == 0)
+        solved &= bits(refinements(magnification, q, UNPOLISHED, zero, zero, work) == 0)
         lane_solve(system, step, None)
         matmul(design.back, step, fit)
         put(means, p, get(fit, p) + get(totals, 1))

@@ -1,6 +1,7 @@
 """Very many rows times one matrix that stays in the cache.
 
-BLAS waits for each block of rows to come from memory. Here the next are fetched meanwhile.
+BLAS waits for each block of rows to come from memory. Here the next are fetched meanwhile, while
+`products` fetches its other operand.
 """
 
 import numpy as np
@@ -29,13 +30,15 @@ def stream_products(rows: Array, matrices: Array, out: Array, squares: Array) ->
             at, j = four(first, end), 0
             while j < M.shape[1]:
                 left = (M.shape[1] - j) // lanes(M)
-                if left >= _WIDEST == 5 and left != 6:  # one register alone would wait on its sums
+                # A last tile of one register would wait on its own sums.
+                registers = _WIDEST - 1 if left == _WIDEST + 1 else min(left, _WIDEST)
+                if registers == 5:
                     j += _tile(zeros(M, 5), rows, at, M, j, out)
-                elif left == 4 < _WIDEST:
+                elif registers == 4:
                     j += _tile(zeros(M, 4), rows, at, M, j, out)
-                elif left >= 3:
+                elif registers == 3:
                     j += _tile(zeros(M, 3), rows, at, M, j, out)
-                elif left == 2:
+                elif registers == 2:
                     j += _tile(zeros(M, 2), rows, at, M, j, out)
                 else:
                     j += _tile(zeros(M, 1), rows, at, M, j, out)

@@ -54,8 +54,6 @@ _UNRESOLVED = 1e-8
 _ROUNDING_GAP = 64
 # In `priority`: a column that may enter, one that has, and one that waits for another to leave.
 _OPEN, _CHOSEN, _WAITING = 1.0, 0.0, -1.0
-# Each attempt is made only if the last has ended without a proof.
-_GUESS, _ON_GRAM, _ON_VECTORS = range(3)
 
 
 class Costs(NamedTuple):
@@ -229,32 +227,40 @@ def _climb(
 
 
 @inline
+def _judge(
+    X: Array, pursuit: Pursuit, dual: Dual, costs: Costs, coef: Array, stuck: bool, error: float
+) -> tuple[float, Status]:
+    """The gap and the status of a fit that will be stored in `coef`."""
+    span, tally = pursuit.span, pursuit.span.tally[0]
+    eps, tol = np.finfo(coef.dtype).eps, default_tol(coef.itemsize)
+    if tally.rss > exact_rss(span) + rounding_squares(span, span.coef) + tol**2 * tally.squares:
+        return np.nan, Status.NO_SOLUTION if stuck else Status.MAX_ITER
+    gap = _relative_gap(X, pursuit, dual, costs.low, error) + (eps if tally.size else 0.0)
+    proven = gap <= tol + _ROUNDING_GAP * max(eps, costs.data_eps)
+    return gap, Status.CONVERGED if proven else Status.PRECISION_LIMIT
+
+
+@inline
 def _solve(
     X: Array, pursuit: Pursuit, units: Units, costs: Costs, out: Outputs, i: int, control: Array
 ) -> None:
-    span, tally, spare = pursuit.span, pursuit.span.tally[0], pursuit.spare
+    factors, spare = costs.factors[row(costs.factors, i, len(out.status))], pursuit.spare
     dual = Dual(pursuit.spare_vector, spare[0], spare[1], spare[2], spare[3])
-    eps, tol = np.finfo(out.coef.dtype).eps, default_tol(out.coef.itemsize)
-    gap, status, out.effort[i, 0] = np.nan, Status.PRECISION_LIMIT, 0
-    for attempt in _GUESS, _ON_GRAM, _ON_VECTORS:
-        if attempt != _GUESS:
-            restart(pursuit, attempt == _ON_VECTORS)
-        _set_costs(pursuit, costs.factors[row(costs.factors, i, len(out.status))], dual.cost)
-        if attempt == _GUESS:
-            rounds, stuck = guess_and_prove(X, pursuit, dual, costs.low, costs.max_iter), False
-            if not rounds:
-                continue
-            error = tally.noise * norm(dual.weights)
-        else:
-            rounds, stuck, error = _climb(X, pursuit, dual, costs, control)
+    gap, status = np.nan, Status.PRECISION_LIMIT
+    _set_costs(pursuit, factors, dual.cost)
+    out.effort[i, 0] = guess_and_prove(X, pursuit, dual, costs.low, costs.max_iter)
+    if out.effort[i, 0]:
+        error = pursuit.span.tally[0].noise * norm(dual.weights)
+        gap, status = _judge(X, pursuit, dual, costs, out.coef, False, error)
+    # If the Gram matrix's rounding spoils the proof, a second climb does without it.
+    for on_vectors in False, True:
+        if status != Status.PRECISION_LIMIT:
+            break
+        restart(pursuit, on_vectors)
+        _set_costs(pursuit, factors, dual.cost)  # which opens every column again
+        rounds, stuck, error = _climb(X, pursuit, dual, costs, control)
+        gap, status = _judge(X, pursuit, dual, costs, out.coef, stuck, error)
         out.effort[i, 0] += rounds
-        if tally.rss > exact_rss(span) + rounding_squares(span, span.coef) + tol**2 * tally.squares:
-            gap, status = np.nan, Status.NO_SOLUTION if stuck else Status.MAX_ITER
-            break
-        gap = _relative_gap(X, pursuit, dual, costs.low, error) + (eps if tally.size else 0.0)
-        if gap <= tol + _ROUNDING_GAP * max(eps, costs.data_eps):
-            status = Status.CONVERGED
-            break
     record_fit(pursuit, units, out, (i, 0))
     out.gap[i, 0] = gap
     if out.status[i, 0] == Status.CONVERGED:

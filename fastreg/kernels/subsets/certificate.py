@@ -17,7 +17,7 @@ from ..simd import LANES, list_places, load, store, zeros
 from .gram_rows import subtract_rows
 from .pursuit import Pursuit, gram_pivot, use_vectors
 from .span import Span, error_scale, exact_rss, is_full
-from .sweep import best_column, new_direction, sweep
+from .sweep_operator import best_column, new_direction, sweep
 
 # Greedy steps seldom find a fit that has more columns than this share of the rows.
 _SPARSE = 0.35

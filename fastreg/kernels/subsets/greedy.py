@@ -28,7 +28,7 @@ from .pursuit import (
     use_vectors,
 )
 from .span import add_multiple, exact_rss, extend, is_full, size_of
-from .sweep import STALE, best_column, new_direction, record_sweep, sweep
+from .sweep_operator import STALE, best_column, gains_of, new_direction, record_sweep, sweep
 
 
 class Rule(IntEnum):
@@ -52,7 +52,7 @@ class Steps(NamedTuple):
 def _set_priorities(pursuit: Pursuit, rule: int) -> None:
     norm, zero = pursuit.basis.design.norm, zeros(pursuit.start)
     longest = peak(norm) if rule == Rule.PRODUCT else 0.0
-    outside, stale_below = pursuit.spare[0], pursuit.spare[1]
+    outside, stale_below, _ = gains_of(pursuit)
     for j in range(0, len(norm), LANES):
         length, priority = load(zero, norm, j), zero + 1
         if longest:
@@ -67,7 +67,7 @@ def _set_priorities(pursuit: Pursuit, rule: int) -> None:
 def _update_gains(X: Array, pursuit: Pursuit) -> None:
     """Take the last direction out of each column's correlation and length."""
     span, last, zero = pursuit.span, size_of(pursuit.span) - 1, zeros(pursuit.start)
-    outside, stale_below, along = pursuit.spare[0], pursuit.spare[1], pursuit.spare[2]
+    outside, stale_below, along = gains_of(pursuit)
     correlate_vector(X, pursuit.basis, span.directions[last], along)
     add_multiple(-span.shares[last], along, pursuit.correlation)
     stale = False
@@ -83,7 +83,7 @@ def _update_gains(X: Array, pursuit: Pursuit) -> None:
 
 @helper
 def _measure_again(X: Array, pursuit: Pursuit) -> None:
-    outside, stale_below = pursuit.spare[0], pursuit.spare[1]
+    outside, stale_below, _ = gains_of(pursuit)
     for j in range(len(outside)):
         if pursuit.priority[j] > 0 and outside[j] < stale_below[j]:
             outside[j] = pivot = examine_vector(X, pursuit, j)

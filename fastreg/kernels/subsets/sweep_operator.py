@@ -6,6 +6,8 @@ of entry obey one recurrence, so a step is one sum of rows, with no triangular s
 Meanwhile the span keeps only the support, the rss and, in `shares`, one over each pivot.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..compiler.jit import Array, inline
@@ -19,6 +21,19 @@ from .pursuit import RESOLVED, Pursuit
 
 #: A squared length that subtractions have taken below this share of itself is measured again.
 STALE = 1e-6
+
+
+class Gains(NamedTuple):
+    """What greedy steps keep in a pursuit's spare rows, by column."""
+
+    outside: Array  # the squared length of its part outside the span
+    stale_below: Array
+    scratch: Array
+
+
+@inline
+def gains_of(pursuit: Pursuit) -> Gains:
+    return Gains(pursuit.spare[0], pursuit.spare[1], pursuit.spare[2])
 
 
 @inline
@@ -71,7 +86,7 @@ def _gain_priority(outside: Vector) -> Vector:
 def sweep(pursuit: Pursuit, column: int, pivot: float, by_gain: bool) -> int:
     """Add the column of the new direction. Returns the next in line, or -1."""
     values, priorities = pursuit.correlation, pursuit.priority
-    span, outside = pursuit.span, pursuit.spare[0]
+    span, outside = pursuit.span, gains_of(pursuit).outside
     tally, inverse_pivot, zero = span.tally[0], 1 / pivot, zeros(values)
     k, step = np.uintp(tally.size), values[np.uintp(column)] * inverse_pivot
     span.factor.support[k], span.factor.slots[k], span.shares[k] = column, k, inverse_pivot
@@ -96,7 +111,7 @@ def sweep(pursuit: Pursuit, column: int, pivot: float, by_gain: bool) -> int:
 
 @inline
 def record_sweep(pursuit: Pursuit, units: Units, out: Outputs, at: tuple[int, int]) -> None:
-    tally, basis, coef = pursuit.span.tally[0], pursuit.basis, pursuit.spare[2]
+    tally, basis, coef = pursuit.span.tally[0], pursuit.basis, gains_of(pursuit).scratch
     for j in range(0, len(coef), LANES):
         chosen = load(zeros(coef), pursuit.priority, j) == 0
         store(where(chosen, load(zeros(coef), pursuit.correlation, j), 0), coef, j)
