@@ -89,7 +89,7 @@ def _reweighted(job: Job[Any], masks: bool) -> Job[Any]:
         cost=reweighted.cost,
         design=("X",),
         least_chunk=lambda c: 1,
-        scratch=reweighted.scratch,
+        scratch=lambda c: 8,
     )
 
 

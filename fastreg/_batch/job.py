@@ -1,7 +1,7 @@
 """What a batched function declares, and what its solver is handed."""
 
 import math
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass
@@ -122,15 +122,27 @@ class Chunk:
         other.per_design = other.count // max(designs, default=other.count)
         return other
 
-    def solve_pending(self, solve: Callable[["Chunk"], None], scratch: float) -> None:
-        """Leave the PENDING instances to another solver, which takes so many bytes for each."""
+    def solve_pending(
+        self,
+        solve: Callable[["Chunk"], None],
+        scratch: float,
+        outputs: Collection[str] = (),
+        blocks: Collection[str] = (),
+    ) -> None:
+        """Leave the PENDING instances to another solver, which takes so many bytes for each.
+
+        `outputs` replace the job's own, and `blocks` name more inputs.
+        """
+        outputs = outputs or self._job.fields
         (left,), size = (self.status == PENDING).nonzero(), math.ceil(SCRATCH_BYTES / scratch)
         if len(left) == self.count <= size:
             return solve(self)
         for first in range(0, len(left), size):
             self.heed_interrupt()
-            solve(part := self.variant(which := left[first : first + size], self._job.fields))
-            for name in self._job.fields:
+            which = left[first : first + size]
+            more = {name: rows_for(getattr(self, name), which, self.count) for name in blocks}
+            solve(part := self.variant(which, outputs, **more))
+            for name in outputs:
                 getattr(self, name)[which] = getattr(part, name)
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastreg as fr
+from fastreg._solvers.least_squares import reweighted
 
 COUNT, N = 131, 45
 
@@ -19,6 +20,20 @@ def by_lstsq(X, y, weights, l2, intercept):
     return np.r_[coef, means[1] - means[0] @ coef]
 
 
+@pytest.fixture
+def shared(monkeypatch):
+    """For each chunk that shares a QR, the instances that it has solved so."""
+    counts, solve = [], reweighted.solve_reweighted
+
+    def counting(*arguments):
+        left = solve(*arguments)
+        counts.append(np.count_nonzero(arguments[-2] == 0))
+        return left
+
+    monkeypatch.setattr(reweighted, "solve_reweighted", counting)
+    return counts
+
+
 def weightings(kind, rng):
     if kind == "gaps":
         return rng.random((COUNT, N)) > 0.2
@@ -28,7 +43,7 @@ def weightings(kind, rng):
 @pytest.mark.parametrize("kind", ["gaps", "bootstrap", "uneven"])
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("penalised", [False, True])
-def test_it_agrees_with_a_fit_to_each_weighting(rng, kind, intercept, penalised):
+def test_it_agrees_with_a_fit_to_each_weighting(rng, kind, intercept, penalised, shared):
     time = np.linspace(20, 24, N)
     X, weights = np.c_[time, time**2, np.sin(6 * time), rng.random(N)], weightings(kind, rng)
     y = np.where(weights > 0, 50 + rng.standard_normal((COUNT, N)), np.nan)
@@ -36,14 +51,16 @@ def test_it_agrees_with_a_fit_to_each_weighting(rng, kind, intercept, penalised)
     fit = fr.ridge(X, y, l2, weights=weights, intercept=intercept)
     expected = [by_lstsq(X, *own, intercept) for own in zip(y, weights, l2, strict=True)]
     assert_allclose(np.c_[fit.coef, fit.intercept], expected, rtol=1e-8, atol=1e-9)
+    assert sum(shared) > COUNT / 4
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_gaps_that_empty_a_column_lower_the_rank(rng, dtype):
+def test_gaps_that_empty_a_column_lower_the_rank(rng, dtype, shared):
     X = np.c_[rng.standard_normal((N, 2)), np.arange(N) < 2].astype(dtype)
     y, weights = rng.standard_normal(N).astype(dtype), rng.random((COUNT, N)) > 0.3
     fit = fr.ols(X, y, weights=weights, intercept=True)
     assert_array_equal(fit.rank, 2 + weights[:, :2].any(axis=1))
+    assert 0 < sum(shared) < COUNT
     expected = [by_lstsq(X, y, own, 0, True) for own in weights]
     assert_allclose(np.c_[fit.coef, fit.intercept], expected, atol=100 * np.finfo(dtype).eps)
 

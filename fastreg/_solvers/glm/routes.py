@@ -80,10 +80,8 @@ def _in_lanes(c: Chunk, shared: Shared | None = None) -> None:
     newton_in_lanes(c.loss, shared, problems, options, out, spreads, work)
     c.rank[:] = repeated(c.support.sum(1), c.count) if c.support.size else c.p
     if np.count_nonzero(c.status):
-        left, names = np.flatnonzero(c.status), (*_FIELDS, "rank", *(_SPREADS if spreads else ()))
-        _in_general(rest := c.variant(left, names))
-        for name in names:
-            getattr(c, name)[left] = getattr(rest, name)
+        outputs = *_FIELDS, "rank", *(_SPREADS if spreads else ())
+        c.solve_pending(_in_general, 16 * c.n * c.p, outputs)
 
 
 def _has_plain_newton(c: Chunk) -> bool:

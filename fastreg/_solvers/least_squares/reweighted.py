@@ -44,25 +44,21 @@ def _whitened(c: Chunk) -> Whitened | None:
 
 
 def solve(c: Chunk) -> None:
-    routes.ranks_of(c).fill(c.p)
+    routes.ensure_ranks(c).fill(c.p)
     c.status.fill(PENDING)
     if design := c.shared(lambda: _whitened(c)):
         data = c.y, repeated(c.weights, c.count), frozen(c.l2[:, None])
         work = reweighted_workspace(*design.Q.shape)
         if not solve_reweighted(design, *data, c.coef, c.intercept, c.status, work):
             return
-    routes.finish(c, _one_by_one)
+    c.solve_pending(_one_by_one, 16 * c.n * c.p)
 
 
 def _one_by_one(c: Chunk) -> None:
-    c.weights = frozen(c.weights.astype(float, copy=False))
-    routes.solve(c)
+    own = c.variant(weights=frozen(c.weights.astype(float, copy=False)))
+    own.per_design = 1
+    routes.solve(own)
 
 
 def cost(c: Chunk) -> float:
     return 20 + c.n * (0.5 + 0.01 * c.p**2) + 0.01 * c.p**3
-
-
-def scratch(c: Chunk) -> float:
-    """For the few that are left to be solved one by one."""
-    return c.n * c.p

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._batch import Chunk, c_ordered, frozen, repeated, rows_for
+from ..._batch import Chunk, c_ordered, frozen, repeated
 from ..._inputs.containers import Array, real_array
 from ...kernels.design import staging
 from ...kernels.least_squares import normal_equations, normal_lanes, orthogonal_chunks
@@ -33,8 +33,8 @@ _OUTPUTS = "coef", "intercept", "status", "rank"
 NormalSolver = Callable[[Chunk, Array, Array, Array, Array], bool]
 
 
-def ranks_of(c: Chunk) -> Array:
-    """Scratch, unless the result has them."""
+def ensure_ranks(c: Chunk) -> Array:
+    """Give the chunk a `rank`, as scratch if the result has none."""
     if not hasattr(c, "rank"):
         c.rank = np.empty(c.count, np.int64)
     return c.rank
@@ -46,7 +46,7 @@ def _by_operator(c: Chunk) -> None:
 
 
 def _solve_each(normal: NormalSolver, c: Chunk) -> None:
-    ranks = ranks_of(c)
+    ranks = ensure_ranks(c)
     ranks.fill(min(c.n, c.p))
     c.status.fill(PENDING)
     if c.plain:  # X is then used where it lies, and in its own dtype
@@ -85,26 +85,14 @@ def _systems_in_lanes(c: Chunk, X: Array, y: Array, rounding: Array, coef: Array
 
 
 def _matrices_in_lanes(c: Chunk) -> None:
-    ranks_of(c).fill(c.n - c.centre if c.n < c.p else c.p)
+    ensure_ranks(c).fill(c.n - c.centre if c.n < c.p else c.p)
     c.status.fill(PENDING)
     data = *c_ordered(repeated(c.X, c.count)), repeated(c.y, c.count)
     options = (c.weights, c.centre, c.standardize), c.l2, plain_rounding(c.precision, c.p)[1]
     work = normal_lanes.lanes_workspace(c.n, c.p)
     if normal_lanes.solve_matrices(*data, *options, c.coef, c.intercept, c.status, work):
-        finish(c, partial(_solve_each, _one_by_one))
-
-
-def finish(c: Chunk, solve: Callable[[Chunk], None]) -> None:
-    """Solve the PENDING instances, as a chunk of their own."""
-    which = np.flatnonzero(c.status == PENDING)
-    ranks, changes = ranks_of(c), {}
-    if isinstance(c.precision, np.ndarray):
-        changes["precision"] = rows_for(c.precision, which, c.count)
-    part = c.variant(which, _OUTPUTS, **changes)
-    part.per_design = part.count // max(map(len, (part.X, part.weights, part.l2)))
-    solve(part)
-    c.coef[which], c.intercept[which] = part.coef, part.intercept
-    c.status[which], ranks[which] = part.status, part.rank
+        blocks = ["precision"] if isinstance(c.precision, np.ndarray) else []
+        c.solve_pending(partial(_solve_each, _one_by_one), 16 * c.n * c.p, _OUTPUTS, blocks)
 
 
 def _one_by_one(c: Chunk, X: Array, y: Array, rounding: Array, coef: Array) -> bool:
@@ -130,6 +118,10 @@ def _is_tiny(c: Chunk) -> bool:
     return c.n * c.p <= (_TINY_SIZE if c.p > 1 else _TINY_COLUMN)
 
 
+def _fits_lanes(c: Chunk) -> bool:
+    return c.n * c.p <= _LANES_SIZE and min(c.n, c.p) <= _LANES_ORDER
+
+
 def _fills_lanes(c: Chunk) -> bool:
     designs = max(len(c.X), len(c.weights))
     if designs < c.count and c.count * c.n * c.p > _REPEATED_SIZE * designs:
@@ -152,7 +144,7 @@ ROUTES = Routes(
     systems=Route(
         partial(_solve_each, _systems_in_lanes), able=lambda c: c.n >= c.p, pays=_suits_systems
     ),
-    matrices=Route(_matrices_in_lanes, pays=lambda c: c.n * c.p <= _LANES_SIZE and _fills_lanes(c)),
+    matrices=Route(_matrices_in_lanes, pays=lambda c: _fits_lanes(c) and _fills_lanes(c)),
     one_by_one=Route(partial(_solve_each, _one_by_one)),
 )
 
@@ -172,7 +164,7 @@ def by_spectra(c: Chunk) -> None:
 
 def _copies(c: Chunk) -> bool:
     """Whether staging may copy X, as it does but in lanes."""
-    return not (c.plain or (c.per_design == 1 and c.n * c.p <= _LANES_SIZE and c.p <= _LANES_ORDER))
+    return not (c.plain or (c.per_design == 1 and _fits_lanes(c)))
 
 
 def cost(c: Chunk) -> float:

@@ -20,7 +20,7 @@ _MANY_SUPPORTS, _FEWER_ROWS = 16, 0.7
 def _by_size(c: Chunk) -> None:
     designs = max(map(len, (c.X, c.weights, c.support, c.l2)))
     support, run = repeated(c.support, designs) > 0, c.count // designs
-    sizes, ranks = np.count_nonzero(support, axis=1), routes.ranks_of(c)
+    sizes, ranks = np.count_nonzero(support, axis=1), routes.ensure_ranks(c)
     rounding = plain_rounding(c.precision, c.p)[0]
     columns = np.ascontiguousarray(c.X.mT) if len(c.X) < designs else c.X.mT
     c.coef.fill(0)
