@@ -68,6 +68,14 @@ def test_matmul_and_gram(dtype, atol, m, k, n, layout):
     assert_allclose(square, B.T @ B, atol=atol)
 
 
+@pytest.mark.parametrize("m", [3, 8, 16])
+def test_matmul_leaves_spare_rows_alone(rng, m):
+    A, B, out = matrix(rng, m, 300, "C"), matrix(rng, 300, 21, "C"), np.full((32, 21), 7.0)
+    matmul(A, B, out)
+    assert_allclose(out[:m], A @ B, atol=1e-11)
+    assert_array_equal(out[m:], 7)
+
+
 @given(st.integers(1, 700), st.integers(1, 700), st.sampled_from("CF"))
 @example(1000, 1100, "C")
 @example(1000, 1100, "F")

@@ -75,7 +75,7 @@ def _product(A: Array, B: Array, out: Array, symmetric: bool, blas_work: int, ah
         _blas_product(A, B, out, symmetric)
     else:
         for k in range(0, max(depth, 1), _DEPTH):
-            _add_tiles(A[:, k:], B[k : k + _DEPTH], out[:, :n], k > 0, symmetric, ahead)
+            _add_tiles(A[:, k:], B[k : k + _DEPTH], out[:m, :n], k > 0, symmetric, ahead)
     if symmetric:
         like = zeros(out)
         for i in range(m):
