@@ -186,3 +186,19 @@ def test_poisson_regressor_matches(parameters, weighted, rng):
     assert_allclose(ours.predict(X), theirs.predict(X), 1e-6)
     with pytest.raises(ValueError, match=r"y holds -1, but must be at least 0"):
         ours.fit(X, y - 1)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("shape", [(120, 2000), (200, 900), (400, 200)])
+def test_a_large_fit_is_within_tol_of_the_optimum(rng, shape, intercept):
+    X, weights = rng.standard_normal(shape) + 0.3, rng.integers(0, 3, shape[0])
+    y = X[:, 0] > rng.logistic(size=shape[0])
+
+    def objective(coef, offset):
+        eta = X @ coef + offset
+        return weights @ (np.logaddexp(0, eta) - y * eta) + 5 * coef @ coef
+
+    model = estimators.LogisticRegression(C=0.1, fit_intercept=intercept).fit(X, y, weights)
+    best = fr.glm(X, y, "logistic", l2=10, intercept=intercept, weights=weights)
+    excess = objective(model.coef_[0], model.intercept_[0]) / objective(best.coef, best.intercept)
+    assert excess == pytest.approx(1, abs=model.tol)
