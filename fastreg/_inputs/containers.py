@@ -16,9 +16,9 @@ _FOR_TEXT = {
     "support": "for columns by name, pass X.columns.isin(names)",
 }
 _SPARSE = (
-    "A scipy.sparse X is taken by lasso, l1_max, lasso_path, lasso_cv, stability_selection, ridge, "
-    "glm, pgd, lipschitz, gradient_descent, conjugate_gradient, and a result's predict and best; "
-    "a sparse table of ratings, by complete"
+    "One 2-D scipy.sparse X, outside any list or Dask array, is taken by lasso, l1_max, "
+    "lasso_path, lasso_cv, stability_selection, ridge, glm, pgd, lipschitz, gradient_descent, "
+    "conjugate_gradient, and a result's predict and best"
 )
 
 
@@ -66,6 +66,8 @@ def _from_container(name: str, value: Any) -> Array:
         raise TypeError(f"{name} must hold real numbers, but is None")
     if hasattr(value, "nnz"):
         raise TypeError(f"{name} is sparse, but must be dense: pass {name}.toarray(). {_SPARSE}")
+    if isinstance(value, list | tuple) and any(map(is_sparse, value[:1])):
+        raise TypeError(f"{name} is a list of sparse matrices: make a call for each. {_SPARSE}")
     if np.ma.is_masked(value := _keeping_masks(value)):
         raise ValueError(
             f"{name} has masked entries, which have no meaning here: fill or remove them first"

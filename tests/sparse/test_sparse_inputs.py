@@ -88,6 +88,7 @@ def test_what_is_refused():
         (ValueError, "at least 1", lambda: fr.lasso(matrix[:, :0], Y, 1)),
         (ValueError, "indices must be", lambda: fr.lasso(broken, Y, 1)),
         (TypeError, "real numbers", lambda: fr.lasso(matrix * 1j, Y, 1)),
+        (TypeError, "a call for each", lambda: fr.lasso([matrix, matrix], Y, 1)),
         (TypeError, "y is sparse", lambda: fr.lasso(matrix, sparse.csr_array(Y), 1)),
     ):
         with pytest.raises(error, match=message):
