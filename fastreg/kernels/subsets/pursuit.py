@@ -64,7 +64,7 @@ class Pursuit(NamedTuple):
     basis: Basis
     gram: GramRows
     span: Span
-    swept: Array  # a row for each chosen column: see `sweep`
+    swept: Array  # a row for each chosen column: see `sweep_operator`
     correlation: Array  # with the residual
     start: Array  # with the target
     priority: Array  # 0 for a column that may not enter
