@@ -27,9 +27,9 @@ class RobustPCA(Result):
 
     advice = {
         **Result.advice,
-        Status.NOT_FINITE: "the input holds infinity, or a row or column is wholly missing, or "
-        "the observed cells form blocks that share no row or column; what they cannot determine "
-        "comes back as NaN, and the rest is solved",
+        Status.NOT_FINITE: "a row or column is wholly missing, or the observed cells form blocks "
+        "that share no row or column: the cells that nothing links are NaN, and the rest is solved "
+        "and fit to use. If every cell is NaN, the input holds infinity",
     }
 
 

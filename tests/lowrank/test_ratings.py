@@ -71,10 +71,21 @@ def test_every_format_keeps_stored_zeros(kind, form):
     assert_allclose(fr.complete(passed, 1).matrix, fr.complete(M, 1).matrix, atol=1e-12)
 
 
-def test_diagonals_keep_stored_zeros():
-    passed = sparse.dia_array((np.arange(15.0).reshape(3, 5) % 4, [-1, 0, 1]), (5, 5))
-    M = np.where(abs(np.subtract(*np.indices((5, 5)))) <= 1, passed.toarray(), np.nan)
-    assert_allclose(fr.complete(passed, 1).matrix, fr.complete(M, 1).matrix, atol=1e-12)
+def test_the_padding_of_diagonals_and_blocks_is_not_observed():
+    M = table((12, 9), 0.7)
+    for passed in stored(M).todia(), stored(M).tobsr((2, 3)):
+        assert_allclose(fr.complete(passed, 1).matrix, fr.complete(M, 1).matrix, atol=1e-12)
+
+
+def test_unused_ids_change_nothing():
+    cells = stored(table((80, 60), 0.4))
+    rows, columns = np.indices(cells.shape)
+    with pytest.warns(fr.SolverWarning, match="wholly missing"):
+        fit = fr.complete(sparse.coo_array((cells.data, (1000 * cells.row, 1000 * cells.col))))
+    compact = fr.complete(cells, fit.penalty)
+    assert fit.penalty == pytest.approx(fr.complete(cells).penalty, rel=0.1)
+    assert_allclose(fit.predict(1000 * rows, 1000 * columns), compact.matrix, atol=1e-3)
+    assert np.isnan(fit.predict(1, 0))
 
 
 @pytest.mark.parametrize(("shape", "share"), ROUTES[::2])

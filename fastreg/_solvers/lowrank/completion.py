@@ -106,7 +106,6 @@ def solve_sparse(c: Chunk) -> None:
         c.right.fill(np.full((c.n, 1), math.nan, c.dtype))
         return _report_infinity(c, slice(None))
     for i, left, right in _factors(c, [M] * c.count, units_of(sizes, c.dtype)):
-        left[np.diff(M.indptr) == 0] = right[np.bincount(M.indices, minlength=c.n) == 0] = math.nan
         c.left[i], c.right[i] = left, right
     if not c.linked:
         c.status.fill(Status.NOT_FINITE)

@@ -93,8 +93,8 @@ class Thresholder:
         self.basis = np.empty((n, 0))
         #: So many more are kept than the rank calls for.
         self.extra = 0
-        #: How many of the last step's values were just below the threshold, and how many further.
-        self.near = self.far = 0
+        #: Whether the last step's singular values were all near the threshold, or above it.
+        self.crowded = False
 
     def partial_pays(self, width: int) -> bool:
         """Compares the operations of a step with those of a Gram matrix and its eigenvectors."""
@@ -119,8 +119,7 @@ class Thresholder:
             self.basis = _subspace_step(A, np.hstack([self.basis, noise]))[1]
         Q, V, values, rotation = _subspace_step(A, self.basis)
         rank = int(np.count_nonzero(values > threshold))
-        self.far = int(np.count_nonzero(values < _NEAR * threshold))
-        self.near = len(values) - rank - self.far
+        self.crowded = values[-1] > _NEAR * threshold
         left = Q @ (rotation[:rank].T * (values[:rank] - threshold))
         return Factors(left, self._follow(V, rank), values[:rank].astype(float))
 

@@ -16,7 +16,7 @@ from ...kernels.lowrank.table import Table, rough_norm
 from .instances import Tick, share_of
 from .listed import Listed
 from .storage import Dense
-from .tables import STORAGE, Gappy, places_of
+from .tables import STORAGE, Gappy, places_of, without_empty_lines
 
 # The share of the progress bar for choosing the penalty.
 _CHOOSING = 0.7
@@ -27,7 +27,7 @@ _NO_CELLS = np.empty(0, np.uint32)
 
 
 class Factored(NamedTuple):
-    """The completed table is left @ right.T."""
+    """The completed table is left @ right.T. A line with no observed cell has a row of NaN."""
 
     left: Array
     right: Array
@@ -144,10 +144,20 @@ def _choose_penalty(
     return 0.0
 
 
+def _spread_out(factor: Array, present: Array) -> Array:
+    """With NaN for the lines that were left out."""
+    out = np.full((len(present), factor.shape[1]), math.nan, factor.dtype)
+    out[present] = factor
+    return out
+
+
 def complete_large(
     M: Gappy, unit: float, penalty: float, index: int, options: CompletionOptions, tick: Tick
 ) -> Factored:
     """For a finite M that is of unit scale when divided by `unit`."""
+    M, rows, columns = without_empty_lines(M)
+    if not M.size:
+        M = np.full((1, 1), math.nan, M.dtype)
     table, (kind, eps) = STORAGE(M), options.standardising
     turned = kind != NO_EFFECTS and (options.cv or penalty > 0)
     if turned := turned and variables_are_rows(_scaled(table, unit), eps, *_effects_for(table)):
@@ -162,4 +172,5 @@ def complete_large(
     # Each takes a power of two near the unit's root, so that neither overflows.
     root = 2.0 ** (math.frexp(unit)[1] // 2)
     left, right = (left * root).astype(M.dtype), (right * (unit / root)).astype(M.dtype)
-    return Factored(*((right, left) if turned else (left, right)), penalty, model.state)
+    left, right = (right, left) if turned else (left, right)
+    return Factored(_spread_out(left, rows), _spread_out(right, columns), penalty, model.state)

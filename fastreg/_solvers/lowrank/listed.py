@@ -30,6 +30,9 @@ from .tables import as_sparse, listed_table, without_nan
 _FREE_RANK, _FREE_NUMBERS = 64, 2**20
 # ...in a trial of a penalty, and in a final fit so many times each.
 _FINAL_RANK, _FINAL_NUMBERS = 2, 8
+# From this rank, the singular values yet to come are counted before the basis widens. The count is
+# rough, so a final fit relies on only this share of it.
+_COSTLY_RANK, _SURE_SHARE = 32, 0.25
 # The Gram matrix of Y is formed if it holds so many numbers, or twice the cells.
 _FREE_GRAM = 2**22
 # A proof that fails adds so many vectors to the basis, and waits for residuals so many times less.
@@ -137,7 +140,9 @@ class Listed(FactoredSolver):
         state.record, complete = min(state.record, residual), self._thresholder.has_spares(rank)
         settled = state.mismatch <= _STAGE_RESIDUAL**2 * max(rank, 1)
         tried = self.trial and complete and residual <= _TRIAL_RESIDUAL * state.tol
-        self.outgrown = settled and rank + (self._rank_to_come() if tried else 0) > self._most_rank
+        costly = not complete and rank >= _COSTLY_RANK and self._level == state.penalty
+        to_come = self._rank_to_come() if settled and (tried or costly) else 0
+        self.outgrown = settled and rank + to_come > self._most_rank
         splitting.decide_status(state)
         if (self.outgrown or state.status != splitting.RUNNING) and not self.trial:
             self._prove(state)
@@ -150,11 +155,12 @@ class Listed(FactoredSolver):
             self._end_stage(state, complete)
 
     def _rank_to_come(self) -> float:
-        """Noise comes in slowly, and by so little that the residuals hardly show it."""
-        if not self._thresholder.near or self._table.shape[1] <= self._most_rank:
+        """Noise comes in slowly, and by so little that neither residuals nor basis show it."""
+        if self._table.shape[1] <= self._most_rank:
             return 0
         Y = as_sparse(self._table._replace(values=self._dual))
-        return count_beside(Y, self._factors.right, self._thresholder.rng)
+        count = count_beside(Y, self._factors.right, self._thresholder.rng)
+        return count if self.trial else _SURE_SHARE * count
 
     def _end_stage(self, state: State, complete: bool) -> None:
         if not complete:
@@ -166,7 +172,7 @@ class Listed(FactoredSolver):
             length = int(state.n_iter - self._stage_start)
             power = (length <= _SHORT_STAGE) - (length >= _LONG_STAGE)
             self._start_stage(self._level * _LEVEL_STEP**power)
-        elif not self._thresholder.far and self._width == self._kept_width:
+        elif self._thresholder.crowded and self._width == self._kept_width:
             self._thresholder.add_momentum(self._last_basis)
             self._width = self._thresholder.width
 

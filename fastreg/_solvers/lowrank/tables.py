@@ -26,6 +26,15 @@ def with_nan(M: Gappy) -> Array:
     return dense
 
 
+def without_empty_lines(M: Gappy) -> tuple[Gappy, Array, Array]:
+    """And masks of the rows and the columns that are kept. Raw ids as positions leave many out."""
+    if is_sparse(M):
+        rows, columns = np.diff(M.indptr) > 0, np.bincount(M.indices, minlength=M.shape[1]) > 0
+    else:
+        rows, columns = ((M == M).any(axis=axis) for axis in (1, 0))
+    return M if rows.all() and columns.all() else M[rows][:, columns], rows, columns
+
+
 def full_table(M: Gappy) -> Table:
     return Table(M.shape, _NO_STARTS, _NO_COLUMNS, with_nan(M).ravel())
 
