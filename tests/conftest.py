@@ -34,6 +34,7 @@ class ByFamily(LoadFileScheduling):
         return family_of(path) or path
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
     if config.option.dist == "loadfile":
         config.option.loadscopereorder = False

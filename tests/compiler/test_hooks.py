@@ -54,7 +54,8 @@ HOOKS = {
     "numba.core.imputils": "lower_constant",
     "numba.np.arrayobj": "fix_integer_index",
     "llvmlite.ir:IRBuilder": "extract_value insert_value _insert",
-    "llvmlite.binding": "add_symbol create_pass_builder create_pipeline_tuning_options",
+    "llvmlite.binding": "add_symbol create_new_module_pass_manager create_pass_builder "
+    "create_pipeline_tuning_options",
 }
 
 

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from numba import typeof, types
 from numpy.testing import assert_array_equal
 
-from fastreg.kernels.compiler import jit, passes, pipeline
+from fastreg.kernels.compiler import cache, jit, passes, pipeline
+from fastreg.kernels.compiler.variants import variant
 
 uncached = jit._compiler(cached=False, _nrt=False, pipeline_class=pipeline.KernelCompiler)
 
@@ -91,6 +93,33 @@ def test_variables_that_change_in_a_loop_keep_their_values():
     A, compiled = np.arange(10.0).reshape(2, 5), uncached(swapping)
     for steps in range(6):
         assert compiled(A, steps) == swapping(A, steps)
+
+
+def test_large_tuples_come_back_whole():
+    @jit.helper
+    def rows(A, flag):
+        pairs = Pair(A[0], flag), Pair(A[1], not flag), Pair(A[2], True)
+        return pairs, (A[::-1], A[1:], A.T), pairs[::-1]
+
+    @uncached
+    def pick(A, flag):
+        chosen = rows(A, flag) if A[0, 0] else rows(A[1:], not flag)
+        return chosen[0][1].row[1], chosen[0][1].flag, chosen[1][2][1, 0], chosen[2][2].flag
+
+    A = np.arange(8.0).reshape(4, 2)
+    assert pick(A, True) == (5, True, 3, False)
+    assert pick(A + 1, True) == (4, False, 2, True)
+
+
+def test_a_variant_takes_the_calls_that_hold_its_kind():
+    general, special = jit.helper(lambda x: 1), jit.helper(lambda x: 2)
+    variant(types.Float, general)(special)
+    assert uncached(lambda: (general(0), general(0.5), general((0, (0.5, 0)))))() == (1, 2, 2)
+
+
+def test_a_foreign_class_is_seen_at_any_depth():
+    assert cache.is_cacheable([typeof((1, (np.ones(2), 0.5)))])
+    assert not cache.is_cacheable([typeof((1, (Pair(np.ones(2), True), 0.5)))])
 
 
 def test_an_error_comes_up_through_helpers():

@@ -8,6 +8,12 @@ from typing import Any
 
 from llvmlite import ir
 
+from .codegen import INT32, struct
+
+# In characters: about four arrays. A larger tuple is loaded and stored in parts, since LLVM takes
+# quadratic time to split it.
+_LONGEST_TYPE = 250
+
 
 class _Aggregate(ir.Value):
     """`base` with some parts replaced. It is written out only if an instruction needs it whole."""
@@ -51,7 +57,26 @@ def _single(index: Any) -> int | None:
     return index
 
 
+def _is_large(kind: Any) -> bool:
+    return isinstance(kind, ir.Aggregate) and len(str(kind)) > _LONGEST_TYPE
+
+
 class FoldingBuilder(ir.IRBuilder):
+    def _fields_of(self, pointer: Any) -> list[Any]:
+        places = range(len(pointer.type.pointee))
+        return [self.gep(pointer, [INT32(0), INT32(place)], inbounds=True) for place in places]
+
+    def load(self, ptr: Any, *args: Any, **options: Any) -> Any:
+        if options or not _is_large(kind := ptr.type.pointee):
+            return super().load(ptr, *args, **options)
+        return struct(self, [*map(self.load, self._fields_of(ptr))], kind)
+
+    def store(self, value: Any, ptr: Any, align: int | None = None) -> Any:
+        if align or isinstance(value, ir.Constant) or not _is_large(value.type):
+            return super().store(value, ptr, align)
+        for place, field in enumerate(self._fields_of(ptr)):
+            self.store(self.extract_value(value, place), field)
+
     def insert_value(self, agg: Any, value: Any, idx: Any, name: str = "") -> Any:
         if (place := _single(idx)) is None:
             return super().insert_value(agg, value, idx)

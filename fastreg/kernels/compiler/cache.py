@@ -38,8 +38,11 @@ SOURCE_STAMP = digest(*_sources(files(__name__.rsplit(".", 2)[0])))
 
 def is_cacheable(signature: Any) -> bool:
     """The stamp would miss an edit to a loss or a penalty that is defined elsewhere."""
-    classes = (getattr(kind, "instance_class", KernelCache) for kind in signature)
-    return all(kind.__module__.split(".")[0] == "fastreg" for kind in classes)
+    return all(
+        getattr(kind, "instance_class", KernelCache).__module__.split(".")[0] == "fastreg"
+        and (not isinstance(kind, numba.types.BaseTuple) or is_cacheable(kind))
+        for kind in signature
+    )
 
 
 def _entry_name(base: str, key: object) -> str:

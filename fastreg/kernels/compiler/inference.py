@@ -22,7 +22,7 @@ def _remembered(resolve: Callable[..., Any]) -> Callable[..., Any]:
     answers: dict[Any, Any] = {}
 
     def ask(*args: Any, **keywords: Any) -> Any:
-        key = tuple(map(_identity, (*args, *keywords.values())))
+        key = tuple(map(_identity, (*args, keywords)))
         if key not in answers:
             # The question is kept too, so that no other object can get the same `id`.
             answers[key] = resolve(*args, **keywords), args, keywords

@@ -12,6 +12,10 @@ from numba.core.codegen import JITCodeLibrary
 
 from .builder import drop_unused
 
+# LLVM's usual passes take quadratic time in a call's arguments, so beyond this many, inlining comes
+# first. Smaller kernels keep the usual order, under which some of their loops run faster.
+_MANY_ARGUMENTS = 256
+
 
 class _Library(JITCodeLibrary):
     def add_ir_module(self, module: Any) -> None:
@@ -88,5 +92,11 @@ class KernelLibrary(_Library):
                 function.name += ".private"  # or the linker would hand it to other callers
         tuning = binding.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_vectorization, tuning.loop_unrolling = True, False
+        kinds = (str(function.global_value_type) for function in self._final_module.functions)
+        if any(kind.count(",") > _MANY_ARGUMENTS for kind in kinds):
+            first = binding.create_new_module_pass_manager()
+            first.add_always_inliner_pass()
+            first.add_dead_arg_elimination_pass()
+            first.run(self._final_module, binding.create_pass_builder(self._codegen._tm, tuning))
         builder = binding.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)

@@ -1,4 +1,4 @@
-"""The compilers of kernels and helpers: with them a first call takes a tenth of the time."""
+"""The compilers of kernels and of helpers."""
 
 import gc
 from collections.abc import Iterator

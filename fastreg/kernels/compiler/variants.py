@@ -10,6 +10,8 @@ from .jit import Compiled
 
 def variant(kind: type, general: Compiled) -> Callable[[Compiled], Compiled]:
     """Compiled calls of `general` go to the decorated function if an argument holds a `kind`."""
+    # It takes over the variant's overloads, which Python must never reach.
+    assert general.targetoptions.get("no_cpython_wrapper"), "only a helper can have variants"
 
     def holds(argument: Any) -> bool:
         if isinstance(argument, tuple | list | types.BaseTuple):
