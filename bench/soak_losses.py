@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from functools import partial
 
 import numpy as np
 from scipy.optimize import linprog, minimize
@@ -156,13 +157,18 @@ def faults_of(arguments, fit):
     return [fault for fault, present in found.items() if present]
 
 
-def soak(problems, seed):
-    """Counts by (loss, fault). Prints each fault."""
+def count_faults(draw, faults_of, kinds, problems, seed):
+    """Counts by (kind, fault), where the kinds take turns. Prints each fault."""
     faults = Counter()
     for number in range(problems):
         with warnings.catch_warnings(action="ignore"):
             fit = fr.lasso(**(arguments := draw(seed, number)))
             for fault in faults_of(arguments, fit):
-                faults[LOSSES[number % 3], fault] += 1
-                print(f"soak_losses.draw({seed}, {number}): {fault}, {fr.Status(fit.status).name}")
+                faults[kinds[number % len(kinds)], fault] += 1
+                print(
+                    f"{draw.__module__}.draw({seed}, {number}): {fault}, {fr.Status(fit.status).name}"
+                )
     return faults
+
+
+soak = partial(count_faults, draw, faults_of, LOSSES)

@@ -1,7 +1,6 @@
 """Random fits with bounds, totals or groups, each judged with NumPy and SciPy alone."""
 
-import warnings
-from collections import Counter
+from functools import partial
 
 import numpy as np
 from scipy.optimize import linprog
@@ -133,15 +132,4 @@ def faults_of(arguments, fit):
     return [fault for fault, present in found.items() if present]
 
 
-def soak(problems, seed):
-    """Counts by (kind, fault). Prints each fault."""
-    faults = Counter()
-    for number in range(problems):
-        with warnings.catch_warnings(action="ignore"):
-            fit = fr.lasso(**(arguments := draw(seed, number)))
-            for fault in faults_of(arguments, fit):
-                faults[KINDS[number % 3], fault] += 1
-                print(
-                    f"soak_structures.draw({seed}, {number}): {fault}, {fr.Status(fit.status).name}"
-                )
-    return faults
+soak = partial(soak_losses.count_faults, draw, faults_of, KINDS)

@@ -288,7 +288,7 @@ def _follow_path(
     l1s, order = inputs.l1s[row(inputs.l1s, i, count)], inputs.order[row(inputs.order, i, count)]
     zero_fit = bare_certificate(gap=0.0, objective=0.5 * facts.deviance)
 
-    turn, at_top = 0, choosing
+    turn, at_top, needs_start = 0, choosing, len(w0) > 0 or structure.is_box()
     while turn < A:
         # The fit at l1_max, which is yet to be found, is the fit at an infinite penalty.
         a = turn if choosing else order[turn]
@@ -298,8 +298,8 @@ def _follow_path(
         outcome = Outcome(progress, Status.CONVERGED, 0, zero_fit)
         if any_free or not at_top or facts.squares == 0 or structure.is_box():
             structure.penalise(full, solver.shares, l1 / facts.scale, l2)
-            if turn == 0 and at_top == choosing and (len(w0) or structure.is_box()):
-                progress = _jump_to(solver, X, basis, target, operand(w0))
+            if needs_start:
+                progress, needs_start = _jump_to(solver, X, basis, target, operand(w0)), False
             problem = solver, X, basis, target
             outcome = _solve_with(
                 penalty, problem, l1 / facts.scale, turn > 0, progress, settings, control, upcoming
@@ -315,8 +315,8 @@ def _follow_path(
                 return
             ratio = task.min_ratio or default_ratio(solver.shares.l1)
             log_grid(facts.scale * entry, ratio, out.grid[i])
-            if structure.is_box() and out.coef.size:  # its L1 term is not 0, and was left out
-                continue
+            if structure.is_box() and out.coef.size:
+                continue  # solve again at l1_max, since the L1 term there is not 0
         out.status[i, a], out.n_iter[i, a], turn = outcome.status, outcome.steps, turn + 1
         if out.coef.size:
             _record(basis, full, facts, outcome, settings, out, i, a)
