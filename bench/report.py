@@ -3,7 +3,7 @@
 from collections import defaultdict
 from importlib.metadata import distributions
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 import matplotlib.pyplot as plt
@@ -13,6 +13,7 @@ from .rows import OURS, SHAPES
 
 DOCS = Path(__file__).parents[1] / "docs"
 LIBRARIES = "numba numpy scipy scikit-learn spams-bin celer skglm jax pyrpca EarlyStoppingPy"
+COLOURS = plt.get_cmap("tab20").colors[::2] + plt.get_cmap("tab20").colors[1::2]
 
 INTRODUCTION = """\
 # Benchmarks
@@ -21,11 +22,17 @@ INTRODUCTION = """\
 leaps; an absent peer is skipped. Rows on real data run when `FASTREG_DATA` names their folder (see
 [Architecture](architecture.md#tests)). [The sweep](sweep.md) covers randomly drawn shapes.
 
+## Summary
+
+Each ratio is the fastest peer's time over ours.
+
+{summary}
+
 ## Method
 
 Each figure is the best of several calls through the public API, with input checks and set-up
 included and compilation excluded. Everything runs on one thread, BLAS too. Every answer is checked
-before it is timed. The ratio is the fastest peer's time over ours, and times are per instance.
+before it is timed. Times are per instance.
 
 Unless a row says otherwise, data is float64 in C order. Rows of X are Gaussian, with correlation
 ρ^|i−j| between columns, divided by √n. The signal has k Gaussian non-zeros, the noise is
@@ -105,6 +112,16 @@ def _section(title, rows):
     return text
 
 
+def _summary(sections):
+    lines = []
+    for title, rows in sections.items():
+        ratios = sorted(row.ratio for row in rows)
+        spread = (f"{ratio:.3g}×" for ratio in (ratios[0], median(ratios), ratios[-1]))
+        missed = sum(row.ratio < row.target for row in rows)
+        lines.append([title, len(rows), *spread, missed])
+    return table(["Section", "Rows", "Least", "Median", "Most", "Targets missed"], lines)
+
+
 def _draw(sections):
     everything = [(k, row) for k, rows in enumerate(sections.values()) for row in rows]
     half = (len(everything) + 1) // 2
@@ -113,7 +130,7 @@ def _draw(sections):
     )
     for axis, part in zip(axes, (everything[:half], everything[half:]), strict=True):
         for place, (k, row) in enumerate(part):
-            axis.barh(place, row.ratio - 1, left=1, color=f"C{k}")
+            axis.barh(place, row.ratio - 1, left=1, color=COLOURS[k])
             axis.plot(row.target, place, "k|")
         axis.set_yticks(range(len(part)), [row.name for _, row in part], fontsize=8)
         axis.set(
@@ -121,7 +138,7 @@ def _draw(sections):
         )
         axis.xaxis.set_major_formatter("{x:g}×")
         axis.grid(axis="x", alpha=0.3)
-    patches = [plt.Rectangle((0, 0), 1, 1, color=f"C{k}") for k in range(len(sections))]
+    patches = [plt.Rectangle((0, 0), 1, 1, color=COLOURS[k]) for k in range(len(sections))]
     figure.legend(patches, sections, loc="outside upper center", ncols=4)
     figure.savefig(DOCS / "figures" / "benchmarks.png", dpi=80)
 
@@ -150,6 +167,7 @@ def write_page(results, overheads):
         for name, s in SHAPES.items()
     ]
     introduction = INTRODUCTION.format(
+        summary=_summary(sections),
         shapes=table(["Name", "Batch × (n×p)", "X", "k", "ρ", "Fraction"], shapes),
         machine=f"{cpu['brand_raw']} (family {cpu.get('family')}, {vectors}, {cpu['count']} cores)",
         versions=f"Python {machine['python_version']}, {versions()}",

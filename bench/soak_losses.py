@@ -165,9 +165,8 @@ def count_faults(draw, faults_of, kinds, problems, seed):
             fit = fr.lasso(**(arguments := draw(seed, number)))
             for fault in faults_of(arguments, fit):
                 faults[kinds[number % len(kinds)], fault] += 1
-                print(
-                    f"{draw.__module__}.draw({seed}, {number}): {fault}, {fr.Status(fit.status).name}"
-                )
+                status = fr.Status(fit.status).name
+                print(f"{draw.__module__}.draw({seed}, {number}): {fault}, {status}")
     return faults
 
 
