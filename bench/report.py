@@ -31,7 +31,8 @@ Each ratio is the fastest peer's time over ours.
 ## Method
 
 Each figure is the best of several calls through the public API, with input checks and set-up
-included and compilation excluded. Everything runs on one thread, BLAS too. Every answer is checked
+included and compilation excluded. Everything runs on one thread, BLAS too, and OpenBLAS picks its
+own kernels. Every answer is checked
 before it is timed. Times are per instance.
 
 Unless a row says otherwise, data is float64 in C order. Rows of X are Gaussian, with correlation
@@ -43,6 +44,10 @@ of that for counts; Huber's noise is Student's t with 3 degrees of freedom.
 
 With squared loss and L1, `pgd` may leap in closed form over steps that NumPy takes one by one. It
 cannot with FISTA, or with another loss or penalty: those rows have a section of their own.
+
+The GIL's share is from `py-spy record --gil` on one thread, for calls of about 2.5 s or 4 GB. Its
+inverse caps the gain from threads. It falls with the square root of a call's length, until
+temporaries limit the chunks.
 
 {shapes}
 
