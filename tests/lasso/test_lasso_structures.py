@@ -128,6 +128,24 @@ def test_groups_in_lanes_match_those_solved_alone(shared, options, rng):
     assert_array_equal(np.delete(spoilt.coef, 3, 0), np.delete(fit.coef, 3, 0))
 
 
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_the_simplex_in_lanes_matches_fits_solved_alone(shared, intercept, rng):
+    X = rng.random((60, P) if shared else (21, 60, P)) * rng.uniform(0.5, 2, P)
+    y = 3 * np.matvec(X, rng.dirichlet(np.full(P, 0.3), 21)) + 0.1 * rng.standard_normal((21, 60))
+    if not shared:
+        X[4, :, 2] = 0  # it can take up the total, which the lanes leave to the general solver
+    options = {"l2": rng.choice([0, 2], 21), "total": 3, "positive": True, "intercept": intercept}
+    options["penalty_factor"] = rng.uniform(0.5, 2, P)
+    problem = X, y, rng.choice([0, 1], 21)
+    with PATHS.forcing("gram"):
+        alone = fr.lasso(*problem, **options)
+    fit = fr.lasso(*problem, **options)
+    assert (fit.gap != alone.gap).mean() > 0.8 and (fit.gap <= 1e-8).all()
+    assert_allclose(np.c_[fit.coef, fit.intercept], np.c_[alone.coef, alone.intercept], atol=1e-10)
+    assert_allclose(fit.coef.sum(1), 3, rtol=1e-14)
+
+
 def test_many_small_bounds_fill_the_total_from_the_cheapest(rng):
     X, y, factors = (
         rng.standard_normal((10, 300)),

@@ -11,6 +11,7 @@ from ..._inputs.terms import check_targets
 from ...kernels.lasso_solver.basis import AFFORDABLE_ORDER, wants_whole_gram
 from ...kernels.lasso_solver.lockstep.batch import Batch, Fits
 from ...kernels.lasso_solver.lockstep.designs import lockstep_chunk, lockstep_words
+from ...kernels.lasso_solver.lockstep.simplex import Simplex
 from ...kernels.lasso_solver.lockstep.state import MOST_MOVES, MOST_SLOTS
 from ...kernels.lasso_solver.lockstep.tiny import tiny_chunk, tiny_words
 from ...kernels.lasso_solver.paths import Inputs, Outputs, Task, lasso_words, path_chunk
@@ -33,6 +34,8 @@ _LEAST_FOR_LANES = 4
 _TINY_WORK = 4096
 # Beyond this, the rows of the Gram matrix that a register's worth of supports use leave the cache.
 _LOCKSTEP_COLUMNS = 512
+# Each move on the simplex rewrites a whole matrix in lanes, which beyond this is too slow.
+_SIMPLEX_COLUMNS = 24
 # For l1_max the Gram matrix is idle, but its route takes Xᵀy for a block of targets at once.
 _COLUMNS_A_TARGET = 4
 
@@ -119,6 +122,20 @@ def _gram_pays(c: Chunk, out: Outputs, *_: Any) -> bool:
     return wants_whole_gram(c.n, c.p, c.per_design, out.status.shape[1], c.loss.is_squared())
 
 
+def _lockstep_kind(c: Chunk) -> LassoPenalty | Simplex | None:
+    """None if the lanes have no method for the chunk's structure."""
+    if (structure := _structure(c)) is PLAIN:
+        return c.penalty
+    if isinstance(structure, Group):
+        suits = structure.l1_share < 1 and c.p <= MOST_SLOTS and not c.penalty_factor.size
+        return structure if suits else None
+    simplex = (
+        c.positive and not (c.low.size or c.high.size) and len(c.total) == 1 and c.total[0] > 0
+    )
+    suits = simplex and c.p <= _SIMPLEX_COLUMNS and not c.standardize
+    return Simplex(float(c.total[0])) if suits else None
+
+
 def _for_lockstep(c: Chunk, y: Array, out: Outputs, request: Request) -> tuple[Batch, Fits]:
     out.status.fill(PENDING)
     batch = Batch(
@@ -127,7 +144,7 @@ def _for_lockstep(c: Chunk, y: Array, out: Outputs, request: Request) -> tuple[B
         frozen(request.l1s),
         frozen(request.l2s),
         c.penalty_factor,
-        request.penalty,
+        _lockstep_kind(c),
     )
     return batch, Fits(
         out.coef[:, 0], out.intercept[:, 0], out.gap[:, 0], out.n_iter[:, 0], out.status[:, 0]
@@ -158,10 +175,7 @@ def _has_gram(c: Chunk, *_: Any) -> bool:
 
 
 def _fits_lockstep(c: Chunk, out: Outputs, request: Request) -> bool:
-    lasso = c.loss.is_squared() and request.penalty.is_convex()
-    if isinstance(structure := _structure(c), Group):
-        lasso = lasso and structure.l1_share < 1 and c.p <= MOST_SLOTS and not c.penalty_factor.size
-    lasso = lasso and not isinstance(structure, Limits)
+    lasso = c.loss.is_squared() and c.penalty.is_convex() and _lockstep_kind(c) is not None
     from_zero = request.l1s.shape[1] == 1 and not (c.offset.size or request.w0.size)
     by_design = len(c.penalty_factor) == 1 or (c.per_design == 1 and len(c.X) == c.count)
     return lasso and from_zero and by_design and c.max_iter >= MOST_MOVES and _has_gram(c)

@@ -8,5 +8,5 @@ solver. A NaN in w marks a lane that has been given up.
 From the bottom up: `batch`, `state`, `search` (for entrants), `moves`, `optimality` (the
 certificate), `cohort` (the loop that joins them) and the kernel `designs`. For a few columns, the
 kernel `tiny` forms the Gram matrices in lanes too, and `tableau` solves them there. `groups`
-replaces the moves for the group lasso.
+and `simplex` replace the moves for those problems.
 """

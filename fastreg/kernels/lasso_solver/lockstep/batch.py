@@ -1,10 +1,9 @@
 """A chunk's inputs and outputs, and the instances that may enter the lanes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...chunks import row
 from ...compiler.jit import Array, inline
-from ...penalties import LassoPenalty
 from ...simd import LANES, Vector, bits
 from ...status import Status
 
@@ -20,7 +19,7 @@ class Batch(NamedTuple):
     l1: Array  # with one column, as is `l2`
     l2: Array
     factors: Array
-    penalty: LassoPenalty  # L1, or a `Group` without factors
+    kind: Any  # L1, a `Group` without factors, or a `Simplex`
 
 
 class Fits(NamedTuple):

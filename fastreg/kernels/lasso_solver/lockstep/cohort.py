@@ -19,6 +19,7 @@ from .groups import minimise_groups
 from .moves import enter, move_to_goal, refine
 from .optimality import REFINEMENTS, Precision, certify, precision_of
 from .search import search
+from .simplex import Simplex, minimise_on_simplex
 from .state import State, take_state
 
 # What is upcoming is fetched over so many searches, since memory drops a burst of requests.
@@ -63,8 +64,10 @@ def solve_cohort(
     fill(shaped(out.coef[first:], (members * p,)), 0)
     load_penalties(batch, first, count, problems.l1, problems.l2)
     sound &= in_range(get(problems.squares, 0)) & (1 << members) - 1
+    for lane in range(LANES):  # an idle lane may never have had a design
+        problems.design[lane] *= np.uintp(sound >> lane & 1)
     precision = precision_of(batch.y.shape[1], out.coef)
-    solved, k = _minimise(batch.penalty, cohort.state, sound, settings, precision, upcoming)
+    solved, k = _minimise(batch.kind, cohort.state, sound, settings, precision, upcoming)
     tried = done = 0
     for lane in range(np.uintp(members)):
         tried += sound >> lane & 1
@@ -108,7 +111,7 @@ def _minimise_lasso(
         terms, length = move_to_goal(state, k, terms)
 
 
-_minimise = by_class({L1: _minimise_lasso, Group: minimise_groups})
+_minimise = by_class({L1: _minimise_lasso, Group: minimise_groups, Simplex: minimise_on_simplex})
 
 
 @inline

@@ -76,8 +76,6 @@ def minimise_groups(
     scaled = Scaled(
         gram, columns, rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7]
     )
-    for lane in range(LANES):  # an idle lane may never have had a design
-        problems.design[lane] *= np.uintp(awaited >> lane & 1)
     _scale(penalty, problems, scaled)
     zero, l1, l2, v = zeros(gram), get(problems.l1, 0), get(problems.l2, 0), supports.w
     thresholds = Columns(scaled.threshold, scaled.unit, scaled.unit, scaled.unit, False)
