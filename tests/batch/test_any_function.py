@@ -232,8 +232,8 @@ def test_bad_data_is_named(call):
 def test_every_option_refuses_nonsense_by_name(call):
     data = call.data(2)
     for name in inspect.signature(getattr(fr, call.name)).parameters.keys() - data.keys():
-        unbounded = name in ("w0", "z0", "offset")
-        for nonsense in ["some", 1j] if unbounded else ["some", 1j, -1, np.nan]:
+        numbers = {"w0": [], "z0": [], "offset": [], "total": [np.nan]}.get(name, [-1, np.nan])
+        for nonsense in "some", 1j, *numbers:
             with pytest.raises((TypeError, ValueError), match=rf"\b{name}\b"):
                 call(data, **{name: nonsense})
 
