@@ -161,8 +161,9 @@ def count_faults(draw, faults_of, kinds, problems, seed):
     """Counts by (kind, fault), where the kinds take turns. Prints each fault."""
     faults = Counter()
     for number in range(problems):
+        arguments, copies = draw(seed, number), (1, 4)[number // len(kinds) % 2]  # four take lanes
         with warnings.catch_warnings(action="ignore"):
-            fit = fr.lasso(**(arguments := draw(seed, number)))
+            fit = fr.lasso(**arguments | {"l1": np.full(copies, arguments["l1"])})[0]
             for fault in faults_of(arguments, fit):
                 faults[kinds[number % len(kinds)], fault] += 1
                 status = fr.Status(fit.status).name

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from ..._batch import Chunk, c_ordered, frozen, repeated
+from ..._batch import Chunk, repeated
 from ..._inputs.containers import Array
 from ...kernels.losses import NAMED, Custom
 from ...kernels.newton.columns import Shared
-from ...kernels.newton.group import FAINT, Options, Problems
+from ...kernels.newton.group import FAINT
 from ...kernels.newton.lanes import CLASSICAL, Solutions, Spreads, newton_in_lanes, newton_words
 from ...kernels.simd import LANES
 from ...kernels.status import PENDING
 from ..designs import Designs
 from ..least_squares import spectra
 from ..least_squares.products import over, times
+from ..newton import problems_of
 from ..routes import Route, Routes
 from .errors import fit_with_errors
 from .general import fit_generally, sum_deviance
@@ -69,10 +70,7 @@ def _on_shared_columns(c: Chunk) -> None:
 
 
 def _in_lanes(c: Chunk, shared: Shared | None = None) -> None:
-    X, transposed = c_ordered(c.X)
-    blocks = X, c.y, c.weights, c.offset, c.l2[:, None], c.support, c.contrasts
-    problems = Problems(*(frozen(block.reshape(len(block), -1)) for block in blocks))
-    options = Options(transposed, c.centre, c.standardize)
+    problems, options = problems_of(c, c.l2, c.support, c.contrasts)
     out = Solutions(*(getattr(c, name) for name in _FIELDS))
     spreads = None if c.errors is None else Spreads(c.errors, *(getattr(c, n) for n in _SPREADS))
     work = np.empty(newton_words(shared, c.n, c.p, c.C if spreads else 0, c.contrasts.size > 0))

@@ -19,15 +19,19 @@ from ...kernels.lasso_solver.problem import PENALTY, Settings, default_tol, lowe
 from ...kernels.lasso_solver.sparse_paths import sparse_lasso_words, sparse_path_chunk
 from ...kernels.lasso_solver.structures import PLAIN, Limits
 from ...kernels.lasso_solver.top import TARGETS, rounded_up, top_chunk, top_workspace
+from ...kernels.losses import Custom
+from ...kernels.newton.lasso import lasso_in_lanes, lasso_lanes_words
+from ...kernels.newton.proximal import MOST_STEPS
 from ...kernels.penalties import L1, Group, LassoPenalty
 from ...kernels.simd import LANES
 from ...kernels.status import PENDING
+from ..newton import problems_of
 from ..routes import Route, Routes
 from ..sparse import product_cost
 from .rescue import rescue
 from .separation import find_separations
 
-_NO_GRID, _FIRST = np.empty((0, 0)), np.zeros((1, 1), np.intp)
+_NO_GRID, _NO_ROW, _FIRST = np.empty((0, 0)), np.empty((1, 0)), np.zeros((1, 1), np.intp)
 # Fewer instances than this leave too many lanes empty.
 _LEAST_FOR_LANES = 4
 # Up to this n·p², a Gram matrix is too small to fill the registers by itself.
@@ -36,6 +40,8 @@ _TINY_WORK = 4096
 _LOCKSTEP_COLUMNS = 512
 # Each move on the simplex rewrites a whole matrix in lanes, which beyond this is too slow.
 _SIMPLEX_COLUMNS = 24
+# Beyond these, Newton steps in lanes lose to those that skip the columns outside the support.
+_NEWTON_COLUMNS, _NEWTON_SIZE = 16, 2000
 # For l1_max the Gram matrix is idle, but its route takes Xᵀy for a block of targets at once.
 _COLUMNS_A_TARGET = 4
 
@@ -170,6 +176,26 @@ def _in_lockstep(c: Chunk, out: Outputs, request: Request) -> None:
         _by_rows(True, c, out, request, only_unsolved=True)
 
 
+def _newton_in_lanes(c: Chunk, out: Outputs, request: Request) -> None:
+    (batch, fits), work = _for_lockstep(c, c.y, out, request), np.empty(lasso_lanes_words(c.n, c.p))
+    problems = problems_of(c, batch.l2, _NO_ROW, _NO_ROW)
+    lasso_in_lanes(c.loss, *problems, batch.l1, batch.factors, _settings(c), fits, work)
+    if np.count_nonzero(fits.status):
+        _by_rows(_gram_pays(c, out), c, out, request, only_unsolved=True)
+
+
+def _fits_newton_lanes(c: Chunk, out: Outputs, request: Request) -> bool:
+    loss = not (c.loss.is_squared() or isinstance(c.loss, Custom))
+    lasso = isinstance(request.penalty, L1) and _structure(c) is PLAIN and not c.sparse_x
+    from_zero = request.l1s.shape[1] == 1 and not request.w0.size
+    return loss and lasso and from_zero and c.max_iter >= MOST_STEPS and c.penalty_factor.all()
+
+
+def _newton_lanes_pay(c: Chunk, *_: Any) -> bool:
+    small = c.p <= _NEWTON_COLUMNS and c.n * (c.p + 4) <= _NEWTON_SIZE
+    return small and c.batch_count >= _LEAST_FOR_LANES
+
+
 def _has_gram(c: Chunk, *_: Any) -> bool:
     return c.p <= max(c.n, AFFORDABLE_ORDER) and not c.sparse_x
 
@@ -201,6 +227,7 @@ PATHS: Routes[None] = Routes(
     sparse=Route(partial(_by_rows, False), lambda c, *_: c.sparse_x),
     tiny=Route(_tiny_in_lockstep, _fits_tiny, _tiny_pays),
     lockstep=Route(_in_lockstep, _fits_lockstep, _lockstep_pays),
+    newton=Route(_newton_in_lanes, _fits_newton_lanes, _newton_lanes_pay),
     gram=Route(partial(_by_rows, True), _has_gram, _gram_pays),
     working_set=Route(partial(_by_rows, False)),
 )

@@ -112,25 +112,55 @@ def add_four(sums: Four, x: Vector, v: Four) -> Four:
 @helper
 def lane_gram(X: Array, layout: Layout, G: Array, upcoming: Upcoming) -> None:
     """Entry (i, j) of XᵀX goes to row j·columns + i of G, for i ≥ j."""
-    rows, order, down, across = layout
+    add_gram(X, layout, None, False, G, upcoming)
+
+
+@inline
+def add_gram(
+    X: Array, layout: Layout, weights: Array | None, add: bool, G: Array, upcoming: Upcoming
+) -> None:
+    """As `lane_gram`, for Xᵀ·diag(weights)·X; with `add`, on top of what G holds."""
+    order = layout[1]
     for first in range(0, order, 4):
         j = four(first, order)
-        for second in range(first, order, 4):
+        a, b, c, d = _gram_tile(X, layout, weights, add, G, j, j, upcoming)
+        # The sums that are not stored are not formed either.
+        put_four(G, j[0] * order, j, a)
+        put_four(G, j[1] * order, (j[1], j[1], j[2], j[3]), (b[1], b[1], b[2], b[3]))
+        put_four(G, j[2] * order, (j[2], j[2], j[2], j[3]), (c[2], c[2], c[2], c[3]))
+        put(G, j[3] * order + j[3], d[3])
+        for second in range(first + 4, order, 4):
             k = four(second, order)
-            a = b = c = d = (zeros(X), zeros(X), zeros(X), zeros(X))
-            for i in range(rows):
-                fetch(upcoming, 1)
-                x, v = get_four(X, i * down, j, across), get_four(X, i * down, k, across)
-                a, b, c, d = (
-                    add_four(a, x[0], v),
-                    add_four(b, x[1], v),
-                    add_four(c, x[2], v),
-                    add_four(d, x[3], v),
-                )
+            a, b, c, d = _gram_tile(X, layout, weights, add, G, j, k, upcoming)
             put_four(G, j[0] * order, k, a)
             put_four(G, j[1] * order, k, b)
             put_four(G, j[2] * order, k, c)
             put_four(G, j[3] * order, k, d)
+
+
+@inline
+def _gram_tile(
+    X: Array,
+    layout: Layout,
+    weights: Array | None,
+    add: bool,
+    G: Array,
+    j: Places,
+    k: Places,
+    upcoming: Upcoming,
+) -> tuple[Four, Four, Four, Four]:
+    rows, order, down, across = layout
+    a = b = c = d = (zeros(X), zeros(X), zeros(X), zeros(X))
+    if add:
+        a, b = get_four(G, j[0] * order, k, 1), get_four(G, j[1] * order, k, 1)
+        c, d = get_four(G, j[2] * order, k, 1), get_four(G, j[3] * order, k, 1)
+    for i in range(rows):
+        fetch(upcoming, 1)
+        x, v = get_four(X, i * down, j, across), get_four(X, i * down, k, across)
+        weight = zeros(X) + 1 if weights is None else get(weights, i)
+        a, b = add_four(a, weight * x[0], v), add_four(b, weight * x[1], v)
+        c, d = add_four(c, weight * x[2], v), add_four(d, weight * x[3], v)
+    return a, b, c, d
 
 
 @inline

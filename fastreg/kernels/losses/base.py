@@ -28,6 +28,10 @@ class Loss(Term):
     def curvature(self, eta: Vector, y: Vector) -> Vector:
         raise NotImplementedError
 
+    def secant(self, eta: Vector, y: Vector) -> Vector:
+        """A cautious curvature for first steps, where the true one may vanish."""
+        return self.curvature(eta, y)
+
     def conjugate_gap(self, eta: Vector, y: Vector, dual: Vector) -> Vector:
         """value(η) + conjugate(dual) − dual·η, for a dual within the range of the slope.
 

@@ -28,6 +28,9 @@ class Huber(Loss):
     def curvature(self, eta: Vector, y: Vector) -> Vector:
         return where(abs(eta - y) <= self.delta, 1, 0)
 
+    def secant(self, eta: Vector, y: Vector) -> Vector:
+        return self.delta / maximum(abs(eta - y), self.delta)
+
     def conjugate_gap(self, eta: Vector, y: Vector, dual: Vector) -> Vector:
         slope = self.slope(eta, y)
         return (slope - dual) * (eta - y - 0.5 * (slope + dual))

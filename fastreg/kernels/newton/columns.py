@@ -10,22 +10,20 @@ from ..compiler.jit import Array, helper, inline
 from ..compiler.terms import by_class
 from ..linalg.lane_algebra import (
     Upcoming,
+    add_gram,
     add_product,
     flipped,
-    get,
-    lane_gram,
     layout_of,
     put,
     to_lanes,
     unpack_triangle,
 )
 from ..linalg.products import matmul
-from ..simd import LANES, sqrt, zeros
-from ..simd.views import shaped
+from ..simd import LANES, zeros
 from ..simd.workspace import Arena, take
 
-# Rows whose scaled copy stays in the nearest cache while their Gram matrix is formed.
-_PANEL = 24
+# Entries that stay in the nearest cache while their Gram matrix is formed; and the fewest rows.
+_PANEL, _LEAST_ROWS = 600, 16
 
 
 class Own(NamedTuple):
@@ -33,8 +31,6 @@ class Own(NamedTuple):
 
     X: Array
     given: Array  # as the caller stores it
-    panel: Array
-    part: Array  # the panel's Gram matrix
 
 
 class Shared(NamedTuple):
@@ -47,8 +43,7 @@ class Shared(NamedTuple):
 
 @inline
 def take_own(memory: Arena, n: int, p: int, q: int) -> Own:
-    X, given = take(memory, (n * q, LANES)), take(memory, (n * p, LANES))
-    return Own(X, given, take(memory, (_PANEL * q, LANES)), take(memory, (q * q, LANES)))
+    return Own(take(memory, (n * q, LANES)), take(memory, (n * p, LANES)))
 
 
 @inline
@@ -71,17 +66,10 @@ def _own_correlate(own: Own, values: Array, out: Array) -> None:
 
 @helper
 def _own_gram(own: Own, weights: Array, q: int, out: Array, upcoming: Upcoming) -> None:
-    for first in range(0, len(weights), _PANEL):
-        rows, X = min(_PANEL, len(weights) - first), shaped(own.X[first * q :], own.panel.shape)
-        for i in range(rows):
-            root = sqrt(get(weights, first + i))
-            for j in range(i * q, (i + 1) * q):
-                put(own.panel, j, root * get(X, j))
-        lane_gram(own.panel, layout_of(rows, q, False), own.part if first else out, upcoming)
-        if first:
-            for j in range(q):
-                for i in range(j * q + j, (j + 1) * q):
-                    put(out, i, get(out, i) + get(own.part, i))
+    rows = max(_PANEL // q, _LEAST_ROWS)
+    for first in range(0, len(weights), rows):
+        layout = layout_of(min(rows, len(weights) - first), q, False)
+        add_gram(own.X[first * q :], layout, weights[first:], first > 0, out, upcoming)
 
 
 @helper

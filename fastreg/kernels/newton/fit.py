@@ -32,9 +32,9 @@ _STALE = 0.005
 _CACHED = 4096
 # Rounding errors grow by a system's magnification: up to the first that needs no second solve,
 # and beyond the second a Gram matrix loses the standard errors' ninth digit.
-_BENIGN, _MOST_MAGNIFICATION = 1e3, 1e7
+_BENIGN, MOST_MAGNIFICATION = 1e3, 1e7
 # Squares between this and its reciprocal can be multiplied and divided freely.
-_SAFE = 1e-100
+SAFE = 1e-100
 
 
 @helper
@@ -77,8 +77,8 @@ def factor_hessian(group: LaneGroup, l2: Vector, uniform: bool, upcoming: Upcomi
     for j in range(q):
         extra = l2 * get(group.ridge, j) + (1 - get(group.used, j))
         put(group.hessian, j * q + j, get(group.hessian, j * q + j) + extra)
-    magnification = lane_factorise(group.hessian, zeros(group.w), _SAFE, group.spare, upcoming)
-    return where(magnification < _MOST_MAGNIFICATION, magnification, np.nan)
+    magnification = lane_factorise(group.hessian, zeros(group.w), SAFE, group.spare, upcoming)
+    return where(magnification < MOST_MAGNIFICATION, magnification, np.nan)
 
 
 @helper

@@ -9,8 +9,9 @@ from ..compiler.terms import by_class
 from ..design.lanes import gather
 from ..linalg.lane_algebra import Upcoming, get, layout_of, put
 from ..simd import LANES, Vector, where, zeros
+from ..simd.views import following, shaped
 from ..simd.workspace import Arena, take
-from .columns import Own, Shared
+from .columns import Own, Shared, take_own
 
 #: A column whose spread is below this share of its mean may vary by rounding alone.
 FAINT = 1e-4
@@ -56,13 +57,25 @@ class LaneGroup(NamedTuple):
     spare: Array  # (2·q)
 
 
+_take_columns = by_class(
+    {Shared: lambda shared, *_: shared, object: lambda _, *sizes: take_own(*sizes)}
+)
+
+
 @inline
-def take_group(memory: Arena, columns: Own | Shared, n: int, q: int) -> LaneGroup:
+def take_group(memory: Arena, shared: Shared | None, n: int, p: int, q: int) -> LaneGroup:
+    columns = _take_columns(shared, memory, n, p, q)
     rows, unknowns = take(memory, (7, n, LANES)), take(memory, (5, q, LANES))
     by_row = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
     by_unknown = unknowns[0], unknowns[1], unknowns[2], unknowns[3], unknowns[4]
     hessian, spare = take(memory, (q * q, LANES)), take(memory, (2 * q, LANES))
     return LaneGroup(columns, *by_row, *by_unknown, hessian, spare)
+
+
+@inline
+def upcoming_designs(problems: Problems, first: int, count: int, place: Array) -> Upcoming:
+    ahead, place[0] = following(problems.X[first : first + LANES]), 0
+    return shaped(ahead, (len(ahead) * (len(problems.X) == count),)), place
 
 
 @inline

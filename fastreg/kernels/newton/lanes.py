@@ -5,18 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler.jit import Array, helper, inline, kernel
-from ..compiler.terms import by_class
 from ..design.lanes import gather
 from ..linalg.lane_algebra import from_lanes, get, put
 from ..losses import Loss
 from ..simd import LANES, Vector, bits, sqrt, store_first, where, zeros
-from ..simd.views import following, shaped
 from ..simd.workspace import Arena, arena, measuring_arena, stack, take, words_needed
 from ..status import Status
-from .columns import Shared, take_own
+from .columns import Shared
 from .errors import form_meat, holds_constant, inverse_form, null_deviance, sandwich_form
 from .fit import deviance, factor_hessian, fit_group, linearise, mean_of_y
-from .group import LaneGroup, Options, Problems, load_group, take_group
+from .group import LaneGroup, Options, Problems, load_group, take_group, upcoming_designs
 
 CLASSICAL, SANDWICH, HC3 = range(3)
 
@@ -47,11 +45,6 @@ class Extras(NamedTuple):
     stderr: Array  # of each contrast, and last of the intercept
 
 
-_take_columns = by_class(
-    {Shared: lambda shared, *_: shared, object: lambda _, *sizes: take_own(*sizes)}
-)
-
-
 @inline
 def _take_all(
     memory: Arena, shared: Shared | None, n: int, p: int, q: int, C: int, given: bool
@@ -59,7 +52,7 @@ def _take_all(
     l2, steps = take(memory, (1, LANES)), take(memory, (1, LANES))
     contrasts, meat = take(memory, (C * p * given, LANES)), take(memory, (q * q, LANES))
     extras = Extras(l2, steps, contrasts, meat, take(memory, (C + 1, LANES)))
-    return take_group(memory, _take_columns(shared, memory, n, p, q), n, q), extras
+    return take_group(memory, shared, n, p, q), extras
 
 
 @kernel
@@ -85,9 +78,8 @@ def newton_in_lanes(
     q, uniform = p + options.intercept, loss.is_squared() and not problems.weights.size
     group, extras = _take_all(arena(work), shared, n, p, q, C, problems.contrasts.size > 0)
     for first in range(0, count, LANES):
-        members, place[0] = min(LANES, count - first), 0
-        ahead = following(problems.X[first : first + LANES])
-        upcoming = shaped(ahead, (len(ahead) * (len(problems.X) == count),)), place
+        members = min(LANES, count - first)
+        upcoming = upcoming_designs(problems, first, count, place)
         load_group(problems, options, first, count, group, upcoming)
         gather(problems.l2, 0.0, first, count, extras.l2, upcoming)
         mean, l2 = mean_of_y(loss, group), get(extras.l2, 0)
