@@ -338,8 +338,9 @@ def _record(
 ) -> None:
     """Write the fit in the caller's units and dtype, with a gap that allows for that rounding."""
     design, coef, found = basis.design, out.coef[i, a], outcome.certificate
-    gap = found.gap
+    gap, slip = found.gap, 0.0
     if coef.itemsize == 4:
+        slip = (_EPS32 * found.length) ** 2
         gap += rounding_cost(found.penalty, found.length, _EPS32)
         met = gap <= tolerated(found.objective, facts.deviance, settings.tol, _EPS32)
         if outcome.status in (Status.CONVERGED, Status.PRECISION_LIMIT):
@@ -355,7 +356,10 @@ def _record(
         for j in range(len(coef)):
             shifts += abs(design.mean[j] * coef[j])
         weight = facts.curvature * total_weight(design)
-        gap += intercept_cost(intercept, shifts, weight, coef, facts.scale)
+        cost = intercept_cost(intercept, shifts, weight, coef, facts.scale)
+        gap, slip = gap + cost, slip + cost
+    if slip:  # it may line up with the solver's own error
+        gap += 2 * np.sqrt(found.gap * slip)
     out.intercept[i, a], out.gap[i, a] = intercept, min(gap / found.objective, 1.0) if gap else 0.0
 
 
