@@ -122,6 +122,21 @@ class Chunk:
         other.per_design = other.count // max(designs, default=other.count)
         return other
 
+    def by_design(self, *blocks: str) -> Iterator["Chunk"]:
+        """A chunk of views for each design. `blocks` name more inputs or outputs."""
+        if self.per_design >= self.count:
+            yield self
+            return
+        names = {*map(self._job.attribute, self._job.inputs), *self._job.fields, *blocks}
+        arrays = {k: a for k, a in vars(self).items() if k in names and isinstance(a, np.ndarray)}
+        for first in range(0, self.count, self.per_design):
+            part, end = copy(self), first + self.per_design
+            for name, block in arrays.items():
+                rows = slice(first * len(block) // self.count, -(-end * len(block) // self.count))
+                setattr(part, name, block[rows])
+            part.count, part._once = self.per_design, None
+            yield part
+
     def solve_pending(
         self,
         solve: Callable[["Chunk"], None],

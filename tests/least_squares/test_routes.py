@@ -144,3 +144,16 @@ def test_lanes_weigh_centre_and_scale_awkward_data(rng, shape, l2, intercept, st
         assert_allclose(fit.coef, expected.coef, rtol=1e-7, atol=1e-11)
         assert_allclose(fit.intercept, expected.intercept, rtol=1e-7, atol=1e-11)
         assert fit.coef[1, 0] == 0 and not (intercept and (fit.coef[0, 0] or fit.coef[7].any()))
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_each_design_with_many_targets_gets_its_own_operator(rng, intercept):
+    X, y = rng.standard_normal((3, 1, 1, 9, 4)), rng.standard_normal((3, 1, 1500, 9))
+    X[1, ..., 3], X[2, ..., 0, 0] = X[1, ..., 0], np.nan
+    with pytest.warns(fr.SolverWarning, match="NOT_FINITE"):
+        fit, plain = fr.ridge(X, y, [[0], [2]], intercept=intercept), fr.ols(X, y, intercept=False)
+    assert (plain.rank[:, 0].T == [4, 3, 0]).all() and not fit.converged[2].any()
+    for d, l2 in np.ndindex(2, 2):
+        A, b = (a - intercept * a.mean(0) for a in (X[d, 0, 0], y[d, 0].T))
+        expected = np.linalg.pinv(A.T @ A + 2 * l2 * np.eye(4), 1e-12) @ A.T @ b
+        assert_allclose(fit.coef[d, l2], expected.T, atol=1e-10)

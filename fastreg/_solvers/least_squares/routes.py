@@ -42,7 +42,8 @@ def ensure_ranks(c: Chunk) -> Array:
 
 @np.errstate(all="ignore")
 def _by_operator(c: Chunk) -> None:
-    c.shared(lambda: Operator(c)).apply(c)
+    for part in c.by_design("precision", "rank"):
+        part.shared(partial(Operator, part)).apply(part)
 
 
 def _solve_each(normal: NormalSolver, c: Chunk) -> None:
@@ -110,7 +111,7 @@ def _by_qr(c: Chunk, X: Array, y: Array, rounding: Array, coef: Array, ranks: Ar
 
 
 def _repays_operator(c: Chunk) -> bool:
-    many = c.count > max(2 * min(c.n, c.p), _OPERATOR_WORK // (c.n * c.p + 400))
+    many = min(c.count, c.per_design) > max(2 * min(c.n, c.p), _OPERATOR_WORK // (c.n * c.p + 400))
     return many or c.shares_design
 
 
@@ -140,7 +141,7 @@ def _suits_systems(c: Chunk) -> bool:
 
 
 ROUTES = Routes(
-    operator=Route(_by_operator, able=lambda c: c.per_design >= c.count, pays=_repays_operator),
+    operator=Route(_by_operator, pays=_repays_operator),
     systems=Route(
         partial(_solve_each, _systems_in_lanes), able=lambda c: c.n >= c.p, pays=_suits_systems
     ),
