@@ -156,6 +156,10 @@ def check_least_squares(form, fit, **_):
     if not hasattr(fit, "rank"):
         # Many penalties share one SVD in the caller's units, if it spans less than 1e6.
         allowed = allowed + 4 * EPS * np.minimum(form.share.max(-1) / form.share.min(-1), 1e6)
+    if form.l2.any():
+        # A penalty makes every direction of A clear, but ridge too drops those that are rounding.
+        rounding = 2 * np.sqrt(u.shape[-1]) * np.finfo(fit.coef.dtype).eps * form.blur()
+        allowed = allowed + rounding * (np.linalg.svd(form.A, compute_uv=False)[..., -1] < rounding)
     errors = {"not optimal": backward / allowed}
     if not form.l2.any():
         errors["not the shortest"] = _outside_row_space(form, u, s, Vt, clear, faint)
