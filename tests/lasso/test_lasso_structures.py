@@ -306,3 +306,9 @@ def test_the_kernel(data):
 def test_bad_structures_are_named(options, message, data):
     with pytest.raises(ValueError, match=message):
         fr.lasso(*data, 1, **options)
+
+
+@pytest.mark.parametrize("number", [3262, 5962, 7915])
+def test_the_sum_holds_after_long_steps_to_an_exact_fit(number):
+    arguments = draw(0, number)
+    assert not faults_of(arguments, fr.lasso(**arguments))

@@ -184,7 +184,8 @@ class Box(Structure):
         intercept = to_caller_units(basis.design, full.w, units, facts.scale, facts.mean, coef)
         for j in range(len(coef)):
             coef[j] = _snapped(full, j, coef[j], shared.low[j], shared.high[j])
-        return intercept
+        j, moved = _mend_total(self, full.w, facts.scale, coef)
+        return intercept - basis.design.mean[j] * moved if moved else intercept
 
 
 @inline
@@ -207,6 +208,21 @@ def _snapped(problem: Problem, k: int, value: float, low: float, high: float) ->
     if problem.w[k] <= problem.structure.low[k]:
         return low
     return high if problem.w[k] >= problem.structure.high[k] else minimum(high, maximum(low, value))
+
+
+@helper
+def _mend_total(box: Box, w: Array, scale: float, coef: Array) -> tuple[int, float]:
+    """Long steps leave the sum an error. The shortest free column takes it; returns that move."""
+    (missing, rounding), shared, best, move = shortfall(box, w, len(coef)), box.shared, -1, 0.0
+    for j in range(len(coef) * (abs(missing) > rounding)):
+        change = scale * shared.unit[j] * missing / box.rate[j]
+        free = abs(change) < min(abs(coef[j]), coef[j] - shared.low[j], shared.high[j] - coef[j])
+        if free and (best < 0 or box.rate[j] > box.rate[best]):
+            best, move = j, change
+    if best < 0:
+        return 0, 0.0
+    old, coef[best] = coef[best], coef[best] + move
+    return best, coef[best] - old
 
 
 @helper
