@@ -15,6 +15,9 @@ from ..kernels.lasso_solver.problem import default_tol
 from ._base import Regressor, convergence_warnings, l1_ratios, penalties, sample_size
 from ._splits import SplitWeights, squared_errors, weighted_splits
 
+# An L2 term makes the gap of second order in the error. This share of `tol` makes up for that.
+_WITH_L2 = 0.01
+
 
 class _WithL1(Regressor):
     """One iteration of scikit-learn's may move every coefficient, so p steps count as one."""
@@ -33,7 +36,8 @@ class _WithL1(Regressor):
         """The fit at `alpha`; sets `n_iter_` and `dual_gap_`."""
         total = sample_size(X, weights)
         l1, l2 = total * alpha * ratio, total * alpha * (1 - ratio)
-        fit = lasso(X, y, l1, l2=l2, weights=weights, **self._options(X), **options)
+        options |= self._options(X) | {"tol": self.tol * (_WITH_L2 if np.any(l2) else 1)}
+        fit = lasso(X, y, l1, l2=l2, weights=weights, **options)
         errors = fit.coef @ X.T
         errors += fit.intercept[..., None]
         errors -= y

@@ -23,6 +23,8 @@ _MOST_STEPS = 200
 _WIDE, _DIRECTIONS = 3, 8
 # They spare the gradient's pass until orthogonal rows would give a gap within this many tol.
 _NEAR = 10
+# They end just within their aim, so that is this share of tol: scikit-learn overshoots it too.
+_ROWS_TOL = 0.25
 _LINE_STEPS = 30
 # A line search ends once its next step would gain less than this share of what it has gained.
 _LINE_TOL = 1e-3
@@ -139,6 +141,7 @@ def _by_rows(problem: _Problem, point: _Point, steps: int) -> tuple[Array, float
     """w is a sum of rows, and a wide X's are nearly orthogonal. So a Newton step for each row alone
     is a good direction, and the best mix of the last few takes half the steps of L-BFGS.
     """
+    problem = problem._replace(tol=_ROWS_TOL * problem.tol)
     (X, rows, ones, l2, tol, _), (n, p) = problem, problem.X.shape
     squares, shares, w, shift = np.vecdot(X, X), np.zeros(n), np.zeros(p), 0.0
     by_row, by_column, images, none = *(np.empty((0, size)) for size in (n, p, n)), ones[:, 0] * 0
