@@ -33,8 +33,8 @@ Each ratio is the fastest peer's time over ours.
 Each figure is the best of several calls through the public API, with input checks and set-up
 included and compilation excluded. Everything runs on one thread, BLAS too, and OpenBLAS picks its
 own kernels. Every answer is checked before it is timed. Times are per instance. The machine is a
-virtual one on a shared host: a ratio often moves by a quarter between runs, and now and then by half.
-A difference of two times can thus come out below 0.
+virtual one on a shared host: a ratio often moves by a quarter between runs, and now and then by
+half. A difference of two times can thus come out below 0.
 
 Unless a row says otherwise, data is float64 in C order. Rows of X are Gaussian, with correlation
 ρ^|i−j| between columns, divided by √n. The signal has k Gaussian non-zeros, the noise is
