@@ -31,7 +31,7 @@ from ..sparse import product_cost
 from .rescue import rescue
 from .separation import find_separations
 
-_NO_GRID, _NO_ROW, _FIRST = np.empty((0, 0)), np.empty((1, 0)), np.zeros((1, 1), np.intp)
+_NO_GRID, _FIRST = np.empty((0, 0)), np.zeros((1, 1), np.intp)
 # Fewer instances than this leave too many lanes empty.
 _LEAST_FOR_LANES = 4
 # Up to this n·p², a Gram matrix is too small to fill the registers by itself.
@@ -178,7 +178,7 @@ def _in_lockstep(c: Chunk, out: Outputs, request: Request) -> None:
 
 def _newton_in_lanes(c: Chunk, out: Outputs, request: Request) -> None:
     (batch, fits), work = _for_lockstep(c, c.y, out, request), np.empty(lasso_lanes_words(c.n, c.p))
-    problems = problems_of(c, batch.l2, _NO_ROW, _NO_ROW)
+    problems = problems_of(c, batch.l2, ABSENT, ABSENT)
     lasso_in_lanes(c.loss, *problems, batch.l1, batch.factors, _settings(c), fits, work)
     if np.count_nonzero(fits.status):
         _by_rows(_gram_pays(c, out), c, out, request, only_unsolved=True)
